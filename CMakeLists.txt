@@ -1,0 +1,65 @@
+cmake_minimum_required(VERSION 3.22)
+project(tare VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TARE_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TARE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+set(TARE_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+include(cmake/compiler.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(Protobuf REQUIRED)
+
+# Sources are found by folder, so that adding an operator touches only its own files.
+function(tare_find_sources result)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# What the library's parts, the command and the tests need to include its internal headers.
+add_library(tare_internals INTERFACE)
+target_include_directories(tare_internals INTERFACE . include)
+target_link_libraries(tare_internals INTERFACE fmt::fmt Threads::Threads)
+
+# Object libraries, because a static archive would drop the objects that only register something.
+function(tare_add_part name)
+  tare_find_sources(sources ${ARGN})
+  add_library(${name} OBJECT ${sources})
+  target_link_libraries(${name} PUBLIC tare_internals)
+endfunction()
+
+tare_add_part(tare_core core/base core/memory core/tensor core/graph core/op core/passes
+              core/runtime)
+tare_add_part(tare_allocators allocators)
+
+tare_add_part(tare_import core/import core/import/onnx)
+protobuf_generate_cpp(onnx_sources onnx_headers core/import/onnx/onnx.proto)
+set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -w)
+target_sources(tare_import PRIVATE ${onnx_sources})
+target_include_directories(tare_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tare_import PUBLIC protobuf::libprotobuf-lite)
+
+tare_add_part(tare_ops ops/control ops/cpu ops/detection ops/elementwise ops/linalg ops/nn
+              ops/reduce ops/shape)
+target_link_libraries(tare_ops PUBLIC hwy::hwy)
+
+add_library(tare SHARED)
+add_library(tare::tare ALIAS tare)
+target_link_libraries(tare PRIVATE tare_core tare_allocators tare_import tare_ops)
+target_include_directories(tare PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tare PUBLIC cxx_std_20)
+target_link_options(tare PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+set_target_properties(tare PROPERTIES SOVERSION 1
+                                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
+add_subdirectory(tools)
+
+if(TARE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,36 @@
+# Settings that every target is compiled with.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+endif()
+
+set(cxx_options
+    -Wall -Wextra -Wshadow
+    -Wno-missing-field-initializers # Designated initializers leave fields at their defaults.
+    -fno-strict-aliasing # Kernels that only move data treat elements as unsigned integers.
+    -fno-math-errno
+    -fno-semantic-interposition
+    -ffp-contract=off) # An expression rounds alike on every processor; FMA is asked for by name.
+if(TARE_WARNINGS_AS_ERRORS)
+  list(APPEND cxx_options -Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND cxx_options -Wno-restrict) # GCC bug 105329: false alarms in std::string.
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
+
+if(TARE_SANITIZERS)
+  add_compile_options(-fsanitize=${TARE_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TARE_SANITIZERS})
+endif()

@@ -1,0 +1,49 @@
+#include "core/base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "core/base/check.h"
+
+namespace tare::internal {
+
+// O_NONBLOCK keeps a named pipe from hanging the open; regular files ignore it.
+File::File(std::string path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  TARE_CHECK(descriptor_ >= 0, "cannot open {}: {}", path_, std::generic_category().message(errno));
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(descriptor_);
+    fail(ErrorCode::invalid_argument, "cannot read {}: it is not a regular file", path_);
+  }
+  size_ = static_cast<uint64_t>(status.st_size);
+}
+
+File::~File() { close(descriptor_); }
+
+void File::read(uint64_t offset, uint64_t bytes, void* destination) const {
+  for (uint64_t done = 0; done < bytes;) {
+    const ssize_t count = pread(descriptor_, static_cast<char*>(destination) + done, bytes - done,
+                                static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) {
+      continue;
+    }
+    TARE_CHECK(count > 0, "cannot read {}: {}", path_,
+               count == 0 ? "it ends too soon" : std::generic_category().message(errno));
+    done += static_cast<uint64_t>(count);
+  }
+}
+
+std::string File::head(uint64_t bytes) const {
+  std::string text(std::min(bytes, size_), '\0');
+  read(0, text.size(), text.data());
+  return text;
+}
+
+}  // namespace tare::internal

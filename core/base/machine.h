@@ -1,0 +1,21 @@
+// What this process may use of the machine, with its container's limits counted.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace tare::internal {
+
+struct CgroupLimits {
+  double cores = 0;           ///< 0 if there is no quota.
+  uint64_t memory_bytes = 0;  ///< 0 if there is no limit.
+};
+
+/// The tightest limits, of cgroup version 1 or 2, on this process's group and those above it.
+/// `root` holds proc/ and sys/.
+CgroupLimits read_cgroup_limits(const std::filesystem::path& root = "/");
+
+int usable_cores();
+uint64_t usable_memory_bytes();
+
+}  // namespace tare::internal

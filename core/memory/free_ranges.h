@@ -1,0 +1,51 @@
+// The free parts of an address space: best fit, with neighbours merged.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace tare::internal {
+
+/// Not thread-safe. It never touches the memory, which may be a device's.
+class FreeRanges {
+ public:
+  struct Range {
+    uintptr_t start = 0;
+    uint64_t bytes = 0;
+    /// If not null, work queued on this stream may still use the range, so only it may reuse it.
+    void* stream = nullptr;
+
+    uintptr_t end() const { return start + bytes; }
+  };
+
+  void add(Range range);
+  /// Takes bytes from the smallest range that can serve, the lowest among equals.
+  std::optional<uintptr_t> take(uint64_t bytes, uint64_t alignment, void* stream);
+  /// Removes a part of one range.
+  void remove(uintptr_t start, uint64_t bytes);
+
+  /// Keeps ranges from merging across `address`, where a separate allocation starts.
+  void add_fence(uintptr_t address) { fences_.insert(address); }
+  void remove_fence(uintptr_t address) { fences_.erase(address); }
+
+  /// The size of the range that ends at `end`, if `stream` may use it; else 0.
+  uint64_t bytes_before(uintptr_t end, void* stream) const;
+  /// In order of address.
+  std::vector<Range> list() const;
+
+ private:
+  using Position = std::map<uintptr_t, Range>::iterator;
+
+  void insert(const Range& range);
+  void erase(Position position);
+
+  std::map<uintptr_t, Range> by_address_;
+  std::set<std::pair<uint64_t, uintptr_t>> by_size_;
+  std::set<uintptr_t> fences_;
+};
+
+}  // namespace tare::internal

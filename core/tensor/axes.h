@@ -1,0 +1,47 @@
+// Arithmetic on shapes, axes and strides.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <span>
+
+#include "tare/tensor.h"
+
+namespace tare::internal {
+
+/// In elements, for each logical axis.
+using Strides = std::array<int64_t, Shape::max_rank>;
+using AxisSet = std::bitset<Shape::max_rank>;
+
+/// Checks an axis, which counts from the end if it is negative.
+int resolve_axis(int64_t axis, int rank);
+/// The same for several, none of them repeated.
+AxisSet resolve_axes(std::span<const int64_t> axes, int rank);
+
+/// The axes in [first, last).
+Shape sub_shape(const Shape& shape, int first, int last);
+Shape concatenate(Shape front, const Shape& back);
+/// The product of the sizes in [first, last).
+int64_t count_between(const Shape& shape, int first, int last);
+
+/// NumPy's rule.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+Strides strides_of(const Shape& shape, Layout layout = Layout::row_major);
+/// The strides of a tensor read as if it were broadcast to `rank` axes: 0 where it repeats.
+Strides broadcast_strides(const Shape& shape, Layout layout, int rank);
+
+/// A row-major shape seen as [outer, length, inner] around one axis.
+struct AxisSplit {
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+
+  AxisSplit(const Shape& shape, int axis)
+      : outer(count_between(shape, 0, axis)),
+        length(shape[axis]),
+        inner(count_between(shape, axis + 1, shape.rank())) {}
+};
+
+}  // namespace tare::internal

@@ -1,0 +1,25 @@
+#include "core/tensor/tensor_factory.h"
+
+#include "core/memory/buffer.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+
+Tensor TensorFactory::make(DataType type, const Shape& shape, Layout layout) const {
+  const uint64_t bytes = static_cast<uint64_t>(shape.element_count()) * size_of(type);
+  if (bytes == 0) {
+    return {type, shape, nullptr, {}, {}, layout};
+  }
+  auto buffer =
+      std::make_shared<Buffer>(allocator_, AllocationRequest{.bytes = bytes, .purpose = purpose_});
+  void* data = buffer->data();
+  return {type, shape, data, std::move(buffer), {}, layout};
+}
+
+Tensor TensorFactory::copy(const Tensor& source) const {
+  Tensor tensor = make(source.type(), source.shape(), source.layout());
+  copy_bytes(source.data(), source.byte_count(), tensor.data());
+  return tensor;
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,27 @@
+// Makes tensors from an allocator.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "tare/allocator.h"
+#include "tare/tensor.h"
+
+namespace tare::internal {
+
+class TensorFactory {
+ public:
+  TensorFactory(std::shared_ptr<Allocator> allocator, Purpose purpose)
+      : allocator_(std::move(allocator)), purpose_(purpose) {}
+
+  /// Uninitialised. An empty tensor takes no memory, and its data is null.
+  Tensor make(DataType type, const Shape& shape, Layout layout = Layout::row_major) const;
+  /// A tensor with bytes of its own.
+  Tensor copy(const Tensor& source) const;
+
+ private:
+  std::shared_ptr<Allocator> allocator_;
+  Purpose purpose_;
+};
+
+}  // namespace tare::internal
