@@ -1,0 +1,35 @@
+// A weight or other constant, which is read or computed only when it is needed.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "core/tensor/tensor_factory.h"
+
+namespace tare::internal {
+
+/// Passes work on these recipes instead of on bytes. That is how weights come to be read, folded
+/// and packed one at a time, and never held twice.
+struct Constant {
+  DataType type = DataType::undefined;
+  Shape shape;
+  /// May be called more than once. The result may be shared, so it must not be written to.
+  std::function<Tensor(const TensorFactory&)> load;
+  /// How many recipes lie between this one and stored bytes.
+  int depth = 0;
+
+  uint64_t byte_count() const {
+    return static_cast<uint64_t>(shape.element_count()) * size_of(type);
+  }
+};
+
+using ConstantPointer = std::shared_ptr<const Constant>;
+
+/// A constant whose bytes are already in memory.
+inline ConstantPointer make_constant(const Tensor& tensor) {
+  return std::make_shared<const Constant>(
+      Constant{tensor.type(), tensor.shape(), [tensor](const TensorFactory&) { return tensor; }});
+}
+
+}  // namespace tare::internal

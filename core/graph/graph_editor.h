@@ -1,0 +1,39 @@
+// Answers "who makes this value, and who reads it" while a pass rewrites one graph.
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+
+#include "core/graph/model.h"
+
+namespace tare::internal {
+
+/// Nodes stay where they are until the editor is destroyed, which drops the removed ones. Counts
+/// of readers are as they were at the start, so a rewrite must not give a value new readers and
+/// then rely on its having only one.
+class GraphEditor {
+ public:
+  explicit GraphEditor(Graph& graph);
+  GraphEditor(const GraphEditor&) = delete;
+  GraphEditor& operator=(const GraphEditor&) = delete;
+  ~GraphEditor();
+
+  /// The node of this graph that makes `value`, if it is an `op`; an empty `op` matches any.
+  Node* producer(ValueId value, std::string_view op = {}) const;
+  /// The same, if `value` is also read exactly once, so that its maker can be merged away.
+  Node* sole_producer(ValueId value, std::string_view op = {}) const;
+  /// Being an output of the graph counts as a use.
+  int use_count(ValueId value) const;
+
+  /// Puts `merged` in the place of `last`, with its outputs, and takes on its names.
+  void replace(Node& last, Node merged);
+  /// Takes a node out of the graph.
+  Node remove(Node& node);
+
+ private:
+  Graph& graph_;
+  std::unordered_map<ValueId, Node*> producers_;
+  std::unordered_map<ValueId, int> use_counts_;
+};
+
+}  // namespace tare::internal

@@ -1,0 +1,60 @@
+// A whole model: its graph, its table of values, and what it declares to the outside.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/function_ref.h"
+#include "core/graph/node.h"
+#include "tare/session.h"
+
+namespace tare::internal {
+
+struct Value {
+  std::string name;
+  DataType type = DataType::undefined;
+  /// Null unless the value is the same in every run.
+  ConstantPointer constant;
+  /// Channels-last holds only when the tensor turns out to have four axes.
+  Layout layout = Layout::row_major;
+  /// What the file declares for a graph's input or output.
+  std::optional<std::vector<Dimension>> declared_shape;
+};
+
+struct Model {
+  /// A deque, so that references last while passes add values.
+  std::deque<Value> values;
+  Graph graph;
+  /// In the order of the graph's inputs and outputs.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// For each input, the value that it takes when it is left out, or null.
+  std::vector<ConstantPointer> defaults;
+
+  int64_t opset = 0;
+  std::string producer;
+  std::map<std::string, std::string> metadata;
+
+  ValueId add_value(Value value);
+  ValueId add_constant(std::string name, ConstantPointer constant);
+  /// Null for a value that is left out or computed.
+  ConstantPointer constant(ValueId id) const {
+    return id == no_value ? nullptr : values[id].constant;
+  }
+};
+
+/// As in "float32 [3, height, width]".
+std::string describe(const Port& port);
+
+/// Visits `graph`, then the graphs nested in what is left of it.
+void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit);
+void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit);
+
+/// Visits every value that a node reads, as often as it does so: its inputs, those fused into it,
+/// and all that its nested graphs read or give.
+void for_each_use(const Node& node, FunctionRef<void(ValueId)> visit);
+
+}  // namespace tare::internal

@@ -1,0 +1,14 @@
+// Finds out what kind of model a path holds, and reads it.
+#pragma once
+
+#include <filesystem>
+
+#include "core/graph/model.h"
+
+namespace tare::internal {
+
+/// `path` is a model file or a folder that holds one. Only the graph is read here; the model
+/// keeps its files open, and each weight is read when its Constant is loaded.
+Model import_model(const std::filesystem::path& path);
+
+}  // namespace tare::internal

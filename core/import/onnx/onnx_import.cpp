@@ -1,0 +1,265 @@
+#include "core/import/onnx/onnx_import.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "core/import/onnx/onnx_outline.h"
+#include "core/import/onnx/onnx_tensors.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+namespace {
+
+/// The numbers of AttributeProto.type.
+enum AttributeType : uint8_t {
+  float_type = 1,
+  integer_type = 2,
+  string_type = 3,
+  tensor_type = 4,
+  graph_type = 5,
+  floats_type = 6,
+  integers_type = 7,
+};
+
+/// Before this version every initializer had to be listed as an input, so the list means nothing.
+constexpr int64_t first_version_with_defaults = 4;
+
+std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
+
+template <typename T>
+ConstantPointer constant_of(std::vector<T> values, const Shape& shape) {
+  const auto load = [values = std::move(values), shape](const TensorFactory& memory) {
+    Tensor tensor = memory.make(data_type_of<T>, shape);
+    copy_bytes(values.data(), tensor.byte_count(), tensor.data());
+    return tensor;
+  };
+  return std::make_shared<const Constant>(Constant{data_type_of<T>, shape, load});
+}
+
+/// The value of a Constant node.
+ConstantPointer constant_in(const Node& node) {
+  TARE_CHECK_MODEL(node.attributes.size() == 1 && node.outputs.size() == 1 && node.has_output(0),
+                   "expected one attribute and one output");
+  if (const auto* tensor = node.find<ConstantPointer>("value")) {
+    return *tensor;
+  }
+  if (const auto* number = node.find<float>("value_float")) {
+    return constant_of(Floats{*number}, {});
+  }
+  if (const auto* number = node.find<int64_t>("value_int")) {
+    return constant_of(Integers{*number}, {});
+  }
+  if (const auto* numbers = node.find<Floats>("value_floats")) {
+    return constant_of(*numbers, {std::ssize(*numbers)});
+  }
+  const auto* numbers = node.find<Integers>("value_ints");
+  TARE_CHECK_SUPPORTED(numbers != nullptr, "the attribute '{}' is not supported",
+                       node.attributes.begin()->first);
+  return constant_of(*numbers, {std::ssize(*numbers)});
+}
+
+Port read_port(const tare_onnx::ValueInfo& info) {
+  const tare_onnx::Type& type = info.type();
+  Port port{.name = info.name()};
+  try {
+    TARE_CHECK_SUPPORTED(!type.has_sequence_type() && !type.has_map_type() &&
+                             !type.has_sparse_tensor_type() && !type.has_optional_type(),
+                         "sequences, maps, optionals and sparse tensors are not supported");
+    if (type.tensor_type().elem_type() != 0) {
+      port.type = data_type_from_onnx(type.tensor_type().elem_type());
+    }
+  } catch (...) {
+    rethrow_within(fmt::format("value '{}'", port.name));
+  }
+  if (type.tensor_type().has_shape()) {
+    port.shape.emplace();
+    for (const tare_onnx::Dimension& dimension : type.tensor_type().shape().dim()) {
+      // Some converters write -1 for a free size.
+      const bool fixed = dimension.has_dim_value() && dimension.dim_value() >= 0;
+      port.shape->push_back(
+          {fixed ? std::optional(dimension.dim_value()) : std::nullopt, dimension.dim_param()});
+    }
+  }
+  return port;
+}
+
+class Importer {
+ public:
+  explicit Importer(const std::shared_ptr<const File>& file)
+      : proto_(read_model_outline(*file)), tensors_(file) {}
+
+  Model run() && {
+    TARE_CHECK_MODEL(proto_.has_graph() && !proto_.opset_import().empty(),
+                     "expected an ONNX model, but it has no {}",
+                     proto_.has_graph() ? "opset" : "graph");
+    for (const tare_onnx::OperatorSet& set : proto_.opset_import()) {
+      opsets_[domain_of(set.domain())] = set.version();
+    }
+    model_.opset = opsets_[""];
+    TARE_CHECK_SUPPORTED(model_.opset <= newest_opset,
+                         "the model uses opset {}, and tare knows those up to {}; export it with "
+                         "an older one",
+                         model_.opset, newest_opset);
+    model_.producer = proto_.producer_name() + " " + proto_.producer_version();
+    for (const tare_onnx::Pair& entry : proto_.metadata_props()) {
+      model_.metadata[entry.key()] = entry.value();
+    }
+    model_.graph = read_graph(proto_.graph());
+    return std::move(model_);
+  }
+
+ private:
+  using Scope = std::unordered_map<std::string, ValueId>;
+
+  ValueId define(Value value) {
+    const std::string name = value.name;
+    const ValueId id = model_.add_value(std::move(value));
+    TARE_CHECK_MODEL(scopes_.back().emplace(name, id).second, "the value '{}' is defined twice",
+                     name);
+    return id;
+  }
+
+  ValueId look_up(const std::string& name) const {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->find(name); found != scope->end()) {
+        return found->second;
+      }
+    }
+    fail(ErrorCode::invalid_model,
+         "nothing before it defines the value '{}': it is missing, or the nodes are out of order "
+         "or form a cycle",
+         name);
+  }
+
+  Graph read_graph(const tare_onnx::Graph& proto) {
+    TARE_CHECK_SUPPORTED(proto.sparse_initializer().empty(),
+                         "sparse initializers are not supported");
+    scopes_.emplace_back();
+    Graph graph;
+    for (const tare_onnx::Tensor& tensor : proto.initializer()) {
+      ConstantPointer constant = tensors_.constant(tensor);
+      const DataType type = constant->type;
+      define({.name = tensor.name(), .type = type, .constant = std::move(constant)});
+    }
+    for (const tare_onnx::ValueInfo& input : proto.input()) {
+      read_input(read_port(input), graph);
+    }
+    for (const tare_onnx::Node& node : proto.node()) {
+      read_node(node, graph);
+    }
+    for (const tare_onnx::ValueInfo& output : proto.output()) {
+      read_output(read_port(output), graph);
+    }
+    scopes_.pop_back();
+    return graph;
+  }
+
+  void read_input(Port port, Graph& graph) {
+    const bool outermost = scopes_.size() == 1;
+    const auto known = scopes_.back().find(port.name);
+    ConstantPointer fallback;
+    if (known != scopes_.back().end() && model_.constant(known->second)) {
+      if (!outermost || proto_.ir_version() < first_version_with_defaults) {
+        return;
+      }
+      fallback = std::exchange(model_.values[known->second].constant, nullptr);
+      port.type = fallback->type;
+      port.has_default = true;
+      graph.inputs.push_back(known->second);
+    } else {
+      graph.inputs.push_back(define({.name = port.name, .type = port.type}));
+    }
+    if (outermost) {
+      TARE_CHECK_MODEL(port.type != DataType::undefined, "the input '{}' has no type", port.name);
+      model_.inputs.push_back(std::move(port));
+      model_.defaults.push_back(std::move(fallback));
+    }
+  }
+
+  void read_output(Port port, Graph& graph) {
+    try {
+      graph.outputs.push_back(look_up(port.name));
+    } catch (...) {
+      rethrow_within("an output of the graph");
+    }
+    model_.values[graph.outputs.back()].declared_shape = port.shape;
+    if (scopes_.size() == 1) {
+      model_.outputs.push_back(std::move(port));
+    }
+  }
+
+  void read_node(const tare_onnx::Node& proto, Graph& graph) {
+    const std::string domain = domain_of(proto.domain());
+    Node node;
+    node.name = proto.name().empty() && !proto.output().empty() ? proto.output(0) : proto.name();
+    node.op = domain.empty() ? proto.op_type() : domain + "." + proto.op_type();
+    node.opset = opsets_[domain];
+    try {
+      TARE_CHECK_MODEL(!proto.op_type().empty(), "it names no operator");
+      TARE_CHECK_MODEL(!node.op.starts_with("tare."), "the domain 'tare' is reserved");
+      for (const std::string& name : proto.input()) {
+        node.inputs.push_back(name.empty() ? no_value : look_up(name));
+      }
+      for (const tare_onnx::Attribute& attribute : proto.attribute()) {
+        read_attribute(attribute, node);
+      }
+      for (const std::string& name : proto.output()) {
+        node.outputs.push_back(name.empty() ? no_value : define({.name = name}));
+      }
+      if (node.op == "Constant") {
+        const ConstantPointer constant = constant_in(node);
+        model_.values[node.outputs[0]].constant = constant;
+        model_.values[node.outputs[0]].type = constant->type;
+        return;
+      }
+    } catch (...) {
+      rethrow_within(node.label());
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+
+  void read_attribute(const tare_onnx::Attribute& proto, Node& node) {
+    Attribute value;
+    switch (proto.type()) {
+      case float_type:
+        value = proto.f();
+        break;
+      case integer_type:
+        value = proto.i();
+        break;
+      case string_type:
+        value = proto.s();
+        break;
+      case tensor_type:
+        value = tensors_.constant(proto.t());
+        break;
+      case floats_type:
+        value = Floats(proto.floats().begin(), proto.floats().end());
+        break;
+      case integers_type:
+        value = Integers(proto.ints().begin(), proto.ints().end());
+        break;
+      case graph_type:
+        node.bodies.push_back(read_graph(proto.g()));
+        node.bodies.back().role = proto.name();
+        return;
+      default:
+        // Left for the schema to refuse, so that `tare info` can still list the operator.
+        value = std::monostate();
+    }
+    TARE_CHECK_MODEL(node.attributes.emplace(proto.name(), std::move(value)).second,
+                     "the attribute '{}' is given twice", proto.name());
+  }
+
+  tare_onnx::Model proto_;
+  OnnxTensors tensors_;
+  std::unordered_map<std::string, int64_t> opsets_;
+  std::vector<Scope> scopes_;
+  Model model_;
+};
+
+}  // namespace
+
+Model import_onnx(const std::shared_ptr<const File>& file) { return Importer(file).run(); }
+
+}  // namespace tare::internal

@@ -1,0 +1,135 @@
+#include "core/import/onnx/onnx_outline.h"
+
+#include <google/protobuf/wire_format_lite.h>
+
+#include <optional>
+#include <string>
+
+#include "core/base/check.h"
+#include "core/import/onnx/onnx_import.h"
+#include "core/import/wire_reader.h"
+
+namespace tare::internal {
+namespace {
+
+namespace io = google::protobuf::io;
+using Wire = google::protobuf::internal::WireFormatLite;
+
+/// Each level of If or Loop takes three, and Protobuf's own parser stops at 100.
+constexpr int deepest_message = 92;
+
+enum class Message : uint8_t { model, graph, node, attribute, tensor };
+
+/// The message in `field` of `parent`, if a tensor can lie within it.
+std::optional<Message> child_of(Message parent, int field) {
+  struct Link {
+    Message parent;
+    int field;
+    Message child;
+  };
+  for (const Link link : {
+           Link{Message::model, tare_onnx::Model::kGraphFieldNumber, Message::graph},
+           Link{Message::graph, tare_onnx::Graph::kNodeFieldNumber, Message::node},
+           Link{Message::graph, tare_onnx::Graph::kInitializerFieldNumber, Message::tensor},
+           Link{Message::node, tare_onnx::Node::kAttributeFieldNumber, Message::attribute},
+           Link{Message::attribute, tare_onnx::Attribute::kTFieldNumber, Message::tensor},
+           Link{Message::attribute, tare_onnx::Attribute::kGFieldNumber, Message::graph},
+       }) {
+    if (link.parent == parent && link.field == field) {
+      return link.child;
+    }
+  }
+  return std::nullopt;
+}
+
+bool holds_elements(int field) {
+  return (field >= tensor_field::float_data && field <= tensor_field::int64_data) ||
+         (field >= tensor_field::raw_data && field <= tensor_field::uint64_data);
+}
+
+std::string outline(WireReader& reader, Message message, int depth);
+
+void copy_fields(WireReader& reader, Message message, int depth, io::CodedOutputStream& output) {
+  FileRange place{reader.position(), static_cast<uint64_t>(reader.stream().BytesUntilLimit())};
+  bool raw = false;
+  while (const uint32_t tag = reader.next_tag()) {
+    const int field = Wire::GetTagFieldNumber(tag);
+    const bool delimited = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+    if (message == Message::tensor && field == tensor_field::raw_data && delimited) {
+      const int length = reader.read_length();
+      place = {reader.position(), static_cast<uint64_t>(length)};
+      raw = true;
+      reader.expect(reader.stream().Skip(length));
+    } else if (message == Message::tensor && holds_elements(field)) {
+      reader.skip_field(tag);
+    } else if (const auto child = child_of(message, field); child && delimited) {
+      const auto outer = reader.stream().PushLimit(reader.read_length());
+      Wire::WriteBytes(field, outline(reader, *child, depth + 1), &output);
+      reader.stream().PopLimit(outer);
+    } else {
+      reader.expect(Wire::SkipField(&reader.stream(), tag, &output));
+    }
+  }
+  if (message == Message::tensor) {
+    // Written last, so that they override anything that the file has under these numbers.
+    Wire::WriteUInt64(tare_onnx::Tensor::kOffsetFieldNumber, place.offset, &output);
+    Wire::WriteUInt64(tare_onnx::Tensor::kLengthFieldNumber, place.bytes, &output);
+    Wire::WriteBool(tare_onnx::Tensor::kRawFieldNumber, raw, &output);
+  }
+}
+
+std::string outline(WireReader& reader, Message message, int depth) {
+  TARE_CHECK_SUPPORTED(depth <= deepest_message, "graphs may be nested at most {} deep",
+                       deepest_message / 3 - 1);
+  std::string bytes;
+  {
+    io::StringOutputStream sink(&bytes);
+    io::CodedOutputStream output(&sink);
+    copy_fields(reader, message, depth, output);
+  }
+  return bytes;
+}
+
+template <typename Proto>
+Proto parse_outline(const File& file, Message message) {
+  WireReader reader(file, {0, file.size()});
+  Proto proto;
+  reader.expect(proto.ParseFromString(outline(reader, message, 0)));
+  return proto;
+}
+
+}  // namespace
+
+tare_onnx::Model read_model_outline(const File& file) {
+  return parse_outline<tare_onnx::Model>(file, Message::model);
+}
+
+tare_onnx::Tensor read_tensor_outline(const File& file) {
+  return parse_outline<tare_onnx::Tensor>(file, Message::tensor);
+}
+
+bool looks_like_onnx_model(const File& file) {
+  const auto tag_of = [](int field, Wire::WireType type) { return Wire::MakeTag(field, type); };
+  try {
+    WireReader reader(file, {0, file.size()});
+    uint32_t tag = reader.next_tag();
+    if (tag != tag_of(tare_onnx::Model::kIrVersionFieldNumber, Wire::WIRETYPE_VARINT)) {
+      return false;
+    }
+    bool has_graph = false;
+    bool has_opset = false;
+    for (; tag != 0; tag = reader.next_tag()) {
+      const auto is = [&](int field) {
+        return tag == tag_of(field, Wire::WIRETYPE_LENGTH_DELIMITED);
+      };
+      has_graph = has_graph || is(tare_onnx::Model::kGraphFieldNumber);
+      has_opset = has_opset || is(tare_onnx::Model::kOpsetImportFieldNumber);
+      reader.skip_field(tag);
+    }
+    return has_graph && has_opset;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace tare::internal

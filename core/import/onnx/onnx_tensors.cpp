@@ -1,0 +1,175 @@
+#include "core/import/onnx/onnx_tensors.h"
+
+#include <google/protobuf/wire_format_lite.h>
+
+#include <bit>
+#include <charconv>
+#include <filesystem>
+
+#include "core/import/onnx/onnx_import.h"
+#include "core/import/onnx/onnx_outline.h"
+#include "core/import/wire_reader.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+namespace {
+
+using Wire = google::protobuf::internal::WireFormatLite;
+
+static_assert(std::endian::native == std::endian::little, "ONNX stores elements little-endian");
+
+constexpr int external_location = 1;
+
+/// C++ leaves a bool undefined unless its byte is 0 or 1.
+Tensor with_valid_booleans(Tensor tensor) {
+  if (tensor.type() == DataType::boolean) {
+    for (uint8_t& byte : std::span(elements<uint8_t>(tensor), tensor.byte_count())) {
+      byte = byte != 0 ? 1 : 0;
+    }
+  }
+  return tensor;
+}
+
+void read_raw(Constant& constant, const std::shared_ptr<const File>& file, FileRange range) {
+  TARE_CHECK_MODEL(range.bytes == constant.byte_count(), "{} {} takes {} bytes, but {} are stored",
+                   name_of(constant.type), constant.shape.to_string(), constant.byte_count(),
+                   range.bytes);
+  TARE_CHECK_MODEL(range.offset <= file->size() && range.bytes <= file->size() - range.offset,
+                   "its {} bytes at offset {} pass the end of {}, which has {}", range.bytes,
+                   range.offset, file->path(), file->size());
+  constant.load = [file, range, type = constant.type,
+                   shape = constant.shape](const TensorFactory& memory) {
+    Tensor tensor = memory.make(type, shape);
+    file->read(range.offset, range.bytes, tensor.data());
+    return with_valid_booleans(tensor);
+  };
+}
+
+int field_for(DataType type) {
+  switch (type) {
+    case DataType::float32:
+      return tensor_field::float_data;
+    case DataType::float64:
+      return tensor_field::double_data;
+    case DataType::int64:
+      return tensor_field::int64_data;
+    case DataType::uint32:
+    case DataType::uint64:
+      return tensor_field::uint64_data;
+    default:
+      return tensor_field::int32_data;
+  }
+}
+
+/// Reads elements that are stored in a typed field, packed or not.
+void decode_elements(WireReader& reader, Tensor& tensor) {
+  const size_t size = size_of(tensor.type());
+  const bool fixed_width = tensor.type() == DataType::float32 || tensor.type() == DataType::float64;
+  int64_t count = 0;
+  const auto read_one = [&] {
+    uint64_t bits = 0;
+    reader.expect(fixed_width ? reader.stream().ReadRaw(&bits, static_cast<int>(size))
+                              : reader.stream().ReadVarint64(&bits));
+    if (count < tensor.element_count()) {
+      std::memcpy(elements<char>(tensor) + count * size, &bits, size);
+    }
+    ++count;
+  };
+  while (const uint32_t tag = reader.next_tag()) {
+    if (Wire::GetTagFieldNumber(tag) != field_for(tensor.type())) {
+      reader.skip_field(tag);
+    } else if (Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED) {
+      const auto outer = reader.stream().PushLimit(reader.read_length());
+      while (reader.stream().BytesUntilLimit() > 0) {
+        read_one();
+      }
+      reader.stream().PopLimit(outer);
+    } else {
+      read_one();
+    }
+  }
+  TARE_CHECK_MODEL(count == tensor.element_count(), "{} has {} elements, but {} are stored",
+                   describe(tensor), tensor.element_count(), count);
+}
+
+void read_typed(Constant& constant, const std::shared_ptr<const File>& file, FileRange message) {
+  TARE_CHECK_MODEL(std::cmp_less_equal(constant.shape.element_count(), message.bytes),
+                   "the shape {} has more elements than are stored", constant.shape.to_string());
+  constant.load = [file, message, type = constant.type,
+                   shape = constant.shape](const TensorFactory& memory) {
+    Tensor tensor = memory.make(type, shape);
+    WireReader reader(*file, message);
+    decode_elements(reader, tensor);
+    return with_valid_booleans(tensor);
+  };
+}
+
+uint64_t parse_count(const tare_onnx::Pair& entry) {
+  uint64_t count = 0;
+  const char* end = entry.value().data() + entry.value().size();
+  const auto parsed = std::from_chars(entry.value().data(), end, count);
+  TARE_CHECK_MODEL(parsed.ec == std::errc() && parsed.ptr == end,
+                   "its external {} is '{}', which is not a number", entry.key(), entry.value());
+  return count;
+}
+
+}  // namespace
+
+ConstantPointer OnnxTensors::constant(const tare_onnx::Tensor& tensor) {
+  try {
+    Constant constant{data_type_from_onnx(tensor.data_type()),
+                      Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
+    const FileRange range{tensor.offset(), tensor.length()};
+    if (tensor.data_location() == external_location) {
+      read_from_external_file(tensor, constant);
+    } else if (tensor.raw()) {
+      read_raw(constant, file_, range);
+    } else {
+      read_typed(constant, file_, range);
+    }
+    return std::make_shared<const Constant>(std::move(constant));
+  } catch (...) {
+    rethrow_within(fmt::format("tensor '{}'", tensor.name()));
+  }
+}
+
+void OnnxTensors::read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant) {
+  std::string location;
+  FileRange range{0, constant.byte_count()};
+  for (const tare_onnx::Pair& entry : tensor.external_data()) {
+    if (entry.key() == "location") {
+      location = entry.value();
+    } else if (entry.key() == "offset") {
+      range.offset = parse_count(entry);
+    } else if (entry.key() == "length") {
+      range.bytes = parse_count(entry);
+    }
+  }
+  read_raw(constant, open_beside_model(location), range);
+}
+
+// The path is checked as written, and links are then followed: in Hugging Face's cache the model
+// and its data are both links into another folder.
+std::shared_ptr<const File> OnnxTensors::open_beside_model(const std::string& location) {
+  namespace fs = std::filesystem;
+  std::shared_ptr<const File>& file = external_files_[location];
+  if (!file) {
+    const fs::path relative = fs::path(location).lexically_normal();
+    TARE_CHECK_MODEL(!relative.empty() && relative.is_relative() && *relative.begin() != "..",
+                     "its external data '{}' is not inside the model's folder", location);
+    const fs::path path = fs::path(file_->path()).parent_path() / relative;
+    std::error_code ignored;
+    TARE_CHECK(fs::exists(path, ignored),
+               "its external data {} is missing; copy that file along with the model",
+               path.string());
+    file = std::make_shared<const File>(path);
+  }
+  return file;
+}
+
+NamedTensor read_onnx_tensor(const std::shared_ptr<const File>& file, const TensorFactory& memory) {
+  const tare_onnx::Tensor outline = read_tensor_outline(*file);
+  return {outline.name(), OnnxTensors(file).constant(outline)->load(memory)};
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,30 @@
+// Turns the outline of an ONNX tensor into a Constant that can read its elements.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "core/base/file.h"
+#include "core/graph/constant.h"
+#include "onnx.pb.h"
+
+namespace tare::internal {
+
+class OnnxTensors {
+ public:
+  explicit OnnxTensors(std::shared_ptr<const File> file) : file_(std::move(file)) {}
+
+  /// Checks the tensor's size against the bytes that are there for it.
+  ConstantPointer constant(const tare_onnx::Tensor& tensor);
+
+ private:
+  void read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant);
+  std::shared_ptr<const File> open_beside_model(const std::string& location);
+
+  std::shared_ptr<const File> file_;
+  std::map<std::string, std::shared_ptr<const File>> external_files_;
+};
+
+}  // namespace tare::internal

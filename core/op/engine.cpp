@@ -1,0 +1,110 @@
+#include "core/op/engine.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "core/base/priority_registry.h"
+
+namespace tare::internal {
+namespace {
+
+using Registry = PriorityRegistry<std::shared_ptr<const Engine>, EngineRequest>;
+
+Registry& registry(std::string_view op, DeviceKind device) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::string, DeviceKind>, Registry> registries;
+  const std::scoped_lock lock(mutex);
+  return registries.try_emplace({std::string(op), device}, "engine", ErrorCode::unsupported)
+      .first->second;
+}
+
+Refusal refusal_of(const Engine& engine, const EngineRequest& request) {
+  const DataType type = main_type(request.model, request.node);
+  if (!engine.types.empty() && std::ranges::find(engine.types, type) == engine.types.end()) {
+    return fmt::format("takes {}, not {}", join(engine.types, name_of), name_of(type));
+  }
+  return engine.refusal ? engine.refusal(request) : Refusal();
+}
+
+}  // namespace
+
+EngineBuilder::EngineBuilder(std::string op, DeviceKind device, decltype(Engine::create) create)
+    : engine_{.op = std::move(op), .device = device, .create = std::move(create)} {}
+
+EngineBuilder& EngineBuilder::named(std::string name, int priority) {
+  engine_.name = std::move(name);
+  engine_.priority = priority;
+  return *this;
+}
+
+EngineBuilder& EngineBuilder::types(std::span<const DataType> types) {
+  engine_.types.assign(types.begin(), types.end());
+  return *this;
+}
+
+EngineBuilder& EngineBuilder::unless(decltype(Engine::refusal) refusal) {
+  engine_.refusal = std::move(refusal);
+  return *this;
+}
+
+EngineBuilder& EngineBuilder::layouts(Reads reads, Writes writes) {
+  engine_.reads = reads;
+  engine_.writes = writes;
+  return *this;
+}
+
+EngineBuilder& EngineBuilder::accepts_epilogue() {
+  engine_.accepts_epilogue = true;
+  return *this;
+}
+
+EngineBuilder& EngineBuilder::in_place(size_t leading_inputs) {
+  engine_.in_place_inputs = leading_inputs;
+  return *this;
+}
+
+EngineRegistration::EngineRegistration(const EngineBuilder& builder) {
+  const auto engine = std::make_shared<const Engine>(builder.engine());
+  const auto refusal = [engine](const EngineRequest& request) {
+    return refusal_of(*engine, request);
+  };
+  registration_ =
+      registry(engine->op, engine->device).add({engine->name, engine->priority, engine, refusal});
+}
+
+std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, DeviceKind device) {
+  std::vector<std::shared_ptr<const Engine>> engines;
+  for (const Registry::EntryPointer& entry : registry(op, device).entries()) {
+    engines.push_back(entry->factory);
+  }
+  return engines;
+}
+
+std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
+                                            std::span<const std::string> preferred) {
+  EngineRequest by_name = request;
+  by_name.named = true;
+  for (const std::string& name : preferred) {
+    for (const auto& engine : engines_for(request.node.op, device)) {
+      if (engine->name == name && !refusal_of(*engine, by_name)) {
+        return engine;
+      }
+    }
+  }
+  return registry(request.node.op, device).select(request)->factory;
+}
+
+DataType main_type(const Model& model, const Node& node) {
+  const Schema& schema = schema_of(node);
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const bool flagged =
+        (schema.input_flags(index) & (is::index | is::boolean | is::any_type)) != 0;
+    if (!flagged && node.inputs[index] != no_value) {
+      return model.values[node.inputs[index]].type;
+    }
+  }
+  return node.has_output(0) ? model.values[node.outputs[0]].type : DataType::undefined;
+}
+
+}  // namespace tare::internal

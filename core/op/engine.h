@@ -1,0 +1,104 @@
+// The registry of kernels. An operator may have several engines on a device; priority picks one.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/op/kernel.h"
+#include "core/op/schema.h"
+#include "tare/registration.h"
+
+namespace tare::internal {
+
+/// The layouts that an engine reads. Except with `any_everywhere`, this is about its first input
+/// and a fused residual; the others are row-major.
+enum class Reads : uint8_t { row_major, channels_last, any, any_everywhere };
+/// With `like_input`, the outputs are channels-last if an input is.
+enum class Writes : uint8_t { row_major, like_input };
+
+struct EngineRequest {
+  const Model& model;
+  const Node& node;
+  /// The first input's shape in the runs that the session expects, if that is known.
+  std::optional<Shape> expected_shape;
+  /// The engine was asked for by name, so it should refuse only what it cannot do.
+  bool named = false;
+
+  const Constant* constant(size_t input) const { return model.constant(node.input(input)).get(); }
+};
+
+struct Engine {
+  std::string op;
+  DeviceKind device = DeviceKind::cpu;
+  std::string name = "plain";
+  int priority = 0;
+  std::function<std::unique_ptr<Kernel>(const Node&)> create;
+
+  /// The types that the node's T may have; empty for all.
+  std::vector<DataType> types;
+  /// Says why the engine cannot, or should not, take a node.
+  std::function<std::optional<std::string>(const EngineRequest&)> refusal;
+  Reads reads = Reads::row_major;
+  Writes writes = Writes::row_major;
+  bool accepts_epilogue = false;
+  /// The first output may be given the memory of one of this many leading inputs.
+  size_t in_place_inputs = 0;
+};
+
+class EngineBuilder {
+ public:
+  EngineBuilder(std::string op, DeviceKind device, decltype(Engine::create) create);
+
+  EngineBuilder& named(std::string name, int priority);
+  EngineBuilder& types(std::span<const DataType> types);
+  EngineBuilder& unless(decltype(Engine::refusal) refusal);
+  EngineBuilder& layouts(Reads reads, Writes writes);
+  EngineBuilder& accepts_epilogue();
+  EngineBuilder& in_place(size_t leading_inputs = 1);
+
+  const Engine& engine() const { return engine_; }
+
+ private:
+  Engine engine_;
+};
+
+/// Keeps an engine in the registry for as long as it lives.
+class EngineRegistration {
+ public:
+  EngineRegistration(const EngineBuilder& builder);  // NOLINT(*-explicit-*)
+
+ private:
+  Registration registration_;
+};
+
+template <typename KernelType>
+std::unique_ptr<Kernel> create_kernel(const Node& node) {
+  if constexpr (std::is_constructible_v<KernelType, const Node&>) {
+    return std::make_unique<KernelType>(node);
+  } else {
+    return std::make_unique<KernelType>();
+  }
+}
+
+/// Highest priority first.
+std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, DeviceKind device);
+
+/// The first of `preferred` that can take the node, or else the winner by priority.
+std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
+                                            std::span<const std::string> preferred = {});
+
+/// The node's T: the type of its first input that has no type flag, or else of its first output.
+DataType main_type(const Model& model, const Node& node);
+
+}  // namespace tare::internal
+
+/// Registers the EngineBuilder that follows, for kernels that share a description.
+#define TARE_ENGINE \
+  const ::tare::internal::EngineRegistration TARE_UNIQUE_NAME(engine_, __COUNTER__)
+#define TARE_KERNEL(op, device, ...)                                             \
+  TARE_ENGINE = ::tare::internal::EngineBuilder(#op, ::tare::DeviceKind::device, \
+                                                ::tare::internal::create_kernel<__VA_ARGS__>)

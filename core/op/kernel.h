@@ -1,0 +1,109 @@
+// How a device runs an operator, and what it is given to do so.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/base/arithmetic.h"
+#include "core/base/function_ref.h"
+#include "core/base/thread_pool.h"
+#include "core/graph/node.h"
+#include "core/op/inputs.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+
+/// What a kernel that accepts epilogues does to its result before it stores it.
+struct Epilogue {
+  const float* bias = nullptr;  ///< Added along the last axis.
+  /// Has the output's shape and layout, and may be the output's own memory.
+  const float* residual = nullptr;
+  Activation activation;
+};
+
+/// The run that a kernel is part of.
+class KernelHost {
+ public:
+  virtual ~KernelHost() = default;
+
+  virtual ThreadPool& threads() = 0;
+  virtual const TensorFactory& memory() = 0;
+  /// Runs one of the current node's nested graphs.
+  virtual std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) = 0;
+};
+
+/// The room that `count` elements take in a kernel's scratch memory.
+template <typename T>
+uint64_t scratch_for(int64_t count) {
+  return round_up(checked_multiply(static_cast<uint64_t>(count), sizeof(T)), 64);
+}
+
+class KernelContext {
+ public:
+  KernelContext(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
+                const Epilogue& epilogue)
+      : host_(host), inputs_(inputs), outputs_(outputs), epilogue_(epilogue) {}
+
+  Inputs inputs() const { return inputs_; }
+  const Tensor& input(size_t index) const { return inputs_[index]; }
+
+  /// Outputs are allocated already, unless the operator has no shape rule.
+  size_t output_count() const { return outputs_.size(); }
+  bool has_output(size_t index) const {
+    return index < outputs_.size() && is_present(outputs_[index]);
+  }
+  Tensor& output(size_t index) const { return outputs_[index]; }
+
+  const Epilogue& epilogue() const { return epilogue_; }
+  KernelHost& host() const { return host_; }
+  ThreadPool& threads() const { return host_.threads(); }
+
+  /// The next part of the memory that Kernel::scratch_bytes asked for, aligned to 64 bytes.
+  template <typename T>
+  T* scratch(int64_t count) {
+    return static_cast<T*>(take_scratch(scratch_for<T>(count)));
+  }
+  void give_scratch(std::span<std::byte> scratch) { scratch_ = scratch; }
+
+ private:
+  void* take_scratch(uint64_t bytes);
+
+  KernelHost& host_;
+  Inputs inputs_;
+  std::span<Tensor> outputs_;
+  const Epilogue& epilogue_;
+  std::span<std::byte> scratch_;
+};
+
+/// Gives a kernel its constant inputs while the session loads.
+class Preparation {
+ public:
+  virtual ~Preparation() = default;
+
+  /// Null if the input is computed or left out.
+  virtual const Constant* constant(size_t input) const = 0;
+
+  /// Rearranges a constant input into `count` floats, which `write` fills. Kernels that name the
+  /// same `format` for one weight share the result. In a run, the input may have no values.
+  virtual Tensor pack(size_t input, std::string_view format, int64_t count,
+                      FunctionRef<void(const Tensor& raw, float* packed)> write) = 0;
+
+  /// For a tensor attribute.
+  virtual Tensor load(const Constant& constant) = 0;
+  virtual ThreadPool& threads() = 0;
+};
+
+/// Made once from a node, whose attributes it checks, and then run from many threads at once.
+/// It is not run when all of its outputs are empty.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual void prepare(Preparation& /*preparation*/) {}
+  /// The sum of `scratch_for` over the parts that `run` takes. It goes by shapes alone.
+  virtual uint64_t scratch_bytes(const KernelContext& /*context*/) const { return 0; }
+  virtual void run(KernelContext& context) const = 0;
+};
+
+}  // namespace tare::internal

@@ -1,0 +1,66 @@
+#include "core/op/operation.h"
+
+#include <algorithm>
+
+namespace tare::internal {
+
+Operation::Operation(const Model& model, const Node& node)
+    : node_(&node), schema_(&schema_of(node)) {
+  for (const ValueId id : node.outputs) {
+    outputs_.push_back(id == no_value ? Output()
+                                      : Output{model.values[id].type, model.values[id].layout});
+  }
+  if (!schema_->is_view) {
+    kernel_ = node.engine->create(node);
+  }
+}
+
+void Operation::prepare(Preparation& preparation) {
+  if (kernel_) {
+    kernel_->prepare(preparation);
+  }
+}
+
+void Operation::describe_outputs(Inputs inputs, std::span<Tensor> outputs) const {
+  if (!schema_->shape_rule) {
+    return;
+  }
+  // Nearly every node has one output, and this is on the path of every step.
+  Shape only;
+  std::vector<Shape> several(outputs.size() > 1 ? outputs.size() : 0);
+  const std::span<Shape> shapes = several.empty() ? std::span(&only, 1) : several;
+  schema_->shape_rule(*node_, inputs, shapes);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const auto [type, layout] = outputs_[index];
+    if (type != DataType::undefined) {
+      outputs[index] = Tensor(type, shapes[index], nullptr, {}, {},
+                              shapes[index].rank() == 4 ? layout : Layout::row_major);
+    }
+  }
+}
+
+void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
+                    const Epilogue& epilogue, const TensorFactory& output_memory) const {
+  if (schema_->is_view) {
+    outputs[0] = view_as(inputs[0], outputs[0].shape());
+    return;
+  }
+  const auto is_empty = [](const Tensor& tensor) { return tensor.element_count() == 0; };
+  if (schema_->shape_rule && std::ranges::all_of(outputs, is_empty)) {
+    return;
+  }
+  for (Tensor& output : outputs) {
+    if (is_present(output) && !has_values(output)) {
+      output = output_memory.make(output.type(), output.shape(), output.layout());
+    }
+  }
+  KernelContext context(host, inputs, outputs, epilogue);
+  Tensor scratch;
+  if (const uint64_t bytes = kernel_->scratch_bytes(context); bytes > 0) {
+    scratch = host.memory().make(DataType::uint8, {static_cast<int64_t>(bytes)});
+    context.give_scratch({elements<std::byte>(scratch), bytes});
+  }
+  kernel_->run(context);
+}
+
+}  // namespace tare::internal

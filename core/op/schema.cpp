@@ -1,0 +1,115 @@
+#include "core/op/schema.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+namespace tare::internal {
+namespace {
+
+struct SchemaTable {
+  std::mutex mutex;
+  std::map<std::string, std::map<int64_t, Schema>, std::less<>> by_op;
+};
+
+SchemaTable& table() {
+  static SchemaTable schemas;
+  return schemas;
+}
+
+}  // namespace
+
+SchemaBuilder::SchemaBuilder(std::string op) { schema_.op = std::move(op); }
+
+SchemaBuilder& SchemaBuilder::since(int64_t opset) {
+  schema_.first_opset = opset;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::input(std::string name, unsigned flags) {
+  schema_.inputs.push_back({std::move(name), flags});
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::outputs(std::vector<DataType> types, size_t required) {
+  schema_.output_types = std::move(types);
+  schema_.required_outputs = required;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::repeated_outputs() {
+  schema_.repeated_outputs = true;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::bodies(size_t count) {
+  schema_.body_count = count;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::types(TypeRule rule) {
+  schema_.type_rule = rule;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::shape(Shape (*rule)(const Node&, Inputs)) {
+  return shapes([rule](const Node& node, Inputs inputs, std::span<Shape> outputs) {
+    std::ranges::fill(outputs, rule(node, inputs));
+  });
+}
+
+SchemaBuilder& SchemaBuilder::shapes(ShapeRule rule) {
+  schema_.shape_rule = std::move(rule);
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::view() {
+  schema_.is_view = true;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::attributes_of_type(size_t type,
+                                                 std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    schema_.attribute_types.emplace_back(name, type);
+  }
+  return *this;
+}
+
+SchemaRegistration::SchemaRegistration(const SchemaBuilder& builder) {
+  const Schema& schema = builder.schema();
+  const std::scoped_lock lock(table().mutex);
+  table().by_op[schema.op].emplace(schema.first_opset, schema);
+}
+
+const Schema* find_schema(const Node& node) {
+  const std::scoped_lock lock(table().mutex);
+  const auto versions = table().by_op.find(node.op);
+  if (versions == table().by_op.end()) {
+    return nullptr;
+  }
+  const auto later = versions->second.upper_bound(node.opset);
+  return later == versions->second.begin() ? nullptr : &std::prev(later)->second;
+}
+
+const Schema& schema_of(const Node& node) {
+  const Schema* schema = find_schema(node);
+  TARE_CHECK_SUPPORTED(schema != nullptr, "tare has no operator {} at opset {}", node.op,
+                       node.opset);
+  return *schema;
+}
+
+std::vector<const Schema*> all_schemas() {
+  const std::scoped_lock lock(table().mutex);
+  std::vector<const Schema*> schemas;
+  for (const auto& [op, versions] : table().by_op) {
+    for (const auto& [opset, schema] : versions) {
+      schemas.push_back(&schema);
+    }
+  }
+  return schemas;
+}
+
+Shape same_as_input(const Node& /*node*/, Inputs inputs) { return inputs[0].shape(); }
+
+}  // namespace tare::internal
