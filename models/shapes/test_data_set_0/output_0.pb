@@ -1,0 +1,1 @@
+BboxesJ0”mÐAÇ?AÜÚjBbË3B©'|B)ŠÂBôÛ®BñBÀƒJ@¦wCBwÀB“]©B

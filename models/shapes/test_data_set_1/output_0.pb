@@ -1,0 +1,1 @@
+BboxesJ@£]-BAYBæ‰ºBnFªBpÄBK8,BxßÿB@ç‘BhÑš@èÞA±BÔÿxB'A~B§Ï¹B¼°BêB

@@ -1,0 +1,1 @@
+BboxesJ0{~)BÈÈA|I‚BòÌ?Bºž @ß¥BLhðA3ó×BF¬B2šBª©vB.ÄB
