@@ -133,17 +133,28 @@ def _export_network(build: Callable[[], Network], case: Path, *, dynamo: bool) -
     return network.weights
 
 
+def _sharpen_scores(model: torchvision.models.detection.MaskRCNN, image: torch.Tensor) -> None:
+    """Scales a seeded classifier up until the model finds as many objects as it may report."""
+    with torch.no_grad():
+        for _ in range(16):
+            if len(model.eval()([image])[0]["boxes"]) == model.roi_heads.detections_per_img:
+                return
+            model.roi_heads.box_predictor.cls_score.weight *= 1.5
+    raise SystemExit("the seeded Mask R-CNN finds too few objects")
+
+
 def _export_mask_rcnn(case: Path) -> str:
     image = functional.to_tensor(photograph().resize((640, 480), Image.Resampling.BILINEAR))
-    # A threshold of 0.5 leaves seeded weights with 100 detections and a realistic load on
-    # suppression; the default would send every box of every class through it.
+    # Under a lower threshold, seeded weights would send every box of every class through
+    # suppression, which no trained model does.
     build = partial(torchvision.models.detection.maskrcnn_resnet50_fpn, box_score_thresh=0.5)
     try:
         model, weights = build(weights="DEFAULT"), "torchvision's weights"
     except OSError:
         model, weights = build(weights=None, weights_backbone=None), SEEDED
         image = torch.rand(3, 480, 640)
-        _settle_batch_norms(model.backbone, torch.rand(2, 3, 480, 640))
+        _settle_batch_norms(model.backbone, model.eval().transform([image])[0].tensors)
+        _sharpen_scores(model, image)
     export_mask_rcnn(model, [image], case)
     return weights
 
