@@ -6,7 +6,7 @@ namespace tare::internal {
 
 GraphEditor::GraphEditor(Graph& graph) : graph_(graph) {
   for (Node& node : graph.nodes) {
-    for_each_use(node, [&](ValueId id) { ++use_counts_[id]; });
+    count_uses(node, 1);
     for (const ValueId id : node.outputs) {
       producers_[id] = &node;
     }
@@ -39,13 +39,24 @@ int GraphEditor::use_count(ValueId value) const {
 void GraphEditor::replace(Node& last, Node merged) {
   merged.absorb(last);
   merged.outputs = last.outputs;
-  last = std::move(merged);
+  rewire(last, std::move(merged));
+}
+
+void GraphEditor::rewire(Node& place, Node node) {
+  count_uses(place, -1);
+  place = std::move(node);
+  count_uses(place, 1);
+}
+
+void GraphEditor::count_uses(const Node& node, int change) {
+  for_each_use(node, [&](ValueId id) { use_counts_[id] += change; });
 }
 
 Node GraphEditor::remove(Node& node) {
   for (const ValueId id : node.outputs) {
     producers_.erase(id);
   }
+  count_uses(node, -1);
   return std::exchange(node, Node());
 }
 

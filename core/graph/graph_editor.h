@@ -9,8 +9,7 @@
 namespace tare::internal {
 
 /// Nodes stay where they are until the editor is destroyed, which drops the removed ones. Counts
-/// of readers are as they were at the start, so a rewrite must not give a value new readers and
-/// then rely on its having only one.
+/// of readers stay right as long as all changes go through the editor.
 class GraphEditor {
  public:
   explicit GraphEditor(Graph& graph);
@@ -27,10 +26,14 @@ class GraphEditor {
 
   /// Puts `merged` in the place of `last`, with its outputs, and takes on its names.
   void replace(Node& last, Node merged);
+  /// Overwrites a node with one that has the same outputs.
+  void rewire(Node& place, Node node);
   /// Takes a node out of the graph.
   Node remove(Node& node);
 
  private:
+  void count_uses(const Node& node, int change);
+
   Graph& graph_;
   std::unordered_map<ValueId, Node*> producers_;
   std::unordered_map<ValueId, int> use_counts_;

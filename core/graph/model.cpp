@@ -30,6 +30,20 @@ std::string describe(const Port& port) {
   return fmt::format("{} [{}]", name_of(port.type), sizes);
 }
 
+std::optional<Shape> single_sample_shape(const Port& port) {
+  if (!port.shape) {
+    return std::nullopt;
+  }
+  Shape shape;
+  for (const Dimension& dimension : *port.shape) {
+    if (!dimension.size && shape.rank() > 0) {
+      return std::nullopt;
+    }
+    shape.push_back(dimension.size.value_or(1));
+  }
+  return shape;
+}
+
 void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit) {
   visit(graph);
   for (Node& node : graph.nodes) {

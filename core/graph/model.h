@@ -20,8 +20,6 @@ struct Value {
   ConstantPointer constant;
   /// Channels-last holds only when the tensor turns out to have four axes.
   Layout layout = Layout::row_major;
-  /// What the file declares for a graph's input or output.
-  std::optional<std::vector<Dimension>> declared_shape;
 };
 
 struct Model {
@@ -48,6 +46,9 @@ struct Model {
 
 /// As in "float32 [3, height, width]".
 std::string describe(const Port& port);
+
+/// The declared shape with 1 for a free first axis; empty if another axis is free.
+std::optional<Shape> single_sample_shape(const Port& port);
 
 /// Visits `graph`, then the graphs nested in what is left of it.
 void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit);

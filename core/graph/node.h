@@ -35,6 +35,8 @@ struct Graph {
   std::string role;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  /// What the file declares for each output, with 0 for a free size.
+  std::vector<Shape> declared_shapes;
   /// Every value is made before it is used.
   std::vector<Node> nodes;
 };
@@ -44,10 +46,9 @@ struct Fusion {
   ValueId bias = no_value;
   ValueId residual = no_value;
   Activation activation;
-  /// The nodes from the residual's Add on, and the value that they take from the main node. They
-  /// run by themselves when the residual turns out to have another shape than the output.
-  std::vector<Node> tail;
-  ValueId tail_input = no_value;
+  /// The nodes from the residual's Add on, with the main node's result as their one input. They
+  /// run by themselves when the residual turns out to have another shape than that result.
+  Graph tail;
 };
 
 struct Node {

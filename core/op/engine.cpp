@@ -54,8 +54,8 @@ EngineBuilder& EngineBuilder::layouts(Reads reads, Writes writes) {
   return *this;
 }
 
-EngineBuilder& EngineBuilder::accepts_epilogue() {
-  engine_.accepts_epilogue = true;
+EngineBuilder& EngineBuilder::accepts(unsigned parts) {
+  engine_.accepts = parts;
   return *this;
 }
 

@@ -20,6 +20,11 @@ enum class Reads : uint8_t { row_major, channels_last, any, any_everywhere };
 /// With `like_input`, the outputs are channels-last if an input is.
 enum class Writes : uint8_t { row_major, like_input };
 
+/// The parts of an Epilogue.
+namespace fused {
+enum Part : uint8_t { bias = 1, residual = 2, activation = 4 };
+}  // namespace fused
+
 struct EngineRequest {
   const Model& model;
   const Node& node;
@@ -44,7 +49,8 @@ struct Engine {
   std::function<std::optional<std::string>(const EngineRequest&)> refusal;
   Reads reads = Reads::row_major;
   Writes writes = Writes::row_major;
-  bool accepts_epilogue = false;
+  /// The `fused` parts that the kernel applies.
+  unsigned accepts = 0;
   /// The first output may be given the memory of one of this many leading inputs.
   size_t in_place_inputs = 0;
 };
@@ -57,7 +63,7 @@ class EngineBuilder {
   EngineBuilder& types(std::span<const DataType> types);
   EngineBuilder& unless(decltype(Engine::refusal) refusal);
   EngineBuilder& layouts(Reads reads, Writes writes);
-  EngineBuilder& accepts_epilogue();
+  EngineBuilder& accepts(unsigned parts);
   EngineBuilder& in_place(size_t leading_inputs = 1);
 
   const Engine& engine() const { return engine_; }

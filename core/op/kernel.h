@@ -48,7 +48,7 @@ class KernelContext {
   Inputs inputs() const { return inputs_; }
   const Tensor& input(size_t index) const { return inputs_[index]; }
 
-  /// Outputs are allocated already, unless the operator has no shape rule.
+  /// Outputs are allocated already. With no shape rule they are empty, for the kernel to replace.
   size_t output_count() const { return outputs_.size(); }
   bool has_output(size_t index) const {
     return index < outputs_.size() && is_present(outputs_[index]);
@@ -94,14 +94,14 @@ class Preparation {
   virtual ThreadPool& threads() = 0;
 };
 
-/// Made once from a node, whose attributes it checks, and then run from many threads at once.
-/// It is not run when all of its outputs are empty.
+/// Made once from a node, which outlives it and whose attributes it checks, and then run from many
+/// threads at once. It is not run when all of its outputs are empty.
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
   virtual void prepare(Preparation& /*preparation*/) {}
-  /// The sum of `scratch_for` over the parts that `run` takes. It goes by shapes alone.
+  /// The sum of `scratch_for` over the parts that `run` takes. Like a shape rule, it reads no data.
   virtual uint64_t scratch_bytes(const KernelContext& /*context*/) const { return 0; }
   virtual void run(KernelContext& context) const = 0;
 };

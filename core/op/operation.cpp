@@ -22,14 +22,15 @@ void Operation::prepare(Preparation& preparation) {
 }
 
 void Operation::describe_outputs(Inputs inputs, std::span<Tensor> outputs) const {
-  if (!schema_->shape_rule) {
-    return;
-  }
   // Nearly every node has one output, and this is on the path of every step.
   Shape only;
   std::vector<Shape> several(outputs.size() > 1 ? outputs.size() : 0);
   const std::span<Shape> shapes = several.empty() ? std::span(&only, 1) : several;
-  schema_->shape_rule(*node_, inputs, shapes);
+  if (schema_->shape_rule) {
+    schema_->shape_rule(*node_, inputs, shapes);
+  } else {
+    std::ranges::fill(shapes, Shape{0});
+  }
   for (size_t index = 0; index < outputs.size(); ++index) {
     const auto [type, layout] = outputs_[index];
     if (type != DataType::undefined) {

@@ -19,7 +19,7 @@ class Operation {
 
   void prepare(Preparation& preparation);
 
-  /// Fills `outputs` with placeholders, or leaves them absent if data decides their shapes.
+  /// Fills `outputs` with placeholders, which are empty if data decides their shapes.
   void describe_outputs(Inputs inputs, std::span<Tensor> outputs) const;
 
   /// Gives memory from `output_memory` to each placeholder in `outputs`, and runs the kernel.

@@ -28,6 +28,11 @@ int64_t count_between(const Shape& shape, int first, int last);
 /// NumPy's rule.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
+/// The logical axis that comes at `place` in memory, counted from the outermost.
+inline int axis_in_memory(Layout layout, int place) {
+  return layout == Layout::channels_last ? std::array{0, 2, 3, 1}[place] : place;
+}
+
 Strides strides_of(const Shape& shape, Layout layout = Layout::row_major);
 /// The strides of a tensor read as if it were broadcast to `rank` axes: 0 where it repeats.
 Strides broadcast_strides(const Shape& shape, Layout layout, int rank);

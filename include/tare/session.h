@@ -26,6 +26,8 @@ struct SessionOptions {
   int threads = 0;
   /// The session's budget in bytes: weights, inputs, outputs and the peak while loading.
   std::optional<uint64_t> memory_limit;
+  /// A registered allocator to use whatever its priority; empty for the winner.
+  std::string allocator;
   /// Input shapes to choose engines for. Other shapes still run correctly.
   std::map<std::string, Shape> expected_shapes;
   /// False runs the graph node by node, as the file has it.

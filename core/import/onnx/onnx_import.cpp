@@ -182,7 +182,10 @@ class Importer {
     } catch (...) {
       rethrow_within("an output of the graph");
     }
-    model_.values[graph.outputs.back()].declared_shape = port.shape;
+    Shape& declared = graph.declared_shapes.emplace_back();
+    for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>())) {
+      declared.push_back(dimension.size.value_or(0));
+    }
     if (scopes_.size() == 1) {
       model_.outputs.push_back(std::move(port));
     }

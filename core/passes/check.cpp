@@ -1,0 +1,150 @@
+#include "core/passes/check.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "core/base/join.h"
+#include "core/op/engine.h"
+
+namespace tare::internal {
+namespace {
+
+void check_attributes(const Node& node, const Schema& schema) {
+  constexpr std::array kinds{"an integer",         "a float",          "a string",
+                             "a list of integers", "a list of floats", "a tensor"};
+  for (const auto& [name, value] : node.attributes) {
+    const auto known =
+        std::ranges::find(schema.attribute_types, name, &std::pair<std::string, size_t>::first);
+    TARE_CHECK_SUPPORTED(known != schema.attribute_types.end(),
+                         "the attribute '{}' is not supported at opset {}", name, node.opset);
+    TARE_CHECK_MODEL(known->second == value.index(), "expected the attribute '{}' to be {}", name,
+                     kinds[known->second]);
+  }
+  TARE_CHECK_MODEL(node.bodies.size() == schema.body_count,
+                   "expected {} nested graphs, but it has {}", schema.body_count,
+                   node.bodies.size());
+}
+
+void check_input_type(const Value& value, unsigned flags, DataType main) {
+  const auto expect = [&](bool fits, std::string_view expected) {
+    TARE_CHECK_MODEL(fits, "expected the input '{}' to be {}, but it is {}", value.name, expected,
+                     name_of(value.type));
+  };
+  if ((flags & is::index) != 0) {
+    expect(value.type == DataType::int64 || value.type == DataType::int32, "int64 or int32");
+  } else if ((flags & is::boolean) != 0) {
+    expect(value.type == DataType::boolean, "bool");
+  } else if ((flags & is::any_type) == 0) {
+    expect(value.type == main, name_of(main));
+  }
+}
+
+void check_inputs(const Model& model, const Node& node, const Schema& schema) {
+  const bool repeats = (schema.inputs.back().flags & is::repeated) != 0;
+  TARE_CHECK_MODEL(repeats || node.inputs.size() <= schema.inputs.size(),
+                   "expected at most {} inputs at opset {}, but it has {}", schema.inputs.size(),
+                   node.opset, node.inputs.size());
+  const DataType main = main_type(model, node);
+  for (size_t index = 0; index < std::max(node.inputs.size(), schema.inputs.size()); ++index) {
+    const unsigned flags = schema.input_flags(index);
+    if (node.input(index) != no_value) {
+      check_input_type(model.values[node.input(index)], flags, main);
+    } else {
+      TARE_CHECK_MODEL((flags & is::optional) != 0, "the input '{}' is missing",
+                       schema.inputs[std::min(index, schema.inputs.size() - 1)].name);
+    }
+  }
+}
+
+/// An output that must be made but has no name gets a value of its own.
+void settle_outputs(Model& model, Node& node, const Schema& schema) {
+  const size_t required = schema.repeated_outputs ? node.outputs.size() : schema.required_outputs;
+  while (node.outputs.size() > required && node.outputs.back() == no_value) {
+    node.outputs.pop_back();
+  }
+  TARE_CHECK_MODEL(node.outputs.size() >= std::max<size_t>(required, 1), "it has too few outputs");
+  TARE_CHECK_SUPPORTED(schema.repeated_outputs || node.outputs.size() <= schema.output_types.size(),
+                       "it has {} outputs, and tare gives {}", node.outputs.size(),
+                       schema.output_types.size());
+  for (size_t index = 0; index < required; ++index) {
+    if (node.outputs[index] == no_value) {
+      node.outputs[index] = model.add_value({.name = fmt::format("{}:{}", node.name, index)});
+    }
+  }
+}
+
+void check_types(Model& model, const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    try {
+      const Schema& schema = schema_of(node);
+      check_attributes(node, schema);
+      check_inputs(model, node, schema);
+      if (schema.type_rule != nullptr) {
+        schema.type_rule(model, node, [&](const Graph& body) { check_types(model, body); });
+        continue;
+      }
+      for (size_t index = 0; index < node.outputs.size(); ++index) {
+        const DataType type = schema.output_types[schema.repeated_outputs ? 0 : index];
+        if (node.has_output(index)) {
+          model.values[node.outputs[index]].type =
+              type == DataType::undefined ? main_type(model, node) : type;
+        }
+      }
+    } catch (...) {
+      rethrow_within(node.label());
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind device) {
+  std::map<std::string, MissingOperator> by_op;
+  for_each_node(model.graph, [&](const Node& node) {
+    const Schema* schema = find_schema(node);
+    if (schema == nullptr || (!schema->is_view && engines_for(node.op, device).empty())) {
+      ++by_op.try_emplace(node.op, MissingOperator{node.op, node.opset, node.name})
+            .first->second.count;
+    }
+  });
+  std::vector<MissingOperator> missing;
+  missing.reserve(by_op.size());
+  for (const auto& [op, entry] : by_op) {
+    missing.push_back(entry);
+  }
+  return missing;
+}
+
+void require_operators(const Model& model) {
+  const std::vector<MissingOperator> missing = missing_operators(model, DeviceKind::cpu);
+  TARE_CHECK_SUPPORTED(missing.empty(), "the model uses operators that tare lacks: {}",
+                       join(missing, [](const MissingOperator& entry) {
+                         return fmt::format("{} at opset {} (node '{}')", entry.op, entry.opset,
+                                            entry.first_node);
+                       }));
+}
+
+void check_model(Model& model) {
+  require_operators(model);
+  for_each_graph(model.graph, [&](Graph& graph) {
+    for (Node& node : graph.nodes) {
+      try {
+        settle_outputs(model, node, schema_of(node));
+      } catch (...) {
+        rethrow_within(node.label());
+      }
+    }
+  });
+  check_types(model, model.graph);
+  for (size_t index = 0; index < model.outputs.size(); ++index) {
+    Port& port = model.outputs[index];
+    const DataType type = model.values[model.graph.outputs[index]].type;
+    TARE_CHECK_MODEL(port.type == DataType::undefined || port.type == type,
+                     "the output '{}' is declared as {}, but computed as {}", port.name,
+                     name_of(port.type), name_of(type));
+    port.type = type;
+  }
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,70 @@
+#include "core/passes/evaluator.h"
+
+namespace tare::internal {
+namespace {
+
+/// Offers no constant to pack, so kernels take their inputs as they come.
+class LoadTimeHost final : public KernelHost, public Preparation {
+ public:
+  explicit LoadTimeHost(const TensorFactory& memory) : memory_(memory) {}
+
+  ThreadPool& threads() override { return threads_; }
+  const TensorFactory& memory() override { return memory_; }
+  Tensor load(const Constant& constant) override { return constant.load(memory_); }
+  const Constant* constant(size_t /*input*/) const override { return nullptr; }
+
+  std::vector<Tensor> run_body(size_t /*body*/, std::vector<Tensor> /*inputs*/) override {
+    fail(ErrorCode::internal, "a nested graph cannot run while the model loads");
+  }
+  Tensor pack(size_t /*input*/, std::string_view /*format*/, int64_t /*count*/,
+              FunctionRef<void(const Tensor&, float*)> /*write*/) override {
+    fail(ErrorCode::internal, "a kernel packs an input that is not constant");
+  }
+
+ private:
+  const TensorFactory& memory_;
+  ThreadPool threads_{1};
+};
+
+Node with_engine(const Model& model, Node node) {
+  if (!schema_of(node).is_view) {
+    // These run row-major. A plain engine always does, and needs no layout pass.
+    const std::vector<std::string> plain{"plain"};
+    node.engine = select_engine({model, node}, DeviceKind::cpu, plain);
+  }
+  return node;
+}
+
+std::vector<const Tensor*> pointers_to(const Evaluator::Tensors& tensors) {
+  std::vector<const Tensor*> pointers;
+  pointers.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    pointers.push_back(is_present(tensor) ? &tensor : nullptr);
+  }
+  return pointers;
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const Model& model, const Node& node)
+    : node_(with_engine(model, node)), operation_(model, node_) {}
+
+Evaluator::Tensors Evaluator::describe(const Tensors& inputs) const {
+  Tensors outputs(node_.outputs.size());
+  operation_.describe_outputs(Inputs(pointers_to(inputs)), outputs);
+  return outputs;
+}
+
+Evaluator::Tensors Evaluator::run(const Tensors& inputs, const TensorFactory& memory) {
+  try {
+    LoadTimeHost host(memory);
+    operation_.prepare(host);
+    Tensors outputs = describe(inputs);
+    operation_.run(host, Inputs(pointers_to(inputs)), outputs, {}, memory);
+    return outputs;
+  } catch (...) {
+    rethrow_within(node_.label());
+  }
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,104 @@
+// Constant folding. Small results are computed now; large ones become recipes, like their inputs.
+#include <algorithm>
+
+#include "core/base/byte_size.h"
+#include "core/graph/graph_editor.h"
+#include "core/passes/evaluator.h"
+#include "core/passes/passes.h"
+
+namespace tare::internal {
+namespace {
+
+constexpr uint64_t small_bytes = 64 * kibibyte;
+/// A recipe loads its inputs anew each time, so long chains of them could take for ever.
+constexpr int deepest_recipe = 4;
+
+using Constants = std::vector<ConstantPointer>;
+
+/// Loads the inputs whose flags `wanted` accepts, and gives placeholders for the others.
+Evaluator::Tensors load_inputs(const Constants& inputs, const Schema& schema,
+                               const TensorFactory& memory, bool (*wanted)(unsigned flags)) {
+  Evaluator::Tensors tensors(inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (const ConstantPointer& input = inputs[index]) {
+      tensors[index] = wanted(schema.input_flags(index)) ? input->load(memory)
+                                                         : placeholder(input->type, input->shape);
+    }
+  }
+  return tensors;
+}
+
+Evaluator::Tensors compute(Evaluator& evaluator, const Constants& inputs,
+                           const TensorFactory& memory) {
+  const auto is_read = [](unsigned flags) { return (flags & is::shape_only) == 0; };
+  return evaluator.run(load_inputs(inputs, evaluator.schema(), memory, is_read), memory);
+}
+
+/// One constant for each output, or none if the node is better left alone.
+Constants fold(const Model& model, const Node& node, const TensorFactory& memory) {
+  const auto evaluator = std::make_shared<Evaluator>(model, node);
+  Constants inputs;
+  uint64_t input_bytes = 0;
+  int depth = 0;
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const ConstantPointer& input = inputs.emplace_back(model.constant(node.inputs[index]));
+    if (input && (evaluator->schema().input_flags(index) & is::shape_only) == 0) {
+      input_bytes += input->byte_count();
+      depth = std::max(depth, input->depth + 1);
+    }
+  }
+  const auto decides_shape = [](unsigned flags) { return (flags & is::shape_source) != 0; };
+  const Evaluator::Tensors outputs =
+      evaluator->describe(load_inputs(inputs, evaluator->schema(), memory, decides_shape));
+  const uint64_t output_bytes = std::ranges::max(outputs, {}, &Tensor::byte_count).byte_count();
+
+  Constants results;
+  if (std::max(input_bytes, output_bytes) <= small_bytes) {
+    for (const Tensor& output : compute(*evaluator, inputs, memory)) {
+      results.push_back(is_present(output) ? make_constant(output) : nullptr);
+    }
+  } else if (evaluator->schema().shape_rule && output_bytes <= 4 * input_bytes &&
+             depth <= deepest_recipe) {
+    // A factor of 4 lets weights that are stored in 8 bits be widened.
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const auto load = [evaluator, inputs, index](const TensorFactory& factory) {
+        return compute(*evaluator, inputs, factory)[index];
+      };
+      results.push_back(std::make_shared<const Constant>(
+          Constant{outputs[index].type(), outputs[index].shape(), load, depth}));
+    }
+  }
+  return results;
+}
+
+bool has_constant_inputs(const Model& model, const Node& node) {
+  return node.bodies.empty() && std::ranges::all_of(node.inputs, [&](ValueId id) {
+           return id == no_value || model.constant(id);
+         });
+}
+
+}  // namespace
+
+void fold_constants(Model& model, const TensorFactory& memory) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    GraphEditor editor(graph);
+    for (Node& node : graph.nodes) {
+      Constants results;
+      try {
+        results = has_constant_inputs(model, node) ? fold(model, node, memory) : Constants();
+      } catch (const Error&) {
+        continue;  // It may be in a branch that is never taken; if not, the run reports it.
+      }
+      for (size_t index = 0; index < results.size(); ++index) {
+        if (node.has_output(index)) {
+          model.values[node.outputs[index]].constant = results[index];
+        }
+      }
+      if (!results.empty()) {
+        editor.remove(node);
+      }
+    }
+  });
+}
+
+}  // namespace tare::internal

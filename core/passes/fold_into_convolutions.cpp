@@ -1,0 +1,157 @@
+// Folds what scales and shifts each channel into the Conv before it. The new weights are recipes.
+#include <algorithm>
+#include <cmath>
+
+#include "core/graph/graph_editor.h"
+#include "core/passes/passes.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+namespace {
+
+constexpr int deepest_recipe = 8;
+
+/// (x - mean) * scale / sqrt(variance + epsilon) + shift. A null part has no effect, and a part
+/// with one element serves every channel.
+struct ChannelMap {
+  ConstantPointer mean;
+  ConstantPointer scale;
+  ConstantPointer variance;
+  ConstantPointer shift;
+  double epsilon = 0;
+};
+
+std::vector<double> read_channels(const ConstantPointer& part, int64_t channels, double fallback,
+                                  const TensorFactory& memory) {
+  std::vector<double> values(channels, fallback);
+  if (part) {
+    const Tensor tensor = part->load(memory);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      values[channel] = elements<float>(tensor)[tensor.element_count() == 1 ? 0 : channel];
+    }
+  }
+  return values;
+}
+
+std::vector<double> factors_of(const ChannelMap& map, int64_t channels,
+                               const TensorFactory& memory) {
+  std::vector<double> factors = read_channels(map.scale, channels, 1, memory);
+  const std::vector<double> variances = read_channels(map.variance, channels, 1, memory);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    factors[channel] /= std::sqrt(variances[channel] + map.epsilon);
+  }
+  return factors;
+}
+
+ConstantPointer scaled_weights(const ConstantPointer& weights, const ChannelMap& map) {
+  const auto load = [weights, map](const TensorFactory& memory) {
+    Tensor tensor = weights->load(memory);
+    if (tensor.owner().use_count() != 1) {
+      tensor = memory.copy(tensor);
+    }
+    const int64_t length = tensor.element_count() / tensor.shape()[0];
+    float* filter = elements<float>(tensor);
+    for (const double factor : factors_of(map, tensor.shape()[0], memory)) {
+      filter = std::transform(filter, filter + length, filter,
+                              [by = static_cast<float>(factor)](float x) { return x * by; });
+    }
+    return tensor;
+  };
+  return std::make_shared<const Constant>(
+      Constant{DataType::float32, weights->shape, load, weights->depth + 1});
+}
+
+ConstantPointer mapped_bias(const ConstantPointer& bias, int64_t channels, const ChannelMap& map) {
+  const auto load = [bias, channels, map](const TensorFactory& memory) {
+    const std::vector<double> before = read_channels(bias, channels, 0, memory);
+    const std::vector<double> means = read_channels(map.mean, channels, 0, memory);
+    const std::vector<double> factors = factors_of(map, channels, memory);
+    const std::vector<double> shifts = read_channels(map.shift, channels, 0, memory);
+    Tensor tensor = memory.make(DataType::float32, {channels});
+    for (int64_t at = 0; at < channels; ++at) {
+      elements<float>(tensor)[at] =
+          static_cast<float>((before[at] - means[at]) * factors[at] + shifts[at]);
+    }
+    return tensor;
+  };
+  return std::make_shared<const Constant>(
+      Constant{DataType::float32, {channels}, load, bias ? bias->depth + 1 : 1});
+}
+
+/// Whether broadcasting `operand` against the Conv's output varies it by channel alone.
+bool is_per_channel(const Shape& operand, const Shape& weights) {
+  const int channel_axis = operand.rank() - weights.rank() + 1;
+  return operand.rank() <= weights.rank() &&
+         (operand.element_count() == 1 ||
+          (channel_axis >= 0 && operand[channel_axis] == weights[0] &&
+           operand.element_count() == weights[0]));
+}
+
+/// What `node` does to the Conv's output, which is its input number `side`.
+std::optional<ChannelMap> channel_map_of(const Model& model, const Node& node, size_t side,
+                                         const Shape& weights) {
+  if (node.op == "BatchNormalization") {
+    const auto fits = [&](ValueId id) {
+      return model.constant(id) && model.constant(id)->shape == Shape{weights[0]};
+    };
+    if (side != 0 || node.attribute<int64_t>("training_mode", 0) != 0 ||
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits)) {
+      return std::nullopt;
+    }
+    return ChannelMap{model.constant(node.inputs[3]), model.constant(node.inputs[1]),
+                      model.constant(node.inputs[4]), model.constant(node.inputs[2]),
+                      node.attribute("epsilon", 1e-5F)};
+  }
+  const ConstantPointer operand = model.constant(node.inputs[1 - side]);
+  if (!operand || !is_per_channel(operand->shape, weights)) {
+    return std::nullopt;
+  }
+  return node.op == "Mul" ? ChannelMap{.scale = operand} : ChannelMap{.shift = operand};
+}
+
+bool has_foldable_weights(const Model& model, const Node& conv) {
+  const ConstantPointer weights = model.constant(conv.inputs[1]);
+  const ConstantPointer bias = model.constant(conv.input(2));
+  return weights && weights->type == DataType::float32 && weights->shape.rank() >= 3 &&
+         weights->byte_count() > 0 && weights->depth < deepest_recipe &&
+         (conv.input(2) == no_value ||
+          (bias && bias->shape == Shape{weights->shape[0]} && bias->depth < deepest_recipe));
+}
+
+bool try_fold(Model& model, GraphEditor& editor, Node& node, size_t side) {
+  Node* conv = editor.sole_producer(node.inputs[side], "Conv");
+  if (conv == nullptr || !has_foldable_weights(model, *conv)) {
+    return false;
+  }
+  const ConstantPointer weights = model.constant(conv->inputs[1]);
+  const std::optional<ChannelMap> map = channel_map_of(model, node, side, weights->shape);
+  if (!map) {
+    return false;
+  }
+  Node merged = editor.remove(*conv);
+  merged.inputs.resize(3, no_value);
+  if (map->scale) {
+    merged.inputs[1] = model.add_constant(merged.name + ":weights", scaled_weights(weights, *map));
+  }
+  merged.inputs[2] =
+      model.add_constant(merged.name + ":bias",
+                         mapped_bias(model.constant(merged.inputs[2]), weights->shape[0], *map));
+  editor.replace(node, std::move(merged));
+  return true;
+}
+
+}  // namespace
+
+void fold_into_convolutions(Model& model) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    GraphEditor editor(graph);
+    for (Node& node : graph.nodes) {
+      if ((node.op == "BatchNormalization" || node.op == "Mul" || node.op == "Add") &&
+          !try_fold(model, editor, node, 0)) {
+        try_fold(model, editor, node, 1);
+      }
+    }
+  });
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,133 @@
+// Merges Add and activations into the node before them. The merged node takes the place of the
+// last, where all of its inputs exist.
+#include <cmath>
+#include <limits>
+
+#include "core/op/engine.h"
+#include "core/passes/passes.h"
+#include "core/passes/pattern.h"
+
+namespace tare::internal {
+namespace {
+
+class EpilogueFuser {
+ public:
+  EpilogueFuser(const Model& model, Graph& graph, const ExpectedShapes& shapes,
+                const TensorFactory& memory)
+      : model_(model), shapes_(shapes), memory_(memory), editor_(graph) {}
+
+  void fuse_into_producer(Node& node) {
+    if (node.op != "Add") {
+      fuse_activation(node);
+      return;
+    }
+    // The later of two producers is the one whose result is still in cache.
+    const size_t first =
+        editor_.producer(node.inputs[0]) > editor_.producer(node.inputs[1]) ? 0 : 1;
+    for (const size_t side : {first, 1 - first}) {
+      if (fuse_bias(node, side) || fuse_residual(node, side)) {
+        return;
+      }
+    }
+  }
+
+ private:
+  /// The node that makes `value`, if `part` can still be fused after it.
+  Node* host_for(ValueId value, fused::Part part) const {
+    Node* host = editor_.sole_producer(value);
+    if (host == nullptr || !host->engine || (host->engine->accepts & part) == 0) {
+      return nullptr;
+    }
+    const Fusion& fusion = host->fusion;
+    const bool in_order = fusion.activation.kind == Activation::Kind::none &&
+                          (part == fused::activation || fusion.residual == no_value) &&
+                          (part != fused::bias || fusion.bias == no_value);
+    return in_order ? host : nullptr;
+  }
+
+  /// A bias is a constant row as long as those of the host's constant matrix.
+  bool fuse_bias(Node& add, size_t side) {
+    Node* host = host_for(add.inputs[side], fused::bias);
+    const ConstantPointer bias = model_.constant(add.inputs[1 - side]);
+    const ConstantPointer matrix = host != nullptr ? model_.constant(host->input(1)) : nullptr;
+    if (!bias || !matrix || matrix->shape.rank() != 2 ||
+        bias->shape != Shape{matrix->shape[host->attribute<int64_t>("transB", 0) != 0 ? 0 : 1]}) {
+      return false;
+    }
+    Node merged = editor_.remove(*host);
+    merged.fusion.bias = add.inputs[1 - side];
+    editor_.replace(add, std::move(merged));
+    return true;
+  }
+
+  bool fuse_residual(Node& add, size_t side) {
+    const ValueId result = add.inputs[side];
+    const ValueId residual = add.inputs[1 - side];
+    Node* host = host_for(result, fused::residual);
+    if (host == nullptr || model_.constant(residual) ||
+        (shapes_[result] && shapes_[residual] && shapes_[result] != shapes_[residual])) {
+      return false;
+    }
+    Node merged = editor_.remove(*host);
+    merged.fusion.residual = residual;
+    merged.fusion.tail = {.inputs = {result}, .outputs = add.outputs, .nodes = {add}};
+    editor_.replace(add, std::move(merged));
+    return true;
+  }
+
+  void fuse_activation(Node& node) {
+    Node* host = host_for(node.input(0), fused::activation);
+    const std::optional<Activation> activation =
+        host != nullptr ? activation_of(node) : std::nullopt;
+    if (!activation) {
+      return;
+    }
+    Node merged = editor_.remove(*host);
+    merged.fusion.activation = *activation;
+    if (merged.fusion.residual != no_value) {
+      merged.fusion.tail.nodes.push_back(node);
+      merged.fusion.tail.outputs = node.outputs;
+    }
+    editor_.replace(node, std::move(merged));
+  }
+
+  std::optional<Activation> activation_of(const Node& node) const {
+    constexpr float infinity = std::numeric_limits<float>::infinity();
+    if (node.op == "Relu") {
+      return Activation{Activation::Kind::clamp, 0, infinity};
+    }
+    if (node.op == "Gelu" && node.attribute<std::string>("approximate", "none") == "none") {
+      return Activation{Activation::Kind::gelu};
+    }
+    if (node.op != "Clip") {
+      return std::nullopt;
+    }
+    const auto bound = [&](size_t input, std::string_view key, float fallback) {
+      return node.input(input) == no_value
+                 ? node.attribute(key, fallback)
+                 : static_cast<float>(
+                       constant_scalar(model_, node.input(input), memory_).value_or(NAN));
+    };
+    const Activation clamp{Activation::Kind::clamp, bound(1, "min", -infinity),
+                           bound(2, "max", infinity)};
+    return clamp.low <= clamp.high ? std::optional(clamp) : std::nullopt;
+  }
+
+  const Model& model_;
+  const ExpectedShapes& shapes_;
+  const TensorFactory& memory_;
+  GraphEditor editor_;
+};
+
+}  // namespace
+
+void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFactory& memory) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    EpilogueFuser fuser(model, graph, shapes, memory);
+    for (Node& node : graph.nodes) {
+      fuser.fuse_into_producer(node);
+    }
+  });
+}
+
+}  // namespace tare::internal

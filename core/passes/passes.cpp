@@ -1,0 +1,24 @@
+#include "core/passes/passes.h"
+
+namespace tare::internal {
+
+void run_passes(Model& model, const PassOptions& options) {
+  if (options.optimize) {
+    remove_identities(model);
+    remove_dead_code(model);
+    fold_constants(model, options.memory);
+    fold_into_convolutions(model);
+    recognise_composites(model, options.memory);
+    skip_expanded_indices(model);
+    append_in_loops(model, options.memory);
+    remove_dead_code(model);
+  }
+  const ExpectedShapes shapes = infer_expected_shapes(model, options);
+  choose_engines(model, shapes, options);
+  if (options.optimize) {
+    fuse_epilogues(model, shapes, options.memory);
+  }
+  assign_layouts(model);
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,58 @@
+// The rewrites between a checked model and its schedule. Each keeps the model's answers.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/graph/model.h"
+
+namespace tare::internal {
+
+struct PassOptions {
+  /// For the constants that passes read and make.
+  TensorFactory memory;
+  std::map<std::string, Shape> expected_shapes;
+  /// Engines to take wherever they can serve, whatever their priority.
+  std::vector<std::string> preferred_engines;
+  /// False leaves out all but the choice of engines and layouts.
+  bool optimize = true;
+};
+
+/// Runs the passes below, in their order. Afterwards every node but a view has an engine.
+void run_passes(Model& model, const PassOptions& options);
+
+/// Drops Identity, and Cast to the type that its input has.
+void remove_identities(Model& model);
+
+/// Replaces nodes whose inputs are all constant with their results, unless those are much larger.
+void fold_constants(Model& model, const TensorFactory& memory);
+
+/// Moves BatchNormalization, and Mul or Add by a constant for each channel, into a Conv's weights.
+void fold_into_convolutions(Model& model);
+
+/// Turns the spelled-out forms of Gelu and LayerNormalization into those operators.
+void recognise_composites(Model& model, const TensorFactory& memory);
+
+/// Lets ScatterElements read its indices before they are expanded.
+void skip_expanded_indices(Model& model);
+
+/// Lets a Loop append to a carried value that its body only joins something on to.
+void append_in_loops(Model& model, const TensorFactory& memory);
+
+void remove_dead_code(Model& model);
+
+/// For each value, its shape if the inputs have their expected ones and data plays no part.
+using ExpectedShapes = std::vector<std::optional<Shape>>;
+ExpectedShapes infer_expected_shapes(const Model& model, const PassOptions& options);
+
+void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
+
+/// Merges a bias, a residual and an activation into the node before, if its engine accepts them.
+void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFactory& memory);
+
+/// Gives each value the layout that its maker writes, and reorders it where a reader needs another.
+void assign_layouts(Model& model);
+
+}  // namespace tare::internal

@@ -1,0 +1,79 @@
+// Finds operators that exporters spell out in primitives.
+#include <numbers>
+
+#include "core/passes/passes.h"
+#include "core/passes/pattern.h"
+
+namespace tare::internal {
+namespace {
+
+constexpr auto any = Pattern::any;
+constexpr auto number = Pattern::number;
+constexpr auto op = Pattern::op;
+constexpr auto either = Pattern::either;
+
+/// x / 2 * (1 + erf(x / sqrt(2))), with the three factors in any order.
+Pattern gelu_pattern() {
+  const Pattern x = any("x");
+  const Pattern scaled = either({op("Div", {x, number(std::numbers::sqrt2)}),
+                                 op("Mul", {x, number(1 / std::numbers::sqrt2)})});
+  const Pattern step = op("Add", {op("Erf", {scaled}), number(1)});
+  const Pattern half = number(0.5);
+  return either({op("Mul", {op("Mul", {step, x}), half}), op("Mul", {step, op("Mul", {x, half})}),
+                 op("Mul", {op("Mul", {step, half}), x})});
+}
+
+/// (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis.
+Pattern layer_normalization_pattern(const Model& model, const TensorFactory& memory) {
+  const auto over_last_axis = [&](const Node& node) {
+    const bool last = node.inputs.size() > 1
+                          ? constant_scalar(model, node.inputs[1], memory) == -1.0
+                          : node.attribute<Integers>("axes", {}) == Integers{-1};
+    return last && node.attribute<int64_t>("keepdims", 1) == 1;
+  };
+  const auto mean = [&](const Pattern& of) { return op("ReduceMean", {of}).where(over_last_axis); };
+  const Pattern centred = op("Sub", {any("x"), mean(any("x"))});
+  const Pattern square = either({op("Pow", {centred, number(2)}), op("Mul", {centred, centred})});
+  const Pattern deviation = op("Sqrt", {op("Add", {mean(square), any("epsilon")})});
+  return op("Add", {op("Mul", {op("Div", {centred, deviation}), any("scale")}), any("bias")});
+}
+
+std::optional<Node> layer_normalization_of(const Match& match, const Model& model,
+                                           const TensorFactory& memory) {
+  const auto has_rank = [&](std::string_view name, int rank) {
+    const ConstantPointer constant = model.constant(match[name]);
+    return constant && constant->shape.rank() == rank;
+  };
+  const std::optional<double> epsilon = constant_scalar(model, match["epsilon"], memory);
+  if (!epsilon || !has_rank("epsilon", 0) || !has_rank("scale", 1) || !has_rank("bias", 1)) {
+    return std::nullopt;
+  }
+  return Node{.op = "LayerNormalization",
+              .opset = 17,
+              .inputs = {match["x"], match["scale"], match["bias"]},
+              .attributes = {{"epsilon", static_cast<float>(*epsilon)}}};
+}
+
+}  // namespace
+
+void recognise_composites(Model& model, const TensorFactory& memory) {
+  const Pattern gelu = gelu_pattern();
+  const Pattern layer_normalization = layer_normalization_pattern(model, memory);
+  for_each_graph(model.graph, [&](Graph& graph) {
+    GraphEditor editor(graph);
+    for (Node& node : graph.nodes) {
+      if (!node.has_output(0) || model.values[node.outputs[0]].type != DataType::float32) {
+        continue;
+      }
+      if (const auto match = Match::find(gelu, node, model, editor, memory)) {
+        match->replace_with({.op = "Gelu", .opset = 20, .inputs = {(*match)["x"]}}, editor);
+      } else if (const auto layer = Match::find(layer_normalization, node, model, editor, memory)) {
+        if (std::optional<Node> merged = layer_normalization_of(*layer, model, memory)) {
+          layer->replace_with(std::move(*merged), editor);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,72 @@
+#include "core/runtime/schedule.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace tare::internal {
+namespace {
+
+Step make_step(const Model& model, const Node& node, WeightLoader& weights) {
+  try {
+    Step step{Operation(model, node)};
+    weights.prepare(step.operation);
+    for (const Graph& body : node.bodies) {
+      step.bodies.emplace_back(model, body, weights);
+    }
+    if (node.fusion.residual != no_value) {
+      step.tail = std::make_unique<Schedule>(model, node.fusion.tail, weights);
+    }
+    return step;
+  } catch (...) {
+    rethrow_within(node.label());
+  }
+}
+
+void find_reusable(Step& step) {
+  const Node& node = step.node();
+  const size_t leading =
+      node.engine ? std::min(node.engine->in_place_inputs, node.inputs.size()) : 0;
+  std::vector<ValueId> candidates(node.inputs.begin(),
+                                  node.inputs.begin() + static_cast<int64_t>(leading));
+  candidates.push_back(node.fusion.residual);
+  for (const ValueId id : candidates) {
+    int uses = 0;
+    for_each_use(node, [&](ValueId used) { uses += used == id ? 1 : 0; });
+    if (uses == 1 && std::ranges::find(step.released, id) != step.released.end()) {
+      step.reusable.push_back(id);
+    }
+  }
+}
+
+}  // namespace
+
+Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weights)
+    : graph(&source) {
+  // Values of outer graphs are not this one's to release.
+  std::unordered_set<ValueId> alive(source.inputs.begin(), source.inputs.end());
+  steps.reserve(source.nodes.size());
+  for (const Node& node : source.nodes) {
+    steps.push_back(make_step(model, node, weights));
+    alive.insert(node.outputs.begin(), node.outputs.end());
+  }
+  alive.erase(no_value);
+  for (const ValueId id : source.outputs) {
+    weights.load(id);
+    if (alive.erase(id) > 0) {
+      leftovers.push_back(id);
+    }
+  }
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const auto release = [&](ValueId id) {
+      if (alive.erase(id) > 0) {
+        step->released.push_back(id);
+      }
+    };
+    std::ranges::for_each(step->node().outputs, release);
+    for_each_use(step->node(), release);
+    find_reusable(*step);
+  }
+  leftovers.insert(leftovers.end(), alive.begin(), alive.end());
+}
+
+}  // namespace tare::internal

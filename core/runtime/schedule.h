@@ -1,0 +1,37 @@
+// A graph as steps that are ready to run, each knowing which values die with it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/op/operation.h"
+#include "core/runtime/weights.h"
+
+namespace tare::internal {
+
+struct Step;
+
+struct Schedule {
+  const Graph* graph;
+  std::vector<Step> steps;
+  /// The graph's own values that outlast its steps: its outputs, and inputs that nothing reads.
+  std::vector<ValueId> leftovers;
+
+  /// The model must outlive the result.
+  Schedule(const Model& model, const Graph& graph, WeightLoader& weights);
+};
+
+struct Step {
+  Operation operation;
+  std::vector<Schedule> bodies;
+  /// Set if a residual is fused in.
+  std::unique_ptr<Schedule> tail;
+  /// The values that nothing reads after this step.
+  std::vector<ValueId> released;
+  /// Those of them whose memory the first output may take.
+  std::vector<ValueId> reusable;
+
+  const Node& node() const { return operation.node(); }
+};
+
+}  // namespace tare::internal

@@ -1,0 +1,38 @@
+// Cuts a matrix product into blocks that fit the cache and keep every thread busy.
+#pragma once
+
+#include "ops/cpu/gemm_kernel.h"
+
+namespace tare::internal {
+
+class GemmBlocks {
+ public:
+  struct Block {
+    int64_t row;
+    int64_t rows;
+    int64_t column;
+    int64_t columns;
+  };
+
+  /// Neither `rows` nor `columns` is 0. There will be `tasks` blocks or more, if the size allows.
+  GemmBlocks(int64_t rows, int64_t depth, int64_t columns, int64_t tasks);
+
+  int64_t count() const { return row_blocks_ * column_blocks_; }
+  int64_t most_rows() const;
+  Block operator[](int64_t index) const;
+
+ private:
+  GemmTile tile_ = gemm_tile();
+  int64_t rows_;
+  int64_t columns_;
+  int64_t row_blocks_ = 1;
+  int64_t column_blocks_ = 1;
+};
+
+/// The part of a product that gives one block of its result. A null A stays null.
+Gemm block_of(Gemm gemm, const GemmBlocks::Block& block);
+
+/// Computes a product on all threads.
+void multiply(const Gemm& gemm, ThreadPool& threads);
+
+}  // namespace tare::internal

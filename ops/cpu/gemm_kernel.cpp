@@ -1,0 +1,219 @@
+#include "ops/cpu/gemm_kernel.h"
+
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/gemm_kernel.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tare::internal::HWY_NAMESPACE {
+namespace {
+
+// A tile's sums, one row of B and a broadcast element of A fill the register file.
+constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
+constexpr int tile_rows = 6;
+constexpr int tile_vectors = (registers - 1) / (tile_rows + 1);
+constexpr int64_t tile_columns = tile_vectors * lanes;
+
+/// Rows of B that one pass over C takes in: few enough that the next ones can be fetched into L2
+/// meanwhile, and enough to make reloading C cheap.
+constexpr int64_t longest_slice = 512;
+constexpr int64_t line_floats = 16;
+
+/// One slice of one panel of B, against some rows of A.
+struct Tile {
+  const float* a;
+  int64_t a_stride;
+  const float* b;
+  int64_t depth;
+  float* c;
+  int64_t c_stride;
+  /// The columns in the last vector.
+  int64_t last_columns;
+  const float* bias;
+  /// The residual or, after the first slice, C itself.
+  const float* addend;
+  Activation activation;
+  /// Each step of the sum prefetches one address, and moves it on by this many floats.
+  const float* prefetch;
+  int64_t prefetch_step;
+};
+
+template <int rows, int vectors>
+using Sums = std::array<std::array<Vector, vectors>, rows>;
+
+template <int rows, int vectors, bool ragged>
+HWY_INLINE void finish(const Tile& tile, const Sums<rows, vectors>& sums) {
+  const Vector low = splat(tile.activation.low);
+  const Vector high = splat(tile.activation.high);
+  const bool clamps = tile.activation.kind == Activation::Kind::clamp;
+  const float* const bias = tile.bias;
+  const float* const addend = tile.addend;
+  float* const c = tile.c;
+  const int64_t stride = tile.c_stride;
+  const int64_t last_columns = tile.last_columns;
+#pragma GCC unroll 6
+  for (int row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < vectors; ++vector) {
+      const int64_t count = ragged && vector == vectors - 1 ? last_columns : lanes;
+      const int64_t at = row * stride + vector * lanes;
+      Vector sum = sums[row][vector];
+      if (bias != nullptr) {
+        sum = hn::Add(sum, load(bias + vector * lanes, count));
+      }
+      if (addend != nullptr) {
+        sum = hn::Add(sum, load(addend + at, count));
+      }
+      store(clamps ? clamp(sum, low, high) : sum, c + at, count);
+    }
+  }
+}
+
+template <int rows, int vectors, bool ragged>
+HWY_NOINLINE void multiply_tile(const Tile& tile) {
+  Sums<rows, vectors> sums;
+#pragma GCC unroll 6
+  for (int row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < vectors; ++vector) {
+      sums[row][vector] = hn::Zero(tag);
+      const int64_t at = row * tile.c_stride + vector * lanes;
+      __builtin_prefetch(tile.c + at, 1);
+      if (tile.addend != nullptr) {
+        __builtin_prefetch(tile.addend + at);
+      }
+    }
+  }
+  const float* a = tile.a;
+  const float* b = tile.b;
+  const float* ahead = tile.prefetch;
+  for (const float* end = a + tile.depth; a != end; ++a, b += vectors * lanes) {
+    __builtin_prefetch(ahead, 0, 2);
+    ahead += tile.prefetch_step;
+    std::array<Vector, vectors> weights;
+#pragma GCC unroll 4
+    for (int vector = 0; vector < vectors; ++vector) {
+      weights[vector] = load(b + vector * lanes);
+    }
+#pragma GCC unroll 6
+    for (int row = 0; row < rows; ++row) {
+      const Vector element = splat(a[row * tile.a_stride]);
+#pragma GCC unroll 4
+      for (int vector = 0; vector < vectors; ++vector) {
+        sums[row][vector] = hn::MulAdd(element, weights[vector], sums[row][vector]);
+      }
+    }
+  }
+  finish<rows, vectors, ragged>(tile, sums);
+}
+
+using TileFunction = void (*)(const Tile&);
+
+template <size_t... index>
+constexpr std::array<TileFunction, sizeof...(index)> tabulate(std::index_sequence<index...>) {
+  return {multiply_tile<index % tile_rows + 1, index / tile_rows % tile_vectors + 1,
+                        index >= size_t{tile_rows} * tile_vectors>...};
+}
+
+/// By raggedness, then vectors, then rows.
+constexpr auto tile_functions =
+    tabulate(std::make_index_sequence<size_t{2} * tile_vectors * tile_rows>());
+
+void apply_gelu(float* c, int64_t stride, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; column += lanes) {
+      float* at = c + row * stride + column;
+      store(gelu(load(at, columns - column)), at, columns - column);
+    }
+  }
+}
+
+/// Runs `tile` down all the rows. They are shared out evenly, since a tile of one or two rows
+/// leaves the processor waiting on its own sums.
+void multiply_panel(Tile tile, int64_t rows, int64_t columns) {
+  const int64_t vectors = ceil_divide(columns, lanes);
+  tile.last_columns = columns - (vectors - 1) * lanes;
+  const TileFunction* functions =
+      &tile_functions[((tile.last_columns < lanes ? tile_vectors : 0) + vectors - 1) * tile_rows];
+  const int64_t tiles = ceil_divide(rows, tile_rows);
+  const int64_t taller = rows % tiles;
+  const int64_t least = rows / tiles;
+  tile.prefetch_step = std::min(line_floats, ceil_divide(tile_columns, tiles));
+  for (int64_t index = 0; index < tiles; ++index) {
+    const int64_t height = least + (index < taller ? 1 : 0);
+    functions[height - 1](tile);
+    if (tile.activation.kind == Activation::Kind::gelu) {
+      apply_gelu(tile.c, tile.c_stride, height, columns);
+    }
+    if (index + 1 < tiles) {
+      tile.a += height * tile.a_stride;
+      tile.c += height * tile.c_stride;
+      tile.addend = tile.addend != nullptr ? tile.addend + height * tile.c_stride : nullptr;
+      tile.prefetch += tile.depth * tile.prefetch_step;
+    }
+  }
+}
+
+const float* panel_at(const Gemm& gemm, int64_t row, int64_t column) {
+  const int64_t width = std::min(tile_columns, round_up(gemm.columns - column, lanes));
+  return gemm.b + column * gemm.depth + row * width;
+}
+
+void multiply_slice(const Gemm& gemm, const float* a, int64_t begin, int64_t end) {
+  const Epilogue& epilogue = gemm.epilogue;
+  const float* bias = begin == 0 ? epilogue.bias : nullptr;
+  const float* addend = begin == 0 ? epilogue.residual : gemm.c;
+  const float* following = end < gemm.depth ? panel_at(gemm, end, 0) : gemm.next_b;
+  for (int64_t column = 0; column < gemm.columns; column += tile_columns) {
+    const int64_t next = column + tile_columns;
+    const float* prefetch = next < gemm.columns ? panel_at(gemm, begin, next) : following;
+    multiply_panel({.a = a,
+                    .a_stride = gemm.a_stride,
+                    .b = panel_at(gemm, begin, column),
+                    .depth = end - begin,
+                    .c = gemm.c + column,
+                    .c_stride = gemm.c_stride,
+                    .bias = bias != nullptr ? bias + column : nullptr,
+                    .addend = addend != nullptr ? addend + column : nullptr,
+                    .activation = end == gemm.depth ? epilogue.activation : Activation(),
+                    .prefetch = prefetch != nullptr ? prefetch : panel_at(gemm, 0, 0)},
+                   gemm.rows, std::min(tile_columns, gemm.columns - column));
+  }
+}
+
+void multiply_part(const Gemm& gemm, int64_t begin, int64_t end) {
+  // A depth of 0 still takes one slice, for the epilogue.
+  const int64_t slices = std::max<int64_t>(ceil_divide(end - begin, longest_slice), 1);
+  const int64_t length = round_up(ceil_divide(end - begin, slices), line_floats);
+  for (int64_t slice = 0; slice < slices; ++slice) {
+    const int64_t first = begin + slice * length;
+    multiply_slice(gemm, gemm.a + slice * length, first, std::min(end, first + length));
+  }
+}
+
+GemmTile gemm_tile() { return {tile_rows, tile_columns, lanes}; }
+
+}  // namespace
+}  // namespace tare::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tare::internal {
+
+HWY_EXPORT(gemm_tile);
+HWY_EXPORT(multiply_part);
+
+GemmTile gemm_tile() { return HWY_DYNAMIC_DISPATCH(gemm_tile)(); }
+
+void multiply(const Gemm& gemm) { multiply_part(gemm, 0, gemm.depth); }
+
+void multiply_part(const Gemm& gemm, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(multiply_part)(gemm, begin, end);
+}
+
+}  // namespace tare::internal
+#endif

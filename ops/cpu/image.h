@@ -1,0 +1,35 @@
+// A batch of channels-last float images, as the tuned kernels see it.
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+
+template <typename Element>
+struct Images {
+  Element* data = nullptr;
+  int64_t count = 0;
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+
+  int64_t pixel_count() const { return count * height * width; }
+  bool contains(int64_t y, int64_t x) const { return y >= 0 && y < height && x >= 0 && x < width; }
+  int64_t offset(int64_t image, int64_t y, int64_t x) const {
+    return ((image * height + y) * width + x) * channels;
+  }
+};
+
+inline Images<const float> images_in(const Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  return {elements<float>(tensor), shape[0], shape[2], shape[3], shape[1]};
+}
+
+inline Images<float> images_in(Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  return {elements<float>(tensor), shape[0], shape[2], shape[3], shape[1]};
+}
+
+}  // namespace tare::internal

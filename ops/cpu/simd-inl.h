@@ -1,0 +1,129 @@
+// What every Highway kernel shares. Like they are, this is compiled once for each target.
+#if defined(TARE_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TARE_SIMD_INL_H
+#undef TARE_SIMD_INL_H
+#else
+#define TARE_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/graph/activation.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tare::internal::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+inline constexpr Tag tag;
+inline constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
+
+HWY_INLINE Vector splat(float value) { return hn::Set(tag, value); }
+HWY_INLINE Vector load(const float* source) { return hn::LoadU(tag, source); }
+HWY_INLINE void store(Vector value, float* destination) { hn::StoreU(value, tag, destination); }
+
+/// Touches only the first `count` elements, if that is less than a vector. Other lanes are 0.
+HWY_INLINE Vector load(const float* source, int64_t count) {
+  if (count >= lanes) {
+    return load(source);
+  }
+#if HWY_MEM_OPS_MIGHT_FAULT
+  std::array<float, lanes> part{};
+  std::copy_n(source, count, part.data());
+  return load(part.data());
+#else
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, source);
+#endif
+}
+
+HWY_INLINE void store(Vector value, float* destination, int64_t count) {
+  if (count >= lanes) {
+    store(value, destination);
+    return;
+  }
+#if HWY_MEM_OPS_MIGHT_FAULT
+  std::array<float, lanes> part{};
+  store(value, part.data());
+  std::copy_n(part.data(), count, destination);
+#else
+  hn::BlendedStore(value, hn::FirstN(tag, count), tag, destination);
+#endif
+}
+
+/// NaN passes: it is the second operand, which x86 prefers, and other targets select.
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+  return hn::Min(high, hn::Max(low, x));
+#else
+  const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Gt(raised, high), high, raised);
+#endif
+}
+
+/// Coefficients start with the highest power's.
+template <typename... Rest>
+HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
+  Vector sum = splat(first);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+/// Within 2 units in the last place. Results too small for a normal float are 0.
+HWY_INLINE Vector exp(Vector x) {
+  const Vector smallest = splat(-87.33F);
+  const Vector bounded = clamp(x, smallest, splat(89.0F));
+  const auto power = hn::NearestInt(hn::Mul(bounded, splat(1.44269504F)));
+  const Vector whole = hn::ConvertTo(tag, power);
+  // ln 2 in two parts, of which the first multiplies exactly.
+  const Vector rest = hn::NegMulAdd(whole, splat(1.42860682e-6F),
+                                    hn::NegMulAdd(whole, splat(0.693145751953125F), bounded));
+  const Vector series =
+      polynomial(rest, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
+  // The power may be 128, which no one float holds.
+  const auto half = hn::ShiftRight<1>(power);
+  const auto bias = hn::Set(hn::RebindToSigned<Tag>(), 127);
+  const Vector first = hn::BitCast(tag, hn::ShiftLeft<23>(hn::Add(half, bias)));
+  const Vector second = hn::BitCast(tag, hn::ShiftLeft<23>(hn::Add(hn::Sub(power, half), bias)));
+  return hn::IfThenZeroElse(hn::Lt(x, smallest), hn::Mul(hn::Mul(series, first), second));
+}
+
+/// A minimax rational fit, within 4e-7. Past 3.92 the true value rounds to 1.
+HWY_INLINE Vector erf(Vector x) {
+  const Vector square = hn::Mul(x, x);
+  const Vector above = polynomial(square, 2.050084002e-06F, 2.848837700e-04F, 3.765652993e-03F,
+                                  5.274883443e-02F, 1.904072749e-01F, 1.128379146F);
+  const Vector below = polynomial(square, 3.809173599e-05F, 1.162544701e-03F, 1.496928831e-02F,
+                                  1.141094499e-01F, 5.020767945e-01F, 1.0F);
+  const Vector one = splat(1.0F);
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(3.92F)), hn::CopySign(one, x),
+                        clamp(hn::Div(hn::Mul(x, above), below), splat(-1.0F), one));
+}
+
+HWY_INLINE Vector sigmoid(Vector x) {
+  const Vector small = exp(hn::Neg(hn::Abs(x)));
+  const Vector one = splat(1.0F);
+  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(tag)), small, one), hn::Add(one, small));
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector half = hn::Mul(x, splat(0.5F));
+  return hn::MulAdd(half, erf(hn::Mul(x, splat(0.707106781F))), half);
+}
+
+HWY_INLINE Vector activate(Vector x, const Activation& activation) {
+  if (activation.kind == Activation::Kind::clamp) {
+    return clamp(x, splat(activation.low), splat(activation.high));
+  }
+  return activation.kind == Activation::Kind::gelu ? gelu(x) : x;
+}
+
+}  // namespace tare::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

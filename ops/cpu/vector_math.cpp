@@ -1,0 +1,139 @@
+#include "ops/cpu/vector_math.h"
+
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/vector_math.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tare::internal::HWY_NAMESPACE {
+namespace {
+
+template <Vector (*function)(Vector)>
+void map_with(const float* input, int64_t count, float* output) {
+  for (int64_t at = 0; at < count; at += lanes) {
+    store(function(load(input + at, count - at)), output + at, count - at);
+  }
+}
+
+void map_row(VectorFunction function, const float* input, int64_t count, float* output) {
+  switch (function) {
+    case VectorFunction::exp:
+      return map_with<exp>(input, count, output);
+    case VectorFunction::erf:
+      return map_with<erf>(input, count, output);
+    case VectorFunction::sigmoid:
+      return map_with<sigmoid>(input, count, output);
+    case VectorFunction::gelu:
+      return map_with<gelu>(input, count, output);
+  }
+}
+
+/// Puts `filler` in the lanes from `count` on.
+HWY_INLINE Vector first_lanes(Vector value, int64_t count, Vector filler) {
+  return count >= lanes ? value : hn::IfThenElse(hn::FirstN(tag, count), value, filler);
+}
+
+HWY_INLINE float total(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
+
+void softmax_row(const float* input, int64_t count, float* output) {
+  Vector largest = splat(input[0]);
+  for (int64_t at = 0; at < count; at += lanes) {
+    largest = hn::Max(largest, first_lanes(load(input + at, count - at), count - at, largest));
+  }
+  largest = hn::MaxOfLanes(tag, largest);
+  Vector sum = hn::Zero(tag);
+  for (int64_t at = 0; at < count; at += lanes) {
+    const Vector power = exp(hn::Sub(load(input + at, count - at), largest));
+    store(power, output + at, count - at);
+    sum = hn::Add(sum, first_lanes(power, count - at, hn::Zero(tag)));
+  }
+  const Vector scale = splat(1.0F / total(sum));
+  for (int64_t at = 0; at < count; at += lanes) {
+    store(hn::Mul(load(output + at, count - at), scale), output + at, count - at);
+  }
+}
+
+RowStatistics normalize_row(const float* input, int64_t count, const float* scale,
+                            const float* bias, float epsilon, float* output) {
+  Vector sum = hn::Zero(tag);
+  for (int64_t at = 0; at < count; at += lanes) {
+    sum = hn::Add(sum, load(input + at, count - at));
+  }
+  const float mean = total(sum) / static_cast<float>(count);
+  Vector squares = hn::Zero(tag);
+  for (int64_t at = 0; at < count; at += lanes) {
+    const Vector centred =
+        first_lanes(hn::Sub(load(input + at, count - at), splat(mean)), count - at, hn::Zero(tag));
+    squares = hn::MulAdd(centred, centred, squares);
+  }
+  const float inverse = 1.0F / std::sqrt(total(squares) / static_cast<float>(count) + epsilon);
+  for (int64_t at = 0; at < count; at += lanes) {
+    const int64_t left = count - at;
+    const Vector normal = hn::Mul(hn::Sub(load(input + at, left), splat(mean)), splat(inverse));
+    const Vector shift = bias != nullptr ? load(bias + at, left) : hn::Zero(tag);
+    store(hn::MulAdd(normal, load(scale + at, left), shift), output + at, left);
+  }
+  return {mean, inverse};
+}
+
+template <int vectors>
+HWY_INLINE void blend_part(std::span<const WeightedRow> rows, int64_t at, int64_t left,
+                           float* output) {
+  std::array<Vector, vectors> sums;
+  sums.fill(hn::Zero(tag));
+  for (const WeightedRow& term : rows) {
+    for (int index = 0; index < vectors; ++index) {
+      sums[index] =
+          hn::MulAdd(splat(term.weight), load(term.row + at + index * lanes, left), sums[index]);
+    }
+  }
+  for (int index = 0; index < vectors; ++index) {
+    store(sums[index], output + at + index * lanes, left);
+  }
+}
+
+void blend_rows(std::span<const WeightedRow> rows, int64_t count, float* output) {
+  int64_t at = 0;
+  for (; at + 8 * lanes <= count; at += 8 * lanes) {
+    blend_part<8>(rows, at, lanes, output);
+  }
+  for (; at < count; at += lanes) {
+    blend_part<1>(rows, at, count - at, output);
+  }
+}
+
+}  // namespace
+}  // namespace tare::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tare::internal {
+
+HWY_EXPORT(map_row);
+HWY_EXPORT(softmax_row);
+HWY_EXPORT(normalize_row);
+HWY_EXPORT(blend_rows);
+
+void map_row(VectorFunction function, const float* input, int64_t count, float* output) {
+  HWY_DYNAMIC_DISPATCH(map_row)(function, input, count, output);
+}
+
+void softmax_row(const float* input, int64_t count, float* output) {
+  HWY_DYNAMIC_DISPATCH(softmax_row)(input, count, output);
+}
+
+RowStatistics normalize_row(const float* input, int64_t count, const float* scale,
+                            const float* bias, float epsilon, float* output) {
+  return HWY_DYNAMIC_DISPATCH(normalize_row)(input, count, scale, bias, epsilon, output);
+}
+
+void blend_rows(std::span<const WeightedRow> rows, int64_t count, float* output) {
+  HWY_DYNAMIC_DISPATCH(blend_rows)(rows, count, output);
+}
+
+}  // namespace tare::internal
+#endif

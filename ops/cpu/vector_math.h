@@ -1,0 +1,32 @@
+// Functions of whole rows of floats, with SIMD. Unless one says otherwise, it may work in place.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace tare::internal {
+
+enum class VectorFunction : uint8_t { exp, erf, sigmoid, gelu };
+
+void map_row(VectorFunction function, const float* input, int64_t count, float* output);
+
+void softmax_row(const float* input, int64_t count, float* output);
+
+struct RowStatistics {
+  float mean;
+  float inverse_deviation;
+};
+
+/// (x - mean) / deviation * scale + bias. `bias` may be null.
+RowStatistics normalize_row(const float* input, int64_t count, const float* scale,
+                            const float* bias, float epsilon, float* output);
+
+struct WeightedRow {
+  const float* row;
+  float weight;
+};
+
+/// The sum of the weighted rows, none of which is the output.
+void blend_rows(std::span<const WeightedRow> rows, int64_t count, float* output);
+
+}  // namespace tare::internal

@@ -1,0 +1,87 @@
+// The operators of binary.h, and Where, on the CPU.
+#include "ops/cpu/strided_copy.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/map_cpu.h"
+
+namespace tare::internal {
+namespace {
+
+EngineBuilder broadcasting(std::string op, decltype(Engine::create) create) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, std::move(create))
+      .layouts(Reads::any_everywhere, Writes::like_input)
+      .in_place(2);
+}
+
+template <typename Operator>
+class BinaryCpu final : public Kernel {
+ public:
+  explicit BinaryCpu(const Node& node) : expression_(make_expression<Operator>(node)) {}
+
+  void run(KernelContext& context) const override {
+    const Inputs inputs = context.inputs();
+    Tensor& output = context.output(0);
+    if (inputs.size() == 1) {
+      copy_tensor(inputs[0], output, context.threads());
+    }
+    Operator::Types::visit(inputs[0].type(), [&]<typename T>() {
+      for (size_t index = 1; index < inputs.size(); ++index) {
+        combine_elements<T, T>(index == 1 ? inputs[0] : output, inputs[index], output,
+                               context.threads(), expression_);
+      }
+    });
+  }
+
+ private:
+  Operator expression_;
+};
+
+constexpr auto describe_engine = []<typename Operator> {
+  return EngineBuilder(broadcasting(Operator::name, create_kernel<BinaryCpu<Operator>>)
+                           .types(Operator::Types::values));
+};
+
+const auto engines = binary::Operators::register_each<EngineRegistration>(describe_engine);
+const auto variadic_engines =
+    binary::VariadicOperators::register_each<EngineRegistration>(describe_engine);
+
+class PowCpu final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    binary::Pow::Types::visit(context.input(0).type(), [&]<typename T>() {
+      NumberTypes::visit(context.input(1).type(), [&]<typename Exponent>() {
+        combine_elements<T, Exponent>(context.input(0), context.input(1), context.output(0),
+                                      context.threads(), binary::Pow());
+      });
+    });
+  }
+};
+
+TARE_ENGINE = broadcasting("Pow", create_kernel<PowCpu>).types(binary::Pow::Types::values);
+
+class WhereCpu final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    Tensor& output = context.output(0);
+    const int rank = output.shape().rank();
+    const StridedWalk<4> walk(
+        output.shape(),
+        {strides_within(output, rank), strides_within(context.input(0), rank),
+         strides_within(context.input(1), rank), strides_within(context.input(2), rank)});
+    visit_by_size(output.type(), [&]<typename T>() {
+      T* out = elements<T>(output);
+      const bool* condition = elements<bool>(context.input(0));
+      const T* chosen = elements<T>(context.input(1));
+      const T* other = elements<T>(context.input(2));
+      context.threads().for_ranges(output.element_count(), 2, [&](int64_t begin, int64_t end) {
+        walk.for_each_element(begin, end, [=](const StridedWalk<4>::Offsets& at) {
+          out[at[0]] = condition[at[1]] ? chosen[at[2]] : other[at[3]];
+        });
+      });
+    });
+  }
+};
+
+TARE_ENGINE = broadcasting("Where", create_kernel<WhereCpu>).in_place(3);
+
+}  // namespace
+}  // namespace tare::internal

@@ -1,0 +1,86 @@
+// What the elementwise operators mean.
+#include "core/tensor/axes.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+
+namespace tare::internal {
+namespace {
+
+Shape broadcast_inputs(const Node& /*node*/, Inputs inputs) {
+  Shape shape = inputs[0].shape();
+  for (size_t index = 1; index < inputs.size(); ++index) {
+    shape = broadcast_shapes(shape, inputs[index].shape());
+  }
+  return shape;
+}
+
+template <typename Operator, typename... Arguments>
+SchemaBuilder describe_operator() {
+  SchemaBuilder schema(Operator::name);
+  schema.since(Operator::since).shape(broadcast_inputs);
+  if (std::is_same_v<std::invoke_result_t<Operator, Arguments...>, bool>) {
+    schema.outputs({DataType::boolean});
+  }
+  Operator::add_attributes(schema);
+  return schema;
+}
+
+const auto unary_schemas =
+    unary::Operators::register_each<SchemaRegistration>([]<typename Operator> {
+      return SchemaBuilder(describe_operator<Operator, float>().input("X"));
+    });
+
+const auto binary_schemas =
+    binary::Operators::register_each<SchemaRegistration>([]<typename Operator> {
+      return SchemaBuilder(describe_operator<Operator, float, float>().input("A").input("B"));
+    });
+
+const auto variadic_schemas =
+    binary::VariadicOperators::register_each<SchemaRegistration>([]<typename Operator> {
+      return SchemaBuilder(describe_operator<Operator, float, float>().input("data", is::repeated));
+    });
+
+TARE_OP(Pow).since(binary::Pow::since).input("X").input("Y", is::any_type).shape(broadcast_inputs);
+TARE_OP(Where)
+    .since(9)
+    .input("condition", is::boolean)
+    .input("X")
+    .input("Y")
+    .shape(broadcast_inputs);
+
+Shape clip_shape(const Node& /*node*/, Inputs inputs) {
+  for (size_t bound = 1; bound < inputs.size(); ++bound) {
+    TARE_CHECK(!inputs.has(bound) || inputs[bound].element_count() == 1,
+               "expected a single value as a bound, but got {}", describe(inputs[bound]));
+  }
+  return inputs[0].shape();
+}
+
+TARE_OP(Clip).since(6).input("input").attributes<float>({"min", "max"}).shape(clip_shape);
+TARE_OP(Clip)
+    .since(11)
+    .input("input")
+    .input("min", is::optional)
+    .input("max", is::optional)
+    .shape(clip_shape);
+
+void cast_type(Model& model, const Node& node, FunctionRef<void(const Graph&)> /*check_body*/) {
+  model.values[node.outputs[0]].type = node.op == "Cast" ? data_type_from_onnx(node.required("to"))
+                                                         : model.values[node.inputs[1]].type;
+}
+
+/// `saturate` and `round_mode` only concern 8-bit floats, which are refused as types.
+SchemaBuilder cast(std::string op) {
+  return SchemaBuilder(std::move(op))
+      .input("input")
+      .attributes<int64_t>({"saturate"})
+      .attributes<std::string>({"round_mode"})
+      .types(cast_type)
+      .shape(same_as_input);
+}
+
+TARE_SCHEMA = cast("Cast").since(6).attributes<int64_t>({"to"});
+TARE_SCHEMA = cast("CastLike").since(15).input("target_type", is::any_type | is::shape_only);
+
+}  // namespace
+}  // namespace tare::internal

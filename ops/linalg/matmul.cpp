@@ -1,0 +1,64 @@
+// What MatMul and Gemm mean.
+#include "ops/linalg/matmul.h"
+
+#include "core/op/schema.h"
+
+namespace tare::internal {
+
+MatMulSizes::MatMulSizes(const Shape& a, const Shape& b) {
+  const int b_rows = std::max(b.rank() - 2, 0);
+  TARE_CHECK(a.rank() > 0 && b.rank() > 0 && a[a.rank() - 1] == b[b_rows],
+             "cannot multiply {} by {}", a.to_string(), b.to_string());
+  rows = a.rank() > 1 ? a[a.rank() - 2] : 1;
+  depth = b[b_rows];
+  columns = b.rank() > 1 ? b[b.rank() - 1] : 1;
+  a_batch = sub_shape(a, 0, std::max(a.rank() - 2, 0));
+  b_batch = sub_shape(b, 0, b_rows);
+  batch = broadcast_shapes(a_batch, b_batch);
+  output = batch;
+  if (a.rank() > 1) {
+    output.push_back(rows);
+  }
+  if (b.rank() > 1) {
+    output.push_back(columns);
+  }
+}
+
+StridedWalk<3> MatMulSizes::batch_walk() const {
+  return {batch,
+          {strides_of(batch), broadcast_strides(a_batch, Layout::row_major, batch.rank()),
+           broadcast_strides(b_batch, Layout::row_major, batch.rank())}};
+}
+
+namespace {
+
+Shape gemm_shape(const Node& node, Inputs inputs) {
+  const GemmAttributes attributes(node);
+  const auto oriented = [](const Shape& matrix, bool transposed) {
+    TARE_CHECK(matrix.rank() == 2, "expected a matrix, but got {}", matrix.to_string());
+    return transposed ? Shape{matrix[1], matrix[0]} : matrix;
+  };
+  const Shape shape = MatMulSizes(oriented(inputs[0].shape(), attributes.transpose_a),
+                                  oriented(inputs[1].shape(), attributes.transpose_b))
+                          .output;
+  TARE_CHECK(!inputs.has(2) || broadcast_shapes(shape, inputs[2].shape()) == shape,
+             "cannot add {} to a product of shape {}", inputs[2].shape().to_string(),
+             shape.to_string());
+  return shape;
+}
+
+TARE_OP(MatMul).input("A").input("B").shape([](const Node&, Inputs inputs) {
+  return MatMulSizes(inputs[0].shape(), inputs[1].shape()).output;
+});
+
+TARE_OP(Gemm)
+    .since(7)
+    .input("A")
+    .input("B")
+    .input("C", is::optional)
+    .attributes<float>({"alpha", "beta"})
+    .attributes<int64_t>({"transA", "transB"})
+    .shape(gemm_shape);
+
+}  // namespace
+}  // namespace tare::internal

@@ -1,0 +1,57 @@
+#include "ops/nn/tuned_conv_cpu.h"
+
+namespace tare::internal {
+
+TunedConvolution::TunedConvolution(const Node& node, std::string format)
+    : attributes_(node), groups_(node.attribute<int64_t>("group", 1)), format_(std::move(format)) {}
+
+void TunedConvolution::prepare(Preparation& preparation) {
+  if (const Constant* weights = preparation.constant(1)) {
+    packed_ = preparation.pack(
+        1, fmt::format("{} in {} groups", format_, groups_), packed_size(weights->shape),
+        [&](const Tensor& raw, float* packed) { pack(raw, packed, preparation.threads()); });
+  }
+}
+
+uint64_t TunedConvolution::scratch_bytes(const KernelContext& context) const {
+  return scratch_for<float>(is_present(packed_) ? 0 : packed_size(context.input(1).shape())) +
+         scratch_for<float>(workspace_size(context));
+}
+
+void TunedConvolution::run(KernelContext& context) const {
+  const float* packed = elements<float>(packed_);
+  if (!is_present(packed_)) {
+    auto* fresh = context.scratch<float>(packed_size(context.input(1).shape()));
+    pack(context.input(1), fresh, context.threads());
+    packed = fresh;
+  }
+  Epilogue epilogue = context.epilogue();
+  epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;
+  convolve(context, packed, epilogue, context.scratch<float>(workspace_size(context)));
+}
+
+std::optional<Shape> planar_weights(const EngineRequest& request) {
+  const Constant* weights = request.constant(1);
+  const auto groups = request.node.attribute<int64_t>("group", 1);
+  if (weights == nullptr || weights->shape.rank() != 4 || weights->byte_count() == 0 ||
+      groups < 1 || weights->shape[0] % groups != 0) {
+    return std::nullopt;
+  }
+  return weights->shape;
+}
+
+std::optional<std::string> unless_planar(const EngineRequest& request) {
+  const bool planar = request.constant(1) != nullptr
+                          ? planar_weights(request).has_value()
+                          : request.node.integers("kernel_shape").size() == 2;
+  return planar ? std::nullopt : std::optional<std::string>("takes only 2-D convolutions");
+}
+
+EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, std::move(create))
+      .types(Float32Type::values)
+      .layouts(Reads::channels_last, Writes::like_input)
+      .accepts(fused::residual | fused::activation);
+}
+
+}  // namespace tare::internal

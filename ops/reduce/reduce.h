@@ -1,0 +1,107 @@
+// The operators that reduce along axes. To add one, write it here and list it below.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "core/tensor/axes.h"
+#include "ops/elementwise/expression.h"
+
+namespace tare::internal::reduce {
+
+/// The axes that a node reduces; for a global pool, the spatial ones.
+AxisSet reduced_axes(const Node& node, Inputs inputs);
+
+/// Floats are summed in double, and integers in 64 bits.
+template <typename T>
+using Total = std::conditional_t<std::is_floating_point_v<T>, double,
+                                 std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+
+/// The defaults, which make a sum. `start`, `add` and `finish` work on a Total.
+struct Summing {
+  using Types = FloatTypes::With<int32_t, int64_t, uint32_t, uint64_t>;
+  /// The opset at which the axes became an input.
+  static constexpr int64_t axes_input_since = 18;
+
+  template <typename T>
+  static Total<T> start() {
+    return 0;
+  }
+  template <typename Sum>
+  static Sum add(Sum sum, Sum x) {
+    return wrapping_add(sum, x);
+  }
+  template <typename Sum>
+  static Sum finish(Sum sum, int64_t /*count*/) {
+    return sum;
+  }
+};
+
+struct ReduceSum : Summing {
+  static constexpr const char* name = "ReduceSum";
+  static constexpr int64_t axes_input_since = 13;
+};
+
+struct ReduceMean : Summing {
+  static constexpr const char* name = "ReduceMean";
+  template <typename Sum>
+  static Sum finish(Sum sum, int64_t count) {
+    return std::is_integral_v<Sum> && count == 0 ? 0 : sum / static_cast<Sum>(count);
+  }
+};
+
+struct ReduceProd : Summing {
+  static constexpr const char* name = "ReduceProd";
+  template <typename T>
+  static Total<T> start() {
+    return 1;
+  }
+  template <typename Sum>
+  static Sum add(Sum product, Sum x) {
+    return wrapping_multiply(product, x);
+  }
+};
+
+struct ReduceL2 : Summing {
+  static constexpr const char* name = "ReduceL2";
+  template <typename Sum>
+  static Sum add(Sum sum, Sum x) {
+    return wrapping_add(sum, wrapping_multiply(x, x));
+  }
+  template <typename Sum>
+  static Sum finish(Sum sum, int64_t /*count*/) {
+    return convert<Sum>(std::sqrt(sum));
+  }
+};
+
+struct ReduceMax : Summing {
+  using Types = NumberOrBooleanTypes;
+  static constexpr const char* name = "ReduceMax";
+  template <typename T>
+  static Total<T> start() {
+    using Limits = std::numeric_limits<T>;
+    return Limits::has_infinity ? -Total<T>{Limits::infinity()} : Total<T>{Limits::lowest()};
+  }
+  template <typename Sum>
+  static Sum add(Sum best, Sum x) {
+    return larger(best, x);
+  }
+};
+
+struct ReduceMin : Summing {
+  using Types = NumberOrBooleanTypes;
+  static constexpr const char* name = "ReduceMin";
+  template <typename T>
+  static Total<T> start() {
+    using Limits = std::numeric_limits<T>;
+    return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  }
+  template <typename Sum>
+  static Sum add(Sum best, Sum x) {
+    return smaller(best, x);
+  }
+};
+
+using Operators = OperatorList<ReduceL2, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum>;
+
+}  // namespace tare::internal::reduce

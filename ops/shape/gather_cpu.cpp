@@ -1,0 +1,126 @@
+// Gather, GatherElements, GatherND and NonZero on the CPU.
+#include <algorithm>
+
+#include "core/op/engine.h"
+#include "core/tensor/strided_walk.h"
+#include "ops/shape/indices_cpu.h"
+
+namespace tare::internal {
+namespace {
+
+/// Fills the output with blocks of the input; `source_of` says which goes in each place.
+void gather_blocks(KernelContext& context, int64_t block, const auto& source_of) {
+  Tensor& output = context.output(0);
+  visit_by_size(output.type(), [&]<typename T>() {
+    const T* in = elements<T>(context.input(0));
+    T* out = elements<T>(output);
+    context.threads().for_ranges(
+        output.element_count() / block, block, [&](int64_t begin, int64_t end) {
+          for (int64_t place = begin; place < end; ++place) {
+            if (block == 1) {
+              out[place] = in[source_of(place)];
+            } else {
+              std::copy_n(in + source_of(place) * block, block, out + place * block);
+            }
+          }
+        });
+  });
+}
+
+class GatherCpu final : public Kernel {
+ public:
+  explicit GatherCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
+
+  void run(KernelContext& context) const override {
+    const Shape& data = context.input(0).shape();
+    const AxisSplit split(data, resolve_axis(axis_, data.rank()));
+    const Indices indices(context.input(1));
+    const int64_t count = context.input(1).element_count();
+    gather_blocks(context, split.inner, [&](int64_t place) {
+      return place / count * split.length + indices.at(place % count, split.length);
+    });
+  }
+
+ private:
+  int64_t axis_;
+};
+
+class GatherNdCpu final : public Kernel {
+ public:
+  explicit GatherNdCpu(const Node& node) : batch_axes_(node.attribute<int64_t>("batch_dims", 0)) {}
+
+  void run(KernelContext& context) const override {
+    const Shape& data = context.input(0).shape();
+    const Shape& tuples = context.input(1).shape();
+    const auto first = static_cast<int>(batch_axes_);
+    const auto last = static_cast<int>(first + tuples[tuples.rank() - 1]);
+    const Shape axes = sub_shape(data, first, last);
+    const int64_t tuples_in_batch = count_between(tuples, first, tuples.rank() - 1);
+    const int64_t blocks_in_batch = axes.element_count();
+    const Indices indices(context.input(1));
+    gather_blocks(context, count_between(data, last, data.rank()), [&](int64_t place) {
+      return place / tuples_in_batch * blocks_in_batch + indices.tuple_at(place, axes);
+    });
+  }
+
+ private:
+  int64_t batch_axes_;
+};
+
+class GatherElementsCpu final : public Kernel {
+ public:
+  explicit GatherElementsCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
+
+  void run(KernelContext& context) const override {
+    const Tensor& data = context.input(0);
+    Tensor& output = context.output(0);
+    const int axis = resolve_axis(axis_, data.shape().rank());
+    Strides strides = strides_of(data.shape());
+    const int64_t step = std::exchange(strides[axis], 0);
+    const StridedWalk<2> walk(output.shape(), {strides_of(output.shape()), strides});
+    const Indices indices(context.input(1));
+    visit_by_size(output.type(), [&]<typename T>() {
+      context.threads().for_ranges(output.element_count(), 2, [&](int64_t begin, int64_t end) {
+        walk.for_each_element(begin, end, [&](const StridedWalk<2>::Offsets& at) {
+          elements<T>(output)[at[0]] =
+              elements<T>(data)[at[1] + indices.at(at[0], data.shape()[axis]) * step];
+        });
+      });
+    });
+  }
+
+ private:
+  int64_t axis_;
+};
+
+class NonZeroCpu final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const Tensor& input = context.input(0);
+    const Shape& shape = input.shape();
+    AllTypes::visit(input.type(), [&]<typename T>() {
+      const std::span values(elements<T>(input), input.element_count());
+      const int64_t count = std::ranges::count_if(values, convert<bool, T>);
+      context.output(0) = context.host().memory().make(DataType::int64, {shape.rank(), count});
+      int64_t* coordinates = elements<int64_t>(context.output(0));
+      for (int64_t position = 0, found = 0; found < count; ++position) {
+        if (convert<bool>(values[position])) {
+          int64_t rest = position;
+          for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+            coordinates[axis * count + found] = rest % shape[axis];
+            rest /= shape[axis];
+          }
+          ++found;
+        }
+      }
+    });
+  }
+};
+
+TARE_KERNEL(Gather, cpu, GatherCpu);
+TARE_KERNEL(GatherND, cpu, GatherNdCpu);
+TARE_KERNEL(GatherElements, cpu, GatherElementsCpu);
+TARE_KERNEL(NonZero, cpu, NonZeroCpu);
+
+}  // namespace
+}  // namespace tare::internal

@@ -1,0 +1,166 @@
+// What the operators mean that rearrange one tensor: Transpose, Slice, Expand, Tile and Pad.
+#include "ops/shape/rearrange.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/base/arithmetic.h"
+#include "core/op/schema.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+namespace {
+
+/// The axes that an optional input lists, or else the first `count`.
+Integers listed_axes(Inputs inputs, size_t input, size_t count) {
+  Integers axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (inputs.has(input)) {
+    axes = read_integers(inputs[input]);
+  }
+  resolve_axes(axes, inputs[0].shape().rank());
+  return axes;
+}
+
+struct Span {
+  int64_t start;
+  int64_t length;
+};
+
+Span slice_axis(int64_t size, int64_t start, int64_t end, int64_t step) {
+  TARE_CHECK(step != 0, "a step is 0");
+  if (size == 0) {
+    return {0, 0};
+  }
+  start += start < 0 ? size : 0;
+  end += end < 0 ? size : 0;
+  if (step > 0) {
+    start = std::clamp<int64_t>(start, 0, size);
+    return {start, ceil_divide(std::clamp(end, start, size) - start, step)};
+  }
+  start = std::clamp<int64_t>(start, 0, size - 1);
+  return {start, ceil_divide(start - std::clamp<int64_t>(end, -1, start), -std::max(step, -size))};
+}
+
+}  // namespace
+
+Selection transposed_selection(const Node& node, const Tensor& input) {
+  const int rank = input.shape().rank();
+  const auto* order = node.find<Integers>("perm");
+  if (order != nullptr) {
+    TARE_CHECK(std::ssize(*order) == rank, "perm has {} axes, but the input is {}", order->size(),
+               input.shape().to_string());
+    resolve_axes(*order, rank);
+  }
+  const Strides strides = strides_of(input.shape(), input.layout());
+  Selection selection;
+  for (int axis = 0; axis < rank; ++axis) {
+    const int source = order != nullptr ? resolve_axis((*order)[axis], rank) : rank - 1 - axis;
+    selection.shape.push_back(input.shape()[source]);
+    selection.strides[axis] = strides[source];
+  }
+  return selection;
+}
+
+Selection sliced_selection(Inputs inputs) {
+  const Integers starts = read_integers(inputs[1]);
+  const Integers ends = read_integers(inputs[2]);
+  const Integers axes = listed_axes(inputs, 3, starts.size());
+  const Integers steps = inputs.has(4) ? read_integers(inputs[4]) : Integers(starts.size(), 1);
+  TARE_CHECK(
+      ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
+      "there are {} starts, {} ends, {} axes and {} steps; expected as many of each", starts.size(),
+      ends.size(), axes.size(), steps.size());
+  Selection selection{inputs[0].shape(), 0, strides_of(inputs[0].shape(), inputs[0].layout())};
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const int axis = resolve_axis(axes[index], selection.shape.rank());
+    const Span span = slice_axis(selection.shape[axis], starts[index], ends[index], steps[index]);
+    selection.shape[axis] = span.length;
+    selection.offset += span.start * selection.strides[axis];
+    selection.strides[axis] *= span.length > 1 ? steps[index] : 1;
+  }
+  return selection;
+}
+
+Padding::Padding(Inputs inputs) {
+  const int rank = inputs[0].shape().rank();
+  const Integers amounts = read_integers(inputs[1]);
+  const Integers axes = listed_axes(inputs, 3, rank);
+  TARE_CHECK(amounts.size() == 2 * axes.size(), "expected {} pads, but got {}", 2 * axes.size(),
+             amounts.size());
+  for (size_t index = 0; index < axes.size(); ++index) {
+    before[resolve_axis(axes[index], rank)] = amounts[index];
+    after[resolve_axis(axes[index], rank)] = amounts[axes.size() + index];
+  }
+}
+
+namespace {
+
+Shape pad_shape(const Node& node, Inputs inputs) {
+  TARE_CHECK(!inputs.has(2) || inputs[2].element_count() <= 1,
+             "expected a single value to pad with, but got {}", describe(inputs[2]));
+  const Padding padding(inputs);
+  const bool constant = pad_mode(node) == PadMode::constant;
+  Shape shape = inputs[0].shape();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int64_t before = padding.before[axis];
+    const int64_t after = padding.after[axis];
+    const int64_t kept = checked_add(checked_add(shape[axis], std::min<int64_t>(before, 0)),
+                                     std::min<int64_t>(after, 0));
+    shape[axis] = checked_add(checked_add(shape[axis], before), after);
+    TARE_CHECK(shape[axis] == 0 || (shape[axis] > 0 && (constant || kept > 0)),
+               "cannot pad axis {} of {} by {} and {}", axis, inputs[0].shape().to_string(), before,
+               after);
+  }
+  return shape;
+}
+
+Shape tile_shape(const Node& /*node*/, Inputs inputs) {
+  const Shape repeats(read_integers(inputs[1]));
+  Shape shape = inputs[0].shape();
+  TARE_CHECK(repeats.rank() == shape.rank() && repeats.element_count() >= 0,
+             "cannot repeat {} by {}", shape.to_string(), repeats.to_string());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    shape[axis] = checked_multiply(shape[axis], repeats[axis]);
+  }
+  return shape;
+}
+
+TARE_OP(Transpose).input("data").attributes<Integers>({"perm"}).shape([](const Node& node,
+                                                                         Inputs inputs) {
+  return transposed_selection(node, inputs[0]).shape;
+});
+
+TARE_OP(Slice)
+    .since(10)
+    .input("data")
+    .input("starts", is::sizes)
+    .input("ends", is::sizes)
+    .input("axes", is::sizes | is::optional)
+    .input("steps", is::sizes | is::optional)
+    .shape([](const Node&, Inputs inputs) { return sliced_selection(inputs).shape; });
+
+TARE_OP(Expand)
+    .since(8)
+    .input("input")
+    .input("shape", is::sizes)
+    .shape([](const Node&, Inputs inputs) {
+      return broadcast_shapes(inputs[0].shape(), Shape(read_integers(inputs[1])));
+    });
+
+TARE_OP(Tile).since(6).input("input").input("repeats", is::sizes).shape(tile_shape);
+
+TARE_OP(Pad)
+    .since(11)
+    .input("data")
+    .input("pads", is::sizes)
+    .input("constant_value", is::optional)
+    .input("axes", is::sizes | is::optional)
+    .attributes<std::string>({"mode"})
+    .shape(pad_shape);
+
+// Copies its input into the layout of its output.
+TARE_SCHEMA = SchemaBuilder("tare.Reorder").since(0).input("input").shape(same_as_input);
+
+}  // namespace
+}  // namespace tare::internal

@@ -1,0 +1,124 @@
+// Transpose, Slice, Expand, Tile, Pad and changes of layout on the CPU.
+#include <algorithm>
+
+#include "core/op/engine.h"
+#include "ops/cpu/remap.h"
+#include "ops/cpu/strided_copy.h"
+#include "ops/shape/rearrange.h"
+
+namespace tare::internal {
+namespace {
+
+void copy_selection(const Selection& selection, KernelContext& context) {
+  Tensor& output = context.output(0);
+  copy_region(selection.shape, context.input(0), {selection.offset, selection.strides}, output,
+              Region::whole(output), context.threads());
+}
+
+class TransposeCpu final : public Kernel {
+ public:
+  explicit TransposeCpu(const Node& node) : node_(node) {}
+
+  void run(KernelContext& context) const override {
+    copy_selection(transposed_selection(node_, context.input(0)), context);
+  }
+
+ private:
+  const Node& node_;
+};
+
+class SliceCpu final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    copy_selection(sliced_selection(context.inputs()), context);
+  }
+};
+
+class CopyCpu final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    copy_tensor(context.input(0), context.output(0), context.threads());
+  }
+};
+
+class TileCpu final : public Kernel {
+ public:
+  uint64_t scratch_bytes(const KernelContext& context) const override {
+    return remap_scratch_bytes(context);
+  }
+
+  void run(KernelContext& context) const override {
+    const Shape& input = context.input(0).shape();
+    remap(context, [&](int axis, int64_t position) { return position % input[axis]; });
+  }
+};
+
+class PadCpu final : public Kernel {
+ public:
+  explicit PadCpu(const Node& node) : mode_(pad_mode(node)) {}
+
+  uint64_t scratch_bytes(const KernelContext& context) const override {
+    return mode_ == PadMode::constant ? 0 : remap_scratch_bytes(context);
+  }
+
+  void run(KernelContext& context) const override {
+    const Padding padding(context.inputs());
+    const Shape& input = context.input(0).shape();
+    // Negative pads crop first, and what is kept is then extended.
+    Shape first = input;
+    Shape kept = input;
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      first[axis] = std::min(-std::min<int64_t>(padding.before[axis], 0), input[axis]);
+      kept[axis] = std::max<int64_t>(
+          input[axis] - first[axis] + std::min<int64_t>(padding.after[axis], 0), 0);
+    }
+    if (mode_ == PadMode::constant) {
+      pad_with_constant(context, padding, first, kept);
+      return;
+    }
+    remap(context, [&](int axis, int64_t position) {
+      return first[axis] + fold(position - std::max<int64_t>(padding.before[axis], 0), kept[axis]);
+    });
+  }
+
+ private:
+  /// Brings a position into [0, size).
+  int64_t fold(int64_t position, int64_t size) const {
+    if (mode_ == PadMode::edge || size == 1) {
+      return std::clamp<int64_t>(position, 0, size - 1);
+    }
+    const int64_t period = mode_ == PadMode::wrap ? size : 2 * (size - 1);
+    const int64_t phase = (position % period + period) % period;
+    return phase < size ? phase : period - phase;
+  }
+
+  static void pad_with_constant(KernelContext& context, const Padding& padding, const Shape& first,
+                                const Shape& kept) {
+    Tensor& output = context.output(0);
+    const Tensor* value = context.inputs().find(2);
+    fill_tensor(value != nullptr && value->element_count() == 1 ? value : nullptr, output,
+                context.threads());
+    if (kept.element_count() == 0) {
+      return;
+    }
+    Region from = Region::whole(context.input(0));
+    Region to = Region::whole(output);
+    for (int axis = 0; axis < kept.rank(); ++axis) {
+      from.offset += first[axis] * from.strides[axis];
+      to.offset += std::max<int64_t>(padding.before[axis], 0) * to.strides[axis];
+    }
+    copy_region(kept, context.input(0), from, output, to, context.threads());
+  }
+
+  PadMode mode_;
+};
+
+TARE_KERNEL(Transpose, cpu, TransposeCpu).layouts(Reads::any, Writes::row_major);
+TARE_KERNEL(Slice, cpu, SliceCpu).layouts(Reads::any, Writes::like_input);
+TARE_KERNEL(Expand, cpu, CopyCpu).layouts(Reads::any, Writes::like_input).in_place();
+TARE_KERNEL(Tile, cpu, TileCpu).layouts(Reads::any, Writes::like_input);
+TARE_KERNEL(Pad, cpu, PadCpu).layouts(Reads::any, Writes::like_input);
+TARE_ENGINE = EngineBuilder("tare.Reorder", DeviceKind::cpu, create_kernel<CopyCpu>).in_place();
+
+}  // namespace
+}  // namespace tare::internal

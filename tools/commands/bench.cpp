@@ -1,0 +1,96 @@
+// `tare bench`.
+#include <algorithm>
+
+#include "core/base/byte_size.h"
+#include "tools/commands/commands.h"
+#include "tools/formats/write_file.h"
+#include "tools/loaded_model.h"
+#include "tools/profiler.h"
+
+namespace tare::internal {
+namespace {
+
+double time_run(const LoadedModel& loaded) {
+  const auto start = std::chrono::steady_clock::now();
+  loaded.program->run(loaded.inputs.tensors);
+  return Milliseconds(std::chrono::steady_clock::now() - start).count();
+}
+
+/// The first run is timed apart, since it pays for fresh pages.
+Json measure(const LoadedModel& loaded, int runs) {
+  const double first = time_run(loaded);
+  const Allocator& allocator = *loaded.program->memory_source().allocator;
+  const uint64_t allocations = allocator.statistics().allocations;
+  std::vector<double> times(runs);
+  std::ranges::generate(times, [&] { return time_run(loaded); });
+  std::ranges::sort(times);
+  return {{"load_ms", loaded.load_time.count()},
+          {"first_run_ms", first},
+          {"min_ms", times.front()},
+          {"median_ms", (times[(runs - 1) / 2] + times[runs / 2]) / 2},
+          {"p99_ms", times[ceil_divide<int64_t>(int64_t{runs} * 99, 100) - 1]},
+          {"runs", runs},
+          {"threads", loaded.program->thread_count()},
+          {"memory", memory_json(loaded.program->memory())},
+          {"system_allocations_per_run",
+           static_cast<double>(allocator.statistics().allocations - allocations) / runs}};
+}
+
+void print_figures(const Json& figures) {
+  const auto number = [&](const char* key) { return figures[key].get<double>(); };
+  fmt::print("load       {:.1f} ms\nfirst run  {:.2f} ms\n", number("load_ms"),
+             number("first_run_ms"));
+  fmt::print("run        {:.2f} ms median, {:.2f} min, {:.2f} p99 ({:.0f} runs, {:.0f} threads)\n",
+             number("median_ms"), number("min_ms"), number("p99_ms"), number("runs"),
+             number("threads"));
+  fmt::print("memory     {} at the peak; {:.2g} system allocations a run\n",
+             format_bytes(figures["memory"]["peak_bytes"].get<uint64_t>()),
+             number("system_allocations_per_run"));
+}
+
+void print_profile(const std::vector<Profiler::Row>& rows) {
+  double total = 0;
+  for (const Profiler::Row& row : rows) {
+    total += row.milliseconds;
+  }
+  fmt::print("\n{:<24}{:<12}{:>7}{:>11}{:>8}\n", "operator", "engine", "calls", "ms", "share");
+  for (const auto& [op, engine, calls, milliseconds] : rows) {
+    fmt::print("{:<24}{:<12}{:>7}{:>11.3f}{:>7.1f}%\n", op, engine, calls, milliseconds,
+               100 * milliseconds / total);
+  }
+}
+
+}  // namespace
+
+int bench_command(const Arguments& arguments) {
+  const LoadedModel loaded(arguments, MissingInputs::seed);
+  Json figures = measure(loaded, arguments.runs);
+
+  // One more run, so that watching it does not slow the timed ones.
+  Profiler profiler;
+  if (arguments.profile || !arguments.trace.empty()) {
+    loaded.program->run(loaded.inputs.tensors, &profiler);
+  }
+  if (!arguments.trace.empty()) {
+    write_file(arguments.trace, {to_text(profiler.trace())});
+  }
+
+  if (!arguments.json) {
+    print_figures(figures);
+    if (arguments.profile) {
+      print_profile(profiler.by_operator());
+    }
+    return 0;
+  }
+  if (arguments.profile) {
+    figures["profile"] = Json::array();
+    for (const auto& [op, engine, calls, milliseconds] : profiler.by_operator()) {
+      figures["profile"].push_back(
+          {{"op", op}, {"engine", engine}, {"calls", calls}, {"ms", milliseconds}});
+    }
+  }
+  print_json(figures);
+  return 0;
+}
+
+}  // namespace tare::internal

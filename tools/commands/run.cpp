@@ -1,0 +1,164 @@
+// `tare run`.
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <set>
+#include <sstream>
+
+#include "core/base/byte_size.h"
+#include "core/base/join.h"
+#include "tools/commands/commands.h"
+#include "tools/detections.h"
+#include "tools/formats/numpy.h"
+#include "tools/formats/picture.h"
+#include "tools/json_output.h"
+#include "tools/loaded_model.h"
+
+namespace tare::internal {
+namespace {
+
+/// One file for each output, named after it as far as a file system allows.
+std::vector<std::string> write_outputs(const std::filesystem::path& folder,
+                                       const std::vector<Port>& ports,
+                                       const std::vector<Tensor>& outputs) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  TARE_CHECK(!error, "cannot make the folder {}: {}", folder.string(), error.message());
+  std::set<std::string> taken;
+  std::vector<std::string> files;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    std::string stem = ports[index].name.substr(0, 200);
+    std::ranges::replace_if(
+        stem,
+        [](unsigned char letter) {
+          return std::isalnum(letter) == 0 && letter != '-' && letter != '.';
+        },
+        '_');
+    while (stem.empty() || stem.front() == '.') {
+      stem.insert(0, "_");
+    }
+    while (!taken.insert(stem).second) {
+      stem += fmt::format("_{}", index);
+    }
+    files.push_back(folder / (stem + ".npy"));
+    write_npy(files.back(), outputs[index]);
+  }
+  return files;
+}
+
+/// From the model's "class_names" metadata, a list with commas between.
+std::string class_name(const Model& model, int64_t label) {
+  const auto names = model.metadata.find("class_names");
+  std::istringstream list(names != model.metadata.end() ? names->second : "");
+  std::string name;
+  for (int64_t index = 0; std::getline(list, name, ','); ++index) {
+    if (index == label) {
+      return name;
+    }
+  }
+  return std::to_string(label);
+}
+
+std::string element_text(const Tensor& tensor, int64_t index) {
+  std::string text;
+  AllTypes::visit(tensor.type(), [&]<typename T>() {
+    if constexpr (std::is_integral_v<T>) {
+      text = fmt::format("{}", elements<T>(tensor)[index]);
+    } else {
+      text = fmt::format("{:.6g}", element_as<double>(tensor, index));
+    }
+  });
+  return text;
+}
+
+/// The first few elements or, for one row of class scores, the best five.
+std::string preview(const Model& model, const Tensor& tensor) {
+  constexpr int64_t shown = 5;
+  const int64_t count = tensor.element_count();
+  const bool ranks =
+      tensor.type() == DataType::float32 && count > 2 * shown && tensor.shape() == Shape{1, count};
+  std::vector<int64_t> order(ranks ? count : std::min(count, shown));
+  std::iota(order.begin(), order.end(), 0);
+  if (!ranks) {
+    return join(order, [&](int64_t index) { return element_text(tensor, index); }) +
+           (count > shown ? ", ..." : "");
+  }
+  std::ranges::stable_sort(order, [scores = elements<float>(tensor)](int64_t a, int64_t b) {
+    return std::strong_order(scores[a], scores[b]) > 0;
+  });
+  order.resize(shown);
+  return "top five: " + join(order, [&](int64_t index) {
+           return fmt::format("{} ({})", class_name(model, index), element_text(tensor, index));
+         });
+}
+
+void print_detections(const Model& model, const std::vector<Detection>& detections) {
+  fmt::print("\n{} detection{}\n", detections.size(), detections.size() == 1 ? "" : "s");
+  for (const auto& [box, label, score, mask] : detections) {
+    fmt::print("  {:<12} {:>5}  from ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})\n",
+               label ? class_name(model, *label) : "object",
+               score ? fmt::format("{:.3f}", *score) : "", box[0], box[1], box[2], box[3]);
+  }
+}
+
+Json run_json(const Program& program, const std::vector<Tensor>& outputs,
+              const std::vector<std::string>& files) {
+  Json listed = Json::array();
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Shape& shape = outputs[index].shape();
+    listed.push_back({{"name", program.model().outputs[index].name},
+                      {"dtype", name_of(outputs[index].type())},
+                      {"shape", Integers(shape.begin(), shape.end())},
+                      {"file", files.empty() ? Json() : Json(files[index])}});
+  }
+  return {{"outputs", listed},
+          {"memory", memory_json(program.memory())},
+          {"host_allocator", program.memory_source().name},
+          {"cpu_fallbacks", Json::array()}};
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+  LoadedModel loaded(arguments, MissingInputs::refuse);
+  const Model& model = loaded.program->model();
+  Tensor& picture = loaded.inputs.picture;
+  TARE_CHECK(arguments.draw.empty() || is_present(picture),
+             "--draw needs a PNG or JPEG among the inputs");
+  const std::vector<Tensor> outputs = loaded.program->run(loaded.inputs.tensors);
+
+  std::optional<std::vector<Detection>> detections =
+      is_present(picture) ? find_detections(outputs) : std::nullopt;
+  TARE_CHECK(arguments.draw.empty() || detections,
+             "--draw needs an output of boxes, float32 [n, 4], but the model gives: {}",
+             join(outputs, [](const Tensor& output) { return describe(output); }));
+  if (detections) {
+    std::erase_if(*detections, [&](const Detection& found) {
+      return found.score && *found.score < arguments.min_score;
+    });
+    if (!arguments.draw.empty()) {
+      paint_detections(*detections, picture);
+      write_png(arguments.draw, picture);
+    }
+  }
+  const std::vector<std::string> files =
+      arguments.output.empty() ? std::vector<std::string>()
+                               : write_outputs(arguments.output, model.outputs, outputs);
+
+  if (arguments.json) {
+    print_json(run_json(*loaded.program, outputs, files));
+    return 0;
+  }
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    fmt::print("{}: {}  {}\n", model.outputs[index].name, describe(outputs[index]),
+               files.empty() ? preview(model, outputs[index]) : "in " + files[index]);
+  }
+  if (detections) {
+    print_detections(model, *detections);
+  }
+  fmt::print("\npeak memory {}{}\n", format_bytes(loaded.program->memory().peak_bytes),
+             arguments.draw.empty() ? "" : "; drawn in " + arguments.draw);
+  return 0;
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,188 @@
+#include "tools/inputs.h"
+
+#include <algorithm>
+#include <charconv>
+#include <random>
+
+#include "core/base/join.h"
+#include "core/runtime/ports.h"
+#include "core/tensor/views.h"
+#include "tools/formats/numpy.h"
+#include "tools/formats/picture.h"
+#include "tools/picture_input.h"
+
+namespace tare::internal {
+namespace {
+
+/// Reads "1x3x224x224". Empty text is a scalar's shape.
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data(); at != end;) {
+    int64_t size = 0;
+    const auto [next, error] = std::from_chars(at, end, size);
+    TARE_CHECK(error == std::errc() && size >= 0 &&
+                   (next == end || ((*next == 'x' || *next == ',') && next + 1 != end)),
+               "expected sizes such as 3x224x224, but got '{}'", text);
+    shape.push_back(size);
+    at = next == end ? end : next + 1;
+  }
+  return shape;
+}
+
+class InputReader {
+ public:
+  InputReader(const Model& model, const Arguments& arguments, const TensorFactory& memory)
+      : model_(model), arguments_(arguments), memory_(memory) {}
+
+  /// Named files go first, so that the others fill the inputs that are left, in order.
+  CommandInputs read() && {
+    for (const bool named : {true, false}) {
+      for (const std::string& argument : arguments_.inputs) {
+        std::error_code ignored;
+        const size_t equals = argument.find('=');
+        if (named != (equals != std::string::npos && !std::filesystem::exists(argument, ignored))) {
+          continue;
+        }
+        read_file(named ? argument.substr(equals + 1) : argument,
+                  named ? &input_named(model_, argument.substr(0, equals)) : nullptr);
+      }
+    }
+    return std::move(inputs_);
+  }
+
+ private:
+  void read_file(const std::string& path, const Port* port) {
+    const auto file = std::make_shared<const File>(path);
+    try {
+      const std::string head = file->head(8);
+      if (head.starts_with(zip_signature)) {
+        give_members(read_npz(*file, memory_), port);
+        return;
+      }
+      const Port& target = port != nullptr ? *port : next_free_port();
+      if (head.starts_with(npy_signature)) {
+        give(target, read_npy(*file, memory_));
+      } else if (head.starts_with(png_signature)) {
+        give_picture(target, read_png(*file, memory_));
+      } else if (head.starts_with(jpeg_signature)) {
+        give_picture(target, read_jpeg(*file, memory_));
+      } else {
+        give(target, read_protobuf(file));
+      }
+    } catch (...) {
+      rethrow_within(path);
+    }
+  }
+
+  Tensor read_protobuf(const std::shared_ptr<const File>& file) const {
+    try {
+      return read_onnx_tensor(file, memory_).tensor;
+    } catch (...) {
+      rethrow_within("expected .npy, .npz, PNG, JPEG or an ONNX tensor; read as the last");
+    }
+  }
+
+  /// numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
+  void give_members(const std::vector<NamedTensor>& members, const Port* port) {
+    if (port != nullptr) {
+      const auto own = members.size() == 1
+                           ? members.begin()
+                           : std::ranges::find(members, port->name, &NamedTensor::name);
+      TARE_CHECK(own != members.end(), "expected an array named '{}', but it holds: {}", port->name,
+                 join(members, &NamedTensor::name));
+      give(*port, own->tensor);
+      return;
+    }
+    for (const auto& [name, tensor] : members) {
+      const bool unnamed =
+          name.starts_with("arr_") && std::ranges::count(model_.inputs, name, &Port::name) == 0;
+      give(unnamed ? next_free_port() : input_named(model_, name), tensor);
+    }
+  }
+
+  void give_picture(const Port& port, Tensor picture) {
+    if (!arguments_.picture.resize.empty()) {
+      const Shape size = parse_shape(arguments_.picture.resize);
+      TARE_CHECK(size.rank() <= 2 && size.element_count() > 0,
+                 "expected --resize HEIGHTxWIDTH, but got '{}'", arguments_.picture.resize);
+      picture = resize_picture(picture, size[0], size[size.rank() - 1], memory_);
+    }
+    give(port, picture_to_input(picture, port, arguments_.picture, memory_));
+    if (!is_present(inputs_.picture)) {
+      inputs_.picture = picture;
+    }
+  }
+
+  void give(const Port& port, const Tensor& tensor) {
+    check_input(port, tensor.type(), tensor.shape());
+    TARE_CHECK(inputs_.tensors.emplace(port.name, tensor).second, "the input '{}' is given twice",
+               port.name);
+  }
+
+  /// Those with defaults come last.
+  const Port& next_free_port() const {
+    for (const bool has_default : {false, true}) {
+      for (const Port& port : model_.inputs) {
+        if (port.has_default == has_default && !inputs_.tensors.contains(port.name)) {
+          return port;
+        }
+      }
+    }
+    fail(ErrorCode::invalid_argument, "there are more files than inputs; the model takes: {}",
+         join(model_.inputs, &Port::name));
+  }
+
+  const Model& model_;
+  const Arguments& arguments_;
+  const TensorFactory& memory_;
+  CommandInputs inputs_;
+};
+
+Tensor seeded_tensor(DataType type, const Shape& shape, std::mt19937& random,
+                     const TensorFactory& memory) {
+  Tensor tensor = memory.make(type, shape);
+  AllTypes::visit(type, [&]<typename T>() {
+    for (T& element : tensor.values<T>()) {
+      const float unit = static_cast<float>(random() >> 8U) * 0x1p-24F;
+      element = convert<T>(std::is_integral_v<T> ? std::round(unit) : unit);
+    }
+  });
+  return tensor;
+}
+
+}  // namespace
+
+CommandInputs read_inputs(const Model& model, const Arguments& arguments,
+                          const TensorFactory& memory) {
+  return InputReader(model, arguments, memory).read();
+}
+
+void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,
+                       TensorMap& tensors) {
+  std::map<std::string, Shape> shapes;
+  for (const std::string& argument : arguments.shapes) {
+    const size_t equals = argument.rfind('=');
+    TARE_CHECK(equals != std::string::npos, "expected --shape NAME=1x3x224x224, but got '{}'",
+               argument);
+    const Port& port = input_named(model, argument.substr(0, equals));
+    TARE_CHECK(!tensors.contains(port.name), "the input '{}' has both a file and a --shape",
+               port.name);
+    shapes[port.name] = parse_shape(std::string_view(argument).substr(equals + 1));
+    check_input(port, port.type, shapes[port.name]);
+  }
+  std::mt19937 random(0);  // NOLINT(cert-*): the same in every run.
+  for (const Port& port : model.inputs) {
+    if (tensors.contains(port.name) || (port.has_default && !shapes.contains(port.name))) {
+      continue;
+    }
+    const std::optional<Shape> shape =
+        shapes.contains(port.name) ? shapes[port.name] : single_sample_shape(port);
+    TARE_CHECK(shape.has_value(),
+               "the input '{}' is {}; give a file, or its sizes with --shape {}=AxBx...", port.name,
+               describe(port), port.name);
+    tensors[port.name] = seeded_tensor(port.type, shape.value_or(Shape()), random, memory);
+  }
+}
+
+}  // namespace tare::internal

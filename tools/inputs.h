@@ -1,0 +1,24 @@
+// Gathers a model's inputs from the files and shapes on the command line.
+#pragma once
+
+#include "core/graph/model.h"
+#include "tools/arguments.h"
+
+namespace tare::internal {
+
+struct CommandInputs {
+  TensorMap tensors;
+  /// The first picture among the files, at the size that the model gets it; else absent.
+  Tensor picture;
+};
+
+/// A file's content decides how it is read.
+CommandInputs read_inputs(const Model& model, const Arguments& arguments,
+                          const TensorFactory& memory);
+
+/// Makes up the inputs that are still missing, the same way in every run. Floats lie in [0, 1) and
+/// integers are 0 or 1, so that they are valid as indices and as masks.
+void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,
+                       TensorMap& tensors);
+
+}  // namespace tare::internal

@@ -1,0 +1,146 @@
+// The tare command: its flags, and its exit status.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "core/base/check.h"
+#include "tools/commands/commands.h"
+
+namespace tare::internal {
+namespace {
+
+enum ExitStatus : uint8_t { bad_input = 2, no_memory = 3, no_device = 4 };
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", TARE_VERSION);
+    app_.require_subcommand(1);
+
+    CLI::App& run = add_running_command("run", "Run a model once", run_command);
+    run.add_option("-o,--output", arguments_.output, "Write one .npy for each output")
+        ->type_name("DIR");
+    run.add_option("--draw", arguments_.draw, "Paint boxes and masks on the input picture")
+        ->type_name("PNG");
+    run.add_option("--min-score", arguments_.min_score,
+                   "List and paint detections from this score up")
+        ->capture_default_str();
+
+    add_model_command("info", "Describe a model, and list the operators that a device lacks",
+                      info_command);
+
+    CLI::App& bench =
+        add_running_command("bench", "Measure load time, latency and memory", bench_command);
+    add_shape_flag(bench);
+    bench.add_option("--runs", arguments_.runs, "Timed runs, after a first one")
+        ->check(CLI::Range(1, 10'000'000))
+        ->capture_default_str();
+    bench.add_flag("--profile", arguments_.profile, "Add a table of time by operator");
+    bench.add_option("--trace", arguments_.trace, "Write a trace of one run, for Perfetto")
+        ->type_name("FILE");
+  }
+
+  int run(int count, const char* const* words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      const std::vector<CLI::App*> chosen = app_.get_subcommands();
+      TARE_CHECK(!chosen.empty() || count < 2, "there is no command '{}'; see `tare --help`",
+                 words[1]);
+      fail(ErrorCode::invalid_argument, "{}; see `tare {}--help`", error.what(),
+           chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    }
+    return command_(arguments_);
+  }
+
+ private:
+  using Command = int (*)(const Arguments&);
+
+  CLI::App& add_command(const char* name, const char* description, Command command) {
+    CLI::App& app = *app_.add_subcommand(name, description);
+    app.callback([this, command] { command_ = command; });
+    app.add_flag("--json", arguments_.json, "Print one JSON document and nothing else");
+    app.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")->capture_default_str();
+    return app;
+  }
+
+  CLI::App& add_model_command(const char* name, const char* description, Command command) {
+    CLI::App& app = add_command(name, description, command);
+    app.add_option("MODEL", arguments_.model, "An ONNX file, or a folder that holds one")
+        ->required();
+    return app;
+  }
+
+  CLI::App& add_running_command(const char* name, const char* description, Command command) {
+    CLI::App& app = add_model_command(name, description, command);
+    app.add_option("INPUT", arguments_.inputs, "FILE or NAME=FILE: .npy, .npz, .pb, PNG or JPEG");
+    app.add_option("--threads", arguments_.threads, "Default: the cores that this process may use")
+        ->check(CLI::Range(1, 1024));
+    app.add_option("--memory-limit", arguments_.memory_limit, "512MiB, 2GB, 1.5g, 40% or bytes")
+        ->type_name("SIZE");
+    app.add_option("--allocator", arguments_.allocator, "Use this allocator, whatever its priority")
+        ->type_name("NAME");
+    add_list(app, "--engine", arguments_.engines, "Use these engines wherever they can serve")
+        ->type_name("NAME,...");
+    app.add_flag("!--no-optimize", arguments_.optimize,
+                 "Run the graph node by node, as the file has it");
+
+    PictureArguments& picture = arguments_.picture;
+    app.add_option("--resize", picture.resize, "Resize pictures first")->type_name("HEIGHTxWIDTH");
+    add_list(app, "--mean", picture.mean, "Subtract this from pictures in [0, 1]")
+        ->type_name("R,G,B");
+    add_list(app, "--std", picture.deviation, "Then divide them by this")->type_name("R,G,B");
+    app.add_flag("--bgr", picture.bgr, "Put blue first, before --mean and --std apply");
+    return app;
+  }
+
+  void add_shape_flag(CLI::App& app) {
+    app.add_option("--shape", arguments_.shapes, "Make a seeded input of this shape")
+        ->type_name("NAME=1x3x224x224")
+        ->allow_extra_args(false);
+  }
+
+  /// A list in one word, so that it does not swallow the files after it.
+  template <typename T>
+  static CLI::Option* add_list(CLI::App& app, const char* flag, std::vector<T>& list,
+                               const char* description) {
+    return app.add_option(flag, list, description)->delimiter(',')->allow_extra_args(false);
+  }
+
+  CLI::App app_{"An inference runtime that treats memory as part of its contract", "tare"};
+  Arguments arguments_;
+  Command command_ = nullptr;
+};
+
+int report(const char* message, ExitStatus status) {
+  static_cast<void>(std::fprintf(stderr, "error: %s\n", message));
+  return status;
+}
+
+int run_and_report(int count, const char* const* words) {
+  try {
+    const int status = CommandLine().run(count, words);
+    TARE_CHECK(std::fflush(stdout) == 0, "cannot write to standard output");
+    return status;
+  } catch (const OutOfMemory& error) {
+    return report(error.what(), no_memory);
+  } catch (const std::bad_alloc&) {
+    return report("the system has no memory left", no_memory);
+  } catch (const Error& error) {
+    return report(error.what(), error.code() == ErrorCode::device ? no_device : bad_input);
+  } catch (const std::exception& error) {
+    return report(error.what(), bad_input);
+  }
+}
+
+}  // namespace
+}  // namespace tare::internal
+
+int main(int count, char** words) {
+  // A closed pipe or a limit on file size is then an error like any other.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  return tare::internal::run_and_report(count, words);
+}

@@ -1,0 +1,70 @@
+#include "tools/profiler.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/op/engine.h"
+
+namespace tare::internal {
+namespace {
+
+std::string engine_name(const Node& node) { return node.engine ? node.engine->name : "view"; }
+
+}  // namespace
+
+void Profiler::before(const Node& node, Inputs inputs) {
+  open_.push_back(events_.size());
+  events_.push_back({.node = &node, .input = inputs.has(0) ? inputs[0].shape() : Shape()});
+  events_.back().start = Clock::now();
+}
+
+void Profiler::after(const Node& /*node*/, std::span<const Tensor> outputs) {
+  Event& event = events_[open_.back()];
+  event.total = Clock::now() - event.start;
+  event.output = outputs.front().shape();
+  open_.pop_back();
+  if (!open_.empty()) {
+    events_[open_.back()].nested += event.total;
+  }
+}
+
+std::vector<Profiler::Row> Profiler::by_operator() const {
+  std::map<std::pair<std::string, std::string>, size_t> positions;
+  std::vector<Row> rows;
+  for (const Event& event : events_) {
+    const auto [position, is_new] =
+        positions.try_emplace({event.node->op, engine_name(*event.node)}, rows.size());
+    if (is_new) {
+      rows.push_back({position->first.first, position->first.second});
+    }
+    Row& row = rows[position->second];
+    ++row.calls;
+    row.milliseconds +=
+        std::chrono::duration<double, std::milli>(event.total - event.nested).count();
+  }
+  std::ranges::sort(rows, std::greater(), &Row::milliseconds);
+  return rows;
+}
+
+Json Profiler::trace() const {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  Json entries = Json::array();
+  for (const Event& event : events_) {
+    const Node& node = *event.node;
+    entries.push_back({{"name", node.op},
+                       {"ph", "X"},
+                       {"pid", 0},
+                       {"tid", 0},
+                       {"ts", Microseconds(event.start - events_.front().start).count()},
+                       {"dur", Microseconds(event.total).count()},
+                       {"args",
+                        {{"node", node.name},
+                         {"absorbed", node.absorbed},
+                         {"engine", engine_name(node)},
+                         {"input", event.input.to_string()},
+                         {"output", event.output.to_string()}}}});
+  }
+  return {{"traceEvents", entries}};
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,48 @@
+// Times every step of a run, for a table by operator and for a trace.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "core/runtime/observer.h"
+#include "tools/json_output.h"
+
+namespace tare::internal {
+
+class Profiler final : public Observer {
+ public:
+  struct Row {
+    std::string op;
+    std::string engine;
+    int64_t calls = 0;
+    /// Without the steps of nested graphs.
+    double milliseconds = 0;
+  };
+
+  void before(const Node& node, Inputs inputs) override;
+  void after(const Node& node, std::span<const Tensor> outputs) override;
+
+  /// The slowest first.
+  std::vector<Row> by_operator() const;
+  /// In the Trace Event format, which Perfetto opens.
+  Json trace() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Event {
+    const Node* node;
+    Shape input;
+    Shape output;
+    Clock::time_point start;
+    Clock::duration total;
+    Clock::duration nested;
+  };
+
+  std::vector<Event> events_;
+  /// The positions of the events that have begun and not ended.
+  std::vector<size_t> open_;
+};
+
+}  // namespace tare::internal
