@@ -77,7 +77,9 @@ def _resnet50() -> Network:
     except OSError:
         model, weights = kind(transformers.ResNetConfig(num_labels=1000)), SEEDED
         _settle_batch_norms(model, data_sets[1]["image"])
-    return Network(FirstOutput(model, ("pixel_values",)), weights, data_sets, {0: "batch"}, "logits")
+    return Network(
+        FirstOutput(model, ("pixel_values",)), weights, data_sets, {0: "batch"}, "logits"
+    )
 
 
 def _mobilenet_v2() -> Network:
@@ -152,7 +154,11 @@ def _export_mask_rcnn(case: Path) -> str:
         model, weights = build(weights="DEFAULT"), "torchvision's weights"
     except OSError:
         model, weights = build(weights=None, weights_backbone=None), SEEDED
-        image = torch.rand(3, 480, 640)
+        # At full strength, seeded residual branches magnify rounding errors a thousandfold, and
+        # no two runtimes agree on the answer.
+        for layer in model.modules():
+            if isinstance(layer, torchvision.models.resnet.Bottleneck):
+                nn.init.constant_(layer.bn3.weight, 0.2)
         _settle_batch_norms(model.backbone, model.eval().transform([image])[0].tensors)
         _sharpen_scores(model, image)
     export_mask_rcnn(model, [image], case)

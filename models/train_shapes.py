@@ -34,7 +34,7 @@ def _stage(inputs: int, outputs: int, stride: int) -> nn.Module:
 
 
 def build_model() -> MaskRCNN:
-    """torchvision's Mask R-CNN with every part narrowed, so its export has the same operators."""
+    """Torchvision's Mask R-CNN with every part narrowed, so its export has the same operators."""
     channels = STAGE_CHANNELS[0]
     layers: OrderedDict[str, nn.Module] = OrderedDict(
         conv=nn.Conv2d(3, channels, 7, 2, 3, bias=False),

@@ -1,0 +1,47 @@
+# A thin wrapper around the CMake presets: release, debug, asan and tsan.
+PRESET ?= release
+BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
+SETUP := tools/scripts/setup
+PYTEST := -m pytest --build $(BUILD)
+
+.PHONY: all command demo test test-slow lint format models benchmark clean
+
+all:
+	@$(SETUP) build test
+	cmake --preset $(PRESET) -DTARE_BUILD_TESTS=ON --log-level=NOTICE
+	cmake --build --preset $(PRESET)
+
+# The library and the command alone, which need no test library.
+command:
+	@$(SETUP) build
+	test -f $(BUILD)/build.ninja || cmake --preset $(PRESET) -DTARE_BUILD_TESTS=OFF
+	cmake --build --preset $(PRESET) --target tare_command
+
+demo: command
+	$(BUILD)/bin/tare run models/shapes models/shapes/picture.png --draw $(BUILD)/demo.png
+
+test: all
+	@$(SETUP) python
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
+	build/python/bin/python $(PYTEST) -m "not slow"
+
+test-slow: all models
+	build/torch/bin/python $(PYTEST) -m slow
+
+models:
+	@$(SETUP) torch
+	build/torch/bin/python models/export.py
+
+benchmark: all models
+	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
+
+lint: all
+	@$(SETUP) python lint
+	tools/scripts/lint $(BUILD)
+
+format:
+	@$(SETUP) python lint
+	tools/scripts/lint --fix
+
+clean:
+	rm -rf build

@@ -1,0 +1,118 @@
+"""Measures tare beside its peers on the models in models/exported/.
+
+Each round starts a fresh process for each runtime in turn, so that a noisy spell on the machine
+meets all of them. The figures are the best over the rounds.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HERE = Path(__file__).parent
+EXPORTED = HERE.parent / "models" / "exported"
+PEERS = ("onnxruntime", "openvino")
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A model on its first recorded inputs or, if `shapes` is given, on seeded ones."""
+
+    model: Path
+    runs: int
+    shapes: dict[str, str] = field(default_factory=dict)
+
+    def arguments(self) -> list[str]:
+        """In the form that both `tare bench` and peer.py take."""
+        recorded = sorted((self.model / "test_data_set_0").glob("input_*.pb"))
+        seeded = [f"--shape={name}={shape}" for name, shape in self.shapes.items()]
+        inputs = seeded or [str(path) for path in recorded]
+        return [str(self.model / "model.onnx"), *inputs, f"--runs={self.runs}"]
+
+
+WORKLOADS = {
+    "mask_rcnn": Workload(EXPORTED / "mask_rcnn", 3),
+    "resnet50": Workload(EXPORTED / "resnet50", 40),
+    "resnet50_batch8": Workload(EXPORTED / "resnet50", 8, {"image": "8x3x224x224"}),
+    "resnet50_tenfold": Workload(EXPORTED / "resnet50", 8, {"image": "1x3x704x704"}),
+    "mobilenet_v2": Workload(EXPORTED / "mobilenet_v2", 200),
+    "bert_base": Workload(EXPORTED / "bert_base", 15),
+    "minilm": Workload(EXPORTED / "minilm", 100),
+    "shapes": Workload(HERE.parent / "models" / "shapes", 100),
+}
+
+
+def measure(command: list[str]) -> Figures | None:
+    """Runs a command that prints its figures as JSON. None means that it failed."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        text = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        return None
+    report = json.loads(text)
+    return {
+        "run, ms": report["min_ms"],
+        "file to first answer, ms": report["load_ms"] + report["first_run_ms"],
+        # A peer is not charged for its interpreter or its libraries; tare is for its process.
+        "peak resident, MiB": (usage.ru_maxrss - report.get("baseline_kib", 0)) / 1024,
+    }
+
+
+def compare(workload: Workload, options: argparse.Namespace) -> dict[str, Figures]:
+    """Gives the best figures of each runtime that can run the workload."""
+    commands = {"tare": [str(options.tare), "bench", "--json"]}
+    commands |= {peer: [sys.executable, str(HERE / "peer.py"), peer] for peer in options.peers}
+    best: dict[str, Figures] = {}
+    for _ in range(options.rounds):
+        for runtime, command in list(commands.items()):
+            figures = measure([*command, *workload.arguments(), f"--threads={options.threads}"])
+            if figures is None and runtime == "tare":
+                sys.exit(f"tare failed on {workload.model}")
+            elif figures is None:
+                del commands[runtime]
+            else:
+                earlier = best.get(runtime, figures)
+                best[runtime] = {key: min(value, earlier[key]) for key, value in figures.items()}
+    return best
+
+
+def print_table(measure: str, results: dict[str, dict[str, Figures]], peers: list[str]) -> None:
+    """Prints Markdown. A ratio above 1 is in tare's favour."""
+    print(f"\n| {measure} | tare | " + " | ".join(f"{peer} | ratio" for peer in peers) + " |")
+    print("| --- | ---: |" + " ---: | ---: |" * len(peers))
+    for name, figures in results.items():
+        ours = figures["tare"][measure]
+        cells = [name, f"{ours:.1f}"]
+        for peer in peers:
+            theirs = figures.get(peer, {}).get(measure)
+            cells += [f"{theirs:.1f}", f"{theirs / ours:.2f}"] if theirs else ["fails", ""]
+        print("| " + " | ".join(cells) + " |")
+
+
+def main() -> None:
+    """Prints one table for each measure."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(WORKLOADS)}")
+    parser.add_argument("--tare", type=Path, default=HERE.parent / "build" / "bin" / "tare")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in WORKLOADS]:
+        parser.error(f"no workload is called {unknown[0]}; choose from {', '.join(WORKLOADS)}")
+
+    results = {}
+    for name in options.names or WORKLOADS:
+        print(f"measuring {name}", file=sys.stderr)
+        results[name] = compare(WORKLOADS[name], options)
+    for key in next(iter(results.values()))["tare"]:
+        print_table(key, results, options.peers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""Reading ONNX files, whole and broken."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from support.command import SHAPES, assert_same
+from support.graphs import f32, i64, iota, model_of, parse, single_node
+
+
+def save_with_external_data(folder):
+    model, inputs = single_node("Split", iota(4), i64(1, 3), outputs=2)
+    folder.mkdir()
+    options = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
+    onnx.save(model, folder / "model.onnx", **options)
+    np.save(folder / "x.npy", inputs["x0"])
+    return folder / "model.onnx", folder / "x.npy"
+
+
+def test_external_data_is_found_beside_the_model(tare, tmp_path):
+    files = save_with_external_data(tmp_path / "elsewhere")
+    assert_same(tare.outputs(*files), [f32(0), f32(1, 2, 3)])
+
+
+def test_missing_or_short_external_data_is_named(tare, tmp_path):
+    files = save_with_external_data(tmp_path / "elsewhere")
+    data = tmp_path / "elsewhere" / "weights.bin"
+    data.write_bytes(data.read_bytes()[:-1])
+    assert "pass the end of" in tare.fails("run", *files)
+    data.unlink()
+    assert "weights.bin is missing" in tare.fails("run", *files)
+
+
+def test_external_data_stays_inside_the_models_folder(tare, tmp_path):
+    path, array = save_with_external_data(tmp_path / "elsewhere")
+    (path.parent / "weights.bin").rename(tmp_path / "weights.bin")
+    model = onnx.load(path, load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "../weights.bin"
+    path.write_bytes(model.SerializeToString())
+    assert "not inside the model's folder" in tare.fails("run", path, array)
+
+
+def test_an_initializer_that_is_an_input_can_be_overridden(tare):
+    model = parse(
+        "g (float[2] x, float[2] w = {1, 2}) => (float[2] y) { n = Neg(w) y = Add(x, n) }"
+    )
+    assert_same(tare.compute(model, {"x": f32(0, 0)}), [f32(-1, -2)])
+    assert_same(tare.compute(model, {"x": f32(0, 0), "w": f32(5, 6)}), [f32(-5, -6)])
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
+)
+def test_elements_may_be_stored_in_typed_fields(tare, dtype):
+    values = np.array([0, 1, -2]).astype(dtype)
+    kind = helper.np_dtype_to_tensor_dtype(values.dtype)
+    model = model_of([helper.make_node("Identity", ["w"], ["y"])], {})
+    model.graph.initializer.append(helper.make_tensor("w", kind, [3], values))
+    assert_same(tare.compute(model, {}), [values])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "the file is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"\n<!DOCTYPE html>", "web page"),
+        (b"PK\3\4 and so on", "PyTorch checkpoint"),
+        (b"plain text", "ONNX"),
+        ((SHAPES / "model.onnx").read_bytes()[:500_000], "cut"),
+    ],
+    ids=range(6),
+)
+def test_a_broken_model_is_named_with_the_cause(tare, tmp_path, content, message):
+    (tmp_path / "broken.onnx").write_bytes(content)
+    error = tare.fails("info", "broken.onnx")
+    assert "broken.onnx" in error
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ("a = Relu(y) y = Relu(a)", "nothing before it defines the value 'y'"),
+        ("y = Relu(x) y = Neg(x)", "'y' is defined twice"),
+        ("a = Relu(x)", "an output of the graph"),
+        ("y = IsNaN(x)", "declared as float32, but computed as bool"),
+    ],
+)
+def test_an_invalid_graph_is_refused(tare, nodes, message):
+    model = parse(f"g (float[1] x) => (float[1] y) {{ {nodes} }}")
+    assert message in tare.fails("run", *tare.save(model, {"x": f32(1)}))
+
+
+def test_an_opset_from_the_future_is_refused(tare):
+    assert "opset 99" in tare.fails("run", *tare.save(*single_node("Relu", f32(1), opset=99)))
+
+
+def test_a_folder_must_hold_one_model_whatever_its_extension(tare, tmp_path):
+    (tmp_path / "folder").mkdir()
+    assert "holds no ONNX model" in tare.fails("info", "folder")
+    content = single_node("Relu", f32(1))[0].SerializeToString()
+    (tmp_path / "folder" / "first.bin").write_bytes(content)
+    assert tare.json("info", "folder")["operators"] == {"Relu": 1}
+    (tmp_path / "folder" / "second").write_bytes(content)
+    assert "first.bin, second" in tare.fails("info", "folder")
+
+
+def test_damage_anywhere_gives_an_answer_or_an_error(tare, tmp_path):
+    model, inputs = single_node("Conv", iota(1, 2, 5, 5), iota(2, 1, 3, 3), group=2, pads=[1] * 4)
+    arguments = tare.save(model, inputs)
+    whole = model.SerializeToString()
+    for position in range(len(whole)):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << position % 8
+        (tmp_path / "model.onnx").write_bytes(damaged)
+        assert tare("run", *arguments).returncode in (0, 2), position

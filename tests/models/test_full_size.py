@@ -1,0 +1,62 @@
+"""The models that models/export.py makes, against the answers stored with them."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.command import ROOT, assert_same, read_tensors, tensor_files
+
+pytestmark = pytest.mark.slow
+
+EXPORTED = ROOT / "models" / "exported"
+
+
+def run_data_set(tare, name, index):
+    data_set = EXPORTED / name / f"test_data_set_{index}"
+    outputs = tare.outputs(EXPORTED / name, *tensor_files(data_set, "input"))
+    return outputs, read_tensors(data_set, "output")
+
+
+@pytest.mark.parametrize("index", [0, 1])
+@pytest.mark.parametrize("exporter", ["", "_dynamo"])
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "bert_base"])
+def test_networks_match_pytorch(tare, name, exporter, index):
+    assert_same(*run_data_set(tare, name + exporter, index), rtol=1e-4, atol=1e-4)
+
+
+def test_minilm_matches_onnx_runtime(tare):
+    assert_same(*run_data_set(tare, "minilm", 0), rtol=0, atol=1e-4)
+
+
+def test_mask_rcnn_matches_pytorch(tare):
+    outputs, expected = run_data_set(tare, "mask_rcnn", 0)
+    assert len(outputs[0]) == 100
+    # Rows whose scores are nearly equal may change places.
+    order = np.abs(expected[0][:, None] - outputs[0][None]).max(axis=2).argmin(axis=1)
+    assert sorted(order) == list(range(100))
+    boxes, labels, scores, masks = (output[order] for output in outputs)
+    assert_same([boxes], expected[:1], rtol=0, atol=0.002)
+    assert_same([labels, scores, masks], expected[1:], rtol=0, atol=3e-4)
+
+
+def test_resnet_gives_pytorchs_top_five_on_a_jpeg(tare):
+    # Imported here, because the quick tier collects this file without them.
+    import skimage.data  # noqa: PLC0415
+    import torch  # noqa: PLC0415
+    import transformers  # noqa: PLC0415
+    from torchvision.transforms import functional  # noqa: PLC0415
+
+    if (EXPORTED / "resnet50" / "weights.txt").read_text().strip() != "microsoft/resnet-50":
+        pytest.skip("the pretrained weights could not be downloaded")
+    photograph = f"{skimage.data.data_dir}/rocket.jpg"  # By SpaceX, in the public domain.
+    mean, deviation = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+    image = Image.open(photograph).resize((224, 224), Image.Resampling.BILINEAR)
+    image = functional.normalize(functional.to_tensor(image), mean, deviation)
+    with torch.no_grad():
+        model = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
+        expected = model(image[None]).logits[0].topk(5).indices.tolist()
+
+    flags = ["--resize", "224x224"]
+    flags += ["--mean", ",".join(map(str, mean)), "--std", ",".join(map(str, deviation))]
+    (logits,) = tare.outputs(EXPORTED / "resnet50", photograph, *flags)
+    assert np.argsort(-logits[0])[:5].tolist() == expected

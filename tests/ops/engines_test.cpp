@@ -1,0 +1,179 @@
+// Every tuned engine against the plain one, on sizes that fit no tile, on every SIMD target.
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/support/model_builder.h"
+
+namespace tare::internal {
+namespace {
+
+class Engines : public testing::TestWithParam<int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  static void expect_plain_answer(const ModelBuilder& builder, const std::string& engine,
+                                  double tolerance = 3e-6) {
+    const std::vector<Tensor> expected = builder.run_plainly();
+    for (const int threads : {1, 3}) {
+      const auto program = builder.load({{.threads = threads}, {engine}});
+      const auto uses_engine = [&](const Node& node) {
+        return node.engine && node.engine->name == engine;
+      };
+      ASSERT_TRUE(std::ranges::any_of(program->model().graph.nodes, uses_engine));
+      EXPECT_LT(relative_error(program->run(builder.inputs()), expected), tolerance)
+          << threads << " threads";
+    }
+  }
+
+  /// Once bare, and once with all that can be fused after it.
+  static void check_convolution(const std::string& op, const std::string& engine,
+                                const Shape& input, const Shape& weights,
+                                const Attributes& attributes, double tolerance = 3e-6) {
+    SCOPED_TRACE(input.to_string() + " by " + weights.to_string());
+    ModelBuilder bare;
+    bare.output(bare.node(op, {bare.input(input), bare.weight(weights)}, attributes));
+    expect_plain_answer(bare, engine, tolerance);
+
+    const Shape output = bare.run().front().shape();
+    ModelBuilder fused;
+    const ValueId result = fused.node(
+        op, {fused.input(input), fused.weight(weights), fused.weight({output[1]})}, attributes);
+    const ValueId sum = op == "Conv" ? fused.node("Add", {result, fused.input(output)}) : result;
+    fused.output(fused.node(output[1] % 2 == 0 ? "Gelu" : "Relu", {sum}));
+    expect_plain_answer(fused, engine, tolerance);
+  }
+};
+
+TEST_P(Engines, PackedProductsMatchOnEveryEdgeOfATile) {
+  for (const int64_t rows : {1, 2, 3, 4, 5, 7, 13}) {
+    for (const int64_t columns : {1, 7, 16, 17, 33, 48, 63, 64, 131}) {
+      SCOPED_TRACE(Shape({rows, columns}).to_string());
+      ModelBuilder builder;
+      const ValueId product =
+          builder.node("MatMul", {builder.input({rows, 19}), builder.weight({19, columns})});
+      const ValueId biased = builder.node("Add", {builder.weight({columns}), product});
+      builder.output(
+          builder.node("Relu", {builder.node("Add", {biased, builder.input({rows, columns})})}));
+      expect_plain_answer(builder, "packed");
+    }
+  }
+}
+
+TEST_P(Engines, PackedProductsMatchAcrossSlicesAndBlocks) {
+  for (const Shape& size : {Shape{301, 1043, 71}, Shape{23, 515, 411}}) {
+    ModelBuilder builder;
+    const ValueId product =
+        builder.node("Gemm",
+                     {builder.input({size[0], size[1]}), builder.weight({size[2], size[1]}),
+                      builder.weight({size[2]})},
+                     {{"transB", 1}});
+    const ValueId residual = builder.node("Neg", {builder.input({size[0], size[2]})});
+    builder.output(builder.node("Gelu", {builder.node("Add", {product, residual})}));
+    expect_plain_answer(builder, "packed");
+  }
+}
+
+TEST_P(Engines, PackedProductsTakeBatchesOfComputedMatrices) {
+  ModelBuilder builder;
+  const ValueId product =
+      builder.node("MatMul", {builder.input({3, 1, 11, 9}), builder.input({2, 9, 70})});
+  builder.output(builder.node("Add", {product, builder.input({3, 2, 11, 70})}));
+  expect_plain_answer(builder, "packed");
+}
+
+TEST_P(Engines, DirectConvolutionMatches) {
+  check_convolution("Conv", "direct", {2, 13, 9, 11}, {67, 13, 1, 1}, {});
+  check_convolution("Conv", "direct", {1, 13, 9, 11}, {18, 13, 1, 1},
+                    {{"strides", Integers{2, 2}}});
+  check_convolution("Conv", "direct", {1, 5, 3, 2}, {7, 5, 1, 1}, {{"pads", Integers{1, 0, 2, 1}}});
+  check_convolution("Conv", "direct", {2, 3, 29, 31}, {21, 3, 7, 7},
+                    {{"strides", Integers{2, 2}}, {"pads", Integers{3, 3, 3, 3}}});
+  check_convolution("Conv", "direct", {1, 131, 5, 6}, {150, 131, 3, 3},
+                    {{"dilations", Integers{2, 1}}, {"pads", Integers{2, 5, 2, 0}}});
+  check_convolution("Conv", "direct", {3, 21, 8, 7}, {57, 7, 2, 3}, {{"group", 3}});
+}
+
+TEST_P(Engines, DepthwiseConvolutionMatches) {
+  for (const int64_t channels : {1, 5, 16, 37}) {
+    check_convolution("Conv", "depthwise", {2, channels, 9, 17}, {channels, 1, 3, 3},
+                      {{"group", channels}, {"pads", Integers{1, 1, 1, 1}}});
+    check_convolution("Conv", "depthwise", {1, channels, 11, 23}, {channels, 1, 5, 2},
+                      {{"group", channels},
+                       {"strides", Integers{2, 3}},
+                       {"dilations", Integers{1, 2}},
+                       {"pads", Integers{6, 4, 0, 5}}});
+  }
+}
+
+TEST_P(Engines, WinogradConvolutionMatches) {
+  // The larger tile's transforms magnify rounding errors about tenfold.
+  for (const auto& [engine, tolerance] :
+       {std::pair("winograd2", 3e-6), std::pair("winograd4", 3e-5)}) {
+    const Attributes padded{{"pads", Integers{1, 1, 1, 1}}};
+    check_convolution("Conv", engine, {1, 1, 1, 1}, {1, 1, 3, 3}, padded, tolerance);
+    check_convolution("Conv", engine, {1, 19, 7, 9}, {70, 19, 3, 3}, padded, tolerance);
+    check_convolution("Conv", engine, {3, 32, 21, 23}, {16, 32, 3, 3}, padded, tolerance);
+    check_convolution("Conv", engine, {2, 5, 30, 41}, {3, 5, 3, 3},
+                      {{"pads", Integers{0, 7, 2, 0}}}, tolerance);
+  }
+}
+
+TEST_P(Engines, TransposedConvolutionMatches) {
+  const std::string op = "ConvTranspose";
+  check_convolution(op, "direct", {3, 19, 7, 9}, {19, 67, 2, 2}, {{"strides", Integers{2, 2}}});
+  check_convolution(op, "direct", {1, 6, 5, 4}, {6, 5, 4, 3},
+                    {{"group", 2},
+                     {"strides", Integers{3, 2}},
+                     {"dilations", Integers{2, 2}},
+                     {"pads", Integers{4, 1, 0, 2}},
+                     {"output_padding", Integers{2, 1}}});
+  check_convolution(op, "direct", {1, 70, 3, 3}, {70, 9, 3, 3}, {});
+}
+
+TEST_P(Engines, RowFunctionsMatch) {
+  for (const int64_t length : {2, 15, 16, 131}) {
+    for (const char* op : {"Exp", "Erf", "Sigmoid", "Gelu", "Softmax", "LayerNormalization"}) {
+      SCOPED_TRACE(op + std::to_string(length));
+      ModelBuilder builder;
+      std::vector<ValueId> inputs{
+          builder.node("Mul", {builder.input({5, length}), builder.scalar(6)})};
+      if (op == std::string("LayerNormalization")) {
+        inputs.insert(inputs.end(), {builder.weight({length}), builder.weight({length})});
+      }
+      builder.output(builder.node(op, inputs));
+      expect_plain_answer(builder, "simd");
+    }
+  }
+}
+
+TEST_P(Engines, RoiAlignMatches) {
+  ModelBuilder builder;
+  const ValueId boxes = builder.node("Mul", {builder.input({9, 4}), builder.scalar(20)});
+  builder.output(builder.node(
+      "RoiAlign",
+      {builder.input({2, 147, 12, 15}), boxes, builder.integers({0, 1, 0, 1, 1, 0, 0, 1, 1})},
+      {{"output_height", 3},
+       {"output_width", 5},
+       {"coordinate_transformation_mode", "output_half_pixel"}}));
+  expect_plain_answer(builder, "simd");
+}
+
+TEST_P(Engines, NanPassesThroughAFusedActivation) {
+  ModelBuilder builder;
+  Tensor input(DataType::float32, {2, 1});
+  input.values<float>()[0] = NAN;
+  input.values<float>()[1] = 1;
+  const ValueId product = builder.node("MatMul", {builder.input(input), builder.weight({1, 20})});
+  builder.output(builder.node("Clip", {product, builder.scalar(0), builder.scalar(0.5)}));
+  expect_plain_answer(builder, "packed");
+}
+
+INSTANTIATE_TEST_SUITE_P(Simd, Engines, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& target) { return hwy::TargetName(target.param); });
+
+}  // namespace
+}  // namespace tare::internal

@@ -1,0 +1,214 @@
+"""Sweeps over attributes, with ONNX Runtime's answers."""
+
+import itertools
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+
+from support.command import assert_same
+from support.graphs import f32, floats, i64, peer_outputs, single_node
+
+
+def grid(**choices):
+    combinations = itertools.product(*choices.values())
+    cases = [dict(zip(choices, values, strict=True)) for values in combinations]
+    return pytest.mark.parametrize("case", cases, ids=lambda case: str(list(case.values())))
+
+
+def behind_convolution(model, channels):
+    """Puts an exact 1x1 Conv in front, so that the node gets its input channels-last."""
+    identity = np.eye(channels, dtype=np.float32)[:, :, None, None]
+    model.graph.initializer.append(numpy_helper.from_array(identity, "identity"))
+    model.graph.node[0].input[0] = "channels_last"
+    model.graph.node.insert(0, helper.make_node("Conv", ["x0", "identity"], ["channels_last"]))
+    return model
+
+
+def check(tare, op, *arrays, atol=1e-5, **options):
+    """With the tuned engines, the plain ones, and for images in both layouts."""
+    model, inputs = single_node(op, *arrays, **options)
+    expected = peer_outputs(model, inputs)
+    assert_same(tare.compute(model, inputs), expected, atol=atol)
+    assert_same(tare.compute(model, inputs, "--engine", "plain"), expected, atol=atol)
+    if arrays[0].ndim == 4 and arrays[0].dtype == np.float32:
+        model = behind_convolution(model, arrays[0].shape[1])
+        assert_same(tare.compute(model, inputs), expected, atol=atol)
+
+
+PADDINGS = [
+    {},
+    {"pads": [2, 0, 1, 1]},
+    {"auto_pad": "VALID"},
+    {"auto_pad": "SAME_UPPER"},
+    {"auto_pad": "SAME_LOWER"},
+]
+
+
+def window(case):
+    """ONNX Runtime has no SAME padding with dilations."""
+    dilations = [1, 1] if "SAME" in case["padding"].get("auto_pad", "") else [2, 1]
+    return {"strides": case["strides"], "dilations": dilations, **case["padding"]}
+
+
+@grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2, 6], computed=[1, 3])
+def test_conv(tare, case):
+    arrays = floats(2, 6, 11, 9), floats(6, 6 // case["group"], 3, 4), floats(6)
+    check(tare, "Conv", *arrays, group=case["group"], computed=case["computed"], **window(case))
+
+
+@grid(kernel=[[3], [2, 3, 2]], op=["Conv", "ConvTranspose"])
+def test_convolutions_in_one_and_three_dimensions(tare, case):
+    rank = len(case["kernel"])
+    arrays = floats(2, 4, *[6] * rank), floats(4, 2, *case["kernel"])
+    check(tare, case["op"], *arrays, group=2, strides=[2] * rank, pads=[1] * 2 * rank)
+
+
+@grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2], computed=[1, 3])
+def test_conv_transpose(tare, case):
+    arrays = floats(2, 4, 5, 6), floats(4, 3, 3, 4), floats(3 * case["group"])
+    options = {"group": case["group"], "computed": case["computed"], "kernel_shape": [3, 4]}
+    check(tare, "ConvTranspose", *arrays, **options, **window(case))
+
+
+@grid(size=[{"output_padding": [1, 2]}, {"output_shape": [8, 13]}, {"output_shape": [12, 18]}])
+def test_conv_transpose_with_a_chosen_size(tare, case):
+    arrays = floats(1, 2, 5, 6), floats(2, 3, 3, 2), floats(3)
+    check(tare, "ConvTranspose", *arrays, strides=[2, 3], **case["size"])
+
+
+@grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], ceil_mode=[0, 1], flag=[0, 1])
+def test_pools(tare, case):
+    options = {"kernel_shape": [3, 4], **window(case)}
+    options["ceil_mode"] = case["ceil_mode"] if "auto_pad" not in options else 0
+    image = floats(2, 3, 10, 9)
+    check(tare, "MaxPool", image, outputs=2, storage_order=case["flag"], **options)
+    check(tare, "AveragePool", image, count_include_pad=case["flag"], **options)
+
+
+COORDINATES = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+]
+TARGETS = [(f32(1, 1, 1.7, 0.6),), (None, i64(2, 3, 4, 16)), (None, i64(2, 3, 1, 16))]
+
+
+@grid(
+    coordinate_transformation_mode=COORDINATES,
+    nearest_mode=["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"],
+)
+def test_resize_nearest(tare, case):
+    for target in ((f32(1, 1, 2, 0.5),), (None, i64(2, 3, 4, 16))):
+        check(tare, "Resize", floats(2, 3, 8, 10), None, *target, **case)
+
+
+@grid(coordinate_transformation_mode=COORDINATES, mode=["linear", "cubic"], exclude_outside=[0, 1])
+def test_resize_filtered(tare, case):
+    # ONNX Runtime takes exclude_outside only for a filter that can reach outside.
+    antialias = int(case["mode"] == "linear" and case["exclude_outside"])
+    for target in TARGETS:
+        check(tare, "Resize", floats(2, 3, 7, 11), None, *target, antialias=antialias, **case)
+
+
+@grid(mode=["nearest", "linear"])
+def test_resize_crops_and_extrapolates(tare, case):
+    roi = f32(0, 0, 0.1, -0.3, 1, 1, 1.2, 0.8)
+    options = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
+    check(tare, "Resize", floats(1, 2, 7, 9), roi, None, i64(1, 2, 5, 6), **options, **case)
+
+
+@grid(
+    mode=["avg", "max"],
+    sampling_ratio=[0, 2],
+    coordinate_transformation_mode=["half_pixel", "output_half_pixel"],
+)
+def test_roi_align(tare, case):
+    rois = f32([1, 2, 17, 9], [-9, -7, 6, 5], [20, 15, 60, 40], [4, 4, 4.5, 4.5], [0, 0, 26, 20])
+    arrays = floats(2, 19, 10, 13), rois, i64(0, 1, 1, 0, 1)
+    check(tare, "RoiAlign", *arrays, output_height=3, output_width=4, spatial_scale=0.5, **case)
+
+
+@grid(center_point_box=[0, 1], limit=[3, 1000], score=[None, f32(0.2)])
+def test_non_max_suppression(tare, case):
+    boxes, scores = np.abs(floats(2, 300, 4)), floats(2, 3, 300)
+    arrays = boxes, scores, i64(case["limit"]), f32(0.4), case["score"]
+    check(tare, "NonMaxSuppression", *arrays, center_point_box=case["center_point_box"])
+
+
+@grid(
+    mode=["constant", "edge", "reflect", "wrap"],
+    pads=[(0, 1, 2, 0, 0, 0, 1, 3), (0, 0, -1, 2, 0, 0, 2, -1)],
+)
+def test_pad(tare, case):
+    check(tare, "Pad", floats(2, 3, 5, 6), i64(*case["pads"]), np.float32(7), mode=case["mode"])
+
+
+@grid(transA=[0, 1], transB=[0, 1], addend=[None, (), (5,), (7, 1), (7, 5)], computed=[1, 3])
+def test_gemm(tare, case):
+    a, b = floats(7, 9), floats(9, 5)
+    a, b = (a.T.copy() if case["transA"] else a), (b.T.copy() if case["transB"] else b)
+    c = None if case["addend"] is None else floats(*case["addend"])
+    options = {key: case[key] for key in ("transA", "transB", "computed")}
+    check(tare, "Gemm", a, b, c, **options)
+    check(tare, "Gemm", a, b, c, alpha=0.5, beta=-2.0, **options)
+
+
+@grid(a=[(6,), (4, 6), (2, 1, 4, 6)], b=[(6,), (6, 5), (3, 6, 5), (1, 1, 1, 6, 5)], computed=[1, 2])
+def test_matmul(tare, case):
+    check(tare, "MatMul", floats(*case["a"]), floats(*case["b"]), computed=case["computed"])
+
+
+@grid(
+    op=["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"],
+    axes=[(1,), (-1, 0), (2, 3)],
+    keepdims=[0, 1],
+)
+def test_reductions(tare, case):
+    image, op, keepdims = floats(2, 5, 3, 4), case["op"], case["keepdims"]
+    check(tare, op, image, i64(*case["axes"]), keepdims=keepdims)
+    check(tare, op, image, opset=11, axes=case["axes"], keepdims=keepdims)
+
+
+@grid(op=["Softmax", "LogSoftmax"], opset=[11, 13], axis=[None, 0, 2])
+def test_softmax_has_each_opsets_meaning(tare, case):
+    check(tare, case["op"], floats(2, 3, 4, 19), opset=case["opset"], axis=case["axis"])
+
+
+@grid(perm=list(itertools.permutations(range(4))))
+def test_transpose(tare, case):
+    check(tare, "Transpose", floats(2, 7, 67, 9), **case)
+
+
+@grid(axis=[0, 1, -1])
+def test_operators_along_an_axis(tare, case):
+    image = floats(4, 6, 3, 8)
+    check(tare, "Concat", image, image + 1, image + 2, computed=2, **case)
+    check(tare, "Split", image, outputs=2, opset=11, **case)
+    check(tare, "Gather", image, i64([0, -1], [2, 2]), **case)
+    check(tare, "TopK", image.round(), i64(3), outputs=2, **case)
+    check(tare, "Slice", image, i64(-2), i64(0), i64(case["axis"]), i64(-2))
+    indices = np.arange(2 * 3 * 2 * 3).reshape(2, 3, 2, 3) % 4 - 1
+    check(tare, "GatherElements", image, indices, **case)
+    check(tare, "ScatterElements", image, indices, floats(2, 3, 2, 3), reduction="add", **case)
+
+
+def test_older_forms_take_attributes(tare):
+    check(tare, "Squeeze", floats(1, 3, 1), opset=11, axes=[-1])
+    check(tare, "Unsqueeze", floats(2, 3), opset=11, axes=[3, 0])
+    check(tare, "Split", floats(5, 2), outputs=2, opset=11, split=[1, 4])
+    check(tare, "Clip", floats(9), opset=10, min=-0.5, max=0.25)
+    check(
+        tare, "Resize", floats(1, 2, 3, 4), f32(), f32(), i64(1, 2, 7, 5), opset=11, mode="linear"
+    )
+
+
+@grid(other=[(), (5,), (3, 1, 1), (2, 3, 4, 5), (6, 1, 3, 1, 5)])
+def test_broadcasting(tare, case):
+    image, other = floats(2, 3, 4, 5), floats(*case["other"], seed=1)
+    for op in ("Sub", "Greater", "Max"):
+        check(tare, op, image, other, computed=2)
+    check(tare, "Where", other > 0, image, other, computed=3)
+    check(tare, "Expand", image, i64(*case["other"]))

@@ -1,0 +1,77 @@
+"""Runs the tare command as a user would."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+ROOT = Path(__file__).parents[2]
+SHAPES = ROOT / "models" / "shapes"
+
+
+class Command:
+    def __init__(self, program, folder):
+        self.program = program
+        self.folder = folder
+
+    def __call__(self, *arguments, env=None):
+        return subprocess.run(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=env,
+            capture_output=True,
+            errors="replace",
+            timeout=600,
+            check=False,
+        )
+
+    def succeeds(self, *arguments, **options):
+        result = self(*arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def json(self, *arguments, **options):
+        return json.loads(self.succeeds(*arguments, "--json", **options))
+
+    def fails(self, *arguments, status=2, **options):
+        """Gives the message, which must be the only output."""
+        result = self(*arguments, **options)
+        assert result.returncode == status, result.stderr or result.stdout
+        assert result.stdout == ""
+        assert result.stderr.startswith("error: ")
+        return result.stderr
+
+    def outputs(self, model, *arguments):
+        report = self.json("run", model, *arguments, "-o", "outputs")
+        return [np.load(self.folder / output["file"]) for output in report["outputs"]]
+
+    def save(self, model, inputs=None):
+        """Writes a model and its inputs, and gives the arguments that name them."""
+        onnx.save(model, self.folder / "model.onnx")
+        if not inputs:
+            return ["model.onnx"]
+        np.savez(self.folder / "inputs.npz", **inputs)
+        return ["model.onnx", "inputs.npz"]
+
+    def compute(self, model, inputs, *arguments):
+        return self.outputs(*self.save(model, inputs), *arguments)
+
+
+def tensor_files(data_set, role):
+    return sorted(data_set.glob(f"{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
+
+
+def read_tensors(data_set, role):
+    return [onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in tensor_files(data_set, role)]
+
+
+def assert_same(actual, expected, rtol=1e-5, atol=1e-6):
+    assert len(actual) == len(expected)
+    for ours, theirs in zip(actual, map(np.asarray, expected), strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if ours.dtype.kind == "f":
+            np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol)
+        else:
+            np.testing.assert_array_equal(ours, theirs)

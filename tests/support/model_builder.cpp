@@ -1,0 +1,98 @@
+#include "tests/support/model_builder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace tare::internal {
+
+Tensor random_tensor(const Shape& shape, std::mt19937& random) {
+  Tensor tensor(DataType::float32, shape);
+  std::uniform_real_distribution<float> unit(-1, 1);
+  std::ranges::generate(tensor.values<float>(), [&] { return unit(random); });
+  return tensor;
+}
+
+ValueId ModelBuilder::input(const Shape& shape) { return input(random_tensor(shape, random_)); }
+
+ValueId ModelBuilder::input(const Tensor& tensor) {
+  const std::string name = fmt::format("input{}", inputs_.size());
+  inputs_[name] = tensor;
+  model_.inputs.push_back({name, tensor.type()});
+  model_.defaults.emplace_back();
+  return model_.graph.inputs.emplace_back(model_.add_value({name, tensor.type()}));
+}
+
+ValueId ModelBuilder::weight(const Shape& shape) { return constant(random_tensor(shape, random_)); }
+
+ValueId ModelBuilder::constant(const Tensor& tensor) {
+  // Like a weight in a file, it comes in fresh memory each time.
+  const auto load = [tensor](const TensorFactory& memory) { return memory.copy(tensor); };
+  return model_.add_constant(
+      "constant", std::make_shared<const Constant>(Constant{tensor.type(), tensor.shape(), load}));
+}
+
+ValueId ModelBuilder::scalar(double value) {
+  Tensor tensor(DataType::float32, {});
+  tensor.values<float>()[0] = static_cast<float>(value);
+  return constant(tensor);
+}
+
+ValueId ModelBuilder::integers(const Integers& values) {
+  Tensor tensor(DataType::int64, {std::ssize(values)});
+  std::ranges::copy(values, tensor.values<int64_t>().begin());
+  return constant(tensor);
+}
+
+ValueId ModelBuilder::node(const std::string& op, std::vector<ValueId> inputs,
+                           Attributes attributes) {
+  const std::string name = op + std::to_string(model_.graph.nodes.size());
+  const ValueId result = model_.add_value({name});
+  model_.graph.nodes.push_back({name, op, 21, std::move(inputs), {result}, std::move(attributes)});
+  return result;
+}
+
+void ModelBuilder::output(ValueId value) {
+  model_.outputs.push_back({fmt::format("output{}", model_.outputs.size())});
+  model_.graph.outputs.push_back(value);
+}
+
+std::unique_ptr<Program> ModelBuilder::load(ProgramOptions options) const {
+  for (const auto& [name, tensor] : inputs_) {
+    options.session.expected_shapes.try_emplace(name, tensor.shape());
+  }
+  return std::make_unique<Program>(model_, options);
+}
+
+std::vector<std::string> operators_of(const Program& program) {
+  std::vector<std::string> operators;
+  for (const Node& node : program.model().graph.nodes) {
+    if (node.op != "tare.Reorder") {
+      operators.push_back(node.op);
+    }
+  }
+  return operators;
+}
+
+double relative_error(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+  constexpr double mismatch = std::numeric_limits<double>::infinity();
+  if (!std::ranges::equal(actual, expected, {}, &Tensor::shape, &Tensor::shape)) {
+    return mismatch;
+  }
+  double error = 0;
+  double scale = std::numeric_limits<double>::min();
+  for (size_t output = 0; output < actual.size(); ++output) {
+    const std::span ours = actual[output].values<float>();
+    const std::span theirs = expected[output].values<float>();
+    for (size_t index = 0; index < ours.size(); ++index) {
+      if (std::isnan(ours[index]) != std::isnan(theirs[index])) {
+        return mismatch;
+      }
+      error = std::fmax(error, std::abs(ours[index] - theirs[index]));
+      scale = std::fmax(scale, std::abs(theirs[index]));
+    }
+  }
+  return error / scale;
+}
+
+}  // namespace tare::internal

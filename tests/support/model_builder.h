@@ -1,0 +1,58 @@
+// Builds small models in memory, with seeded weights and inputs.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/runtime/program.h"
+
+namespace tare::internal {
+
+using Attributes = decltype(Node::attributes);
+
+/// Evenly spread over [-1, 1).
+Tensor random_tensor(const Shape& shape, std::mt19937& random);
+
+class ModelBuilder {
+ public:
+  /// A float32 input that declares no shape.
+  ValueId input(const Shape& shape);
+  ValueId input(const Tensor& tensor);
+  ValueId weight(const Shape& shape);
+  ValueId constant(const Tensor& tensor);
+  ValueId scalar(double value);
+  ValueId integers(const Integers& values);
+
+  /// Nodes are named by operator and position, as in "Conv0".
+  ValueId node(const std::string& op, std::vector<ValueId> inputs, Attributes attributes = {});
+  void output(ValueId value);
+
+  /// For what the other methods cannot build.
+  Model& model() { return model_; }
+  const TensorMap& inputs() const { return inputs_; }
+
+  /// With the inputs' shapes as the expected ones, unless `options` has some.
+  std::unique_ptr<Program> load(ProgramOptions options = {}) const;
+  std::vector<Tensor> run(const ProgramOptions& options = {}) const {
+    return load(options)->run(inputs_);
+  }
+  /// The oracle: node by node on the plain engines.
+  std::vector<Tensor> run_plainly() const { return run({{.optimize = false}, {"plain"}}); }
+
+ private:
+  Model model_;
+  TensorMap inputs_;
+  std::mt19937 random_{1};  // NOLINT(cert-*): the same in every run.
+};
+
+/// The operators of the outermost graph, in order, without changes of layout.
+std::vector<std::string> operators_of(const Program& program);
+
+/// The largest difference between float32 outputs, as a share of the largest expected value. It is
+/// infinite if the shapes differ, or only one side has a NaN.
+double relative_error(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected);
+
+}  // namespace tare::internal

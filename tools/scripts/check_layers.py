@@ -1,0 +1,46 @@
+"""Holds the rules on who may include what (see docs/architecture.md)."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# Each part of core/ may include those before it.
+LAYERS = ("base", "memory", "tensor", "graph", "import", "op", "passes", "runtime")
+FOLDERS = ("include", "core", "allocators", "ops", "tools", "examples")
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
+CUDA = re.compile(r"cuda(\.h|_|Typedefs)|cublas|driver_types")
+PROTOBUF = re.compile(r"google/protobuf/|.*\.pb\.h$")
+
+
+def broken_rule(source: str, header: str) -> str | None:
+    """Says why `source` may not include `header`. Both are relative to the project's root."""
+    home, *inside = source.split("/")
+    target, *within = header.split("/")
+    if PROTOBUF.match(header) and not source.startswith("core/import/"):
+        return "Protobuf stays inside core/import/"
+    if home in ("include", "examples") and target in FOLDERS:
+        return "the public API and the examples see no internals"
+    if home != "core":
+        return None
+    if (target in FOLDERS and target != "core") or CUDA.match(header):
+        return "core/ reaches operators, allocators and CUDA only through registries"
+    if target == "core" and LAYERS.index(within[0]) > LAYERS.index(inside[0]):
+        return f"core/{inside[0]} lies below core/{within[0]}"
+    return None
+
+
+def violations(root: Path) -> Iterator[str]:
+    """Gives a message for each include under `root` that breaks a rule."""
+    for folder in FOLDERS:
+        for path in sorted((root / folder).rglob("*")):
+            if path.suffix in (".h", ".c", ".cpp", ".cu"):
+                source = path.relative_to(root).as_posix()
+                for header in INCLUDE.findall(path.read_text()):
+                    if rule := broken_rule(source, header):
+                        yield f"{source} includes {header}: {rule}"
+
+
+if __name__ == "__main__":
+    project = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2]
+    sys.exit("\n".join(violations(project)) or None)
