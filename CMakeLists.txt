@@ -22,7 +22,8 @@ endfunction()
 # What the library's parts, the command and the tests need to include its internal headers.
 add_library(tare_internals INTERFACE)
 target_include_directories(tare_internals INTERFACE . include)
-target_link_libraries(tare_internals INTERFACE fmt::fmt Threads::Threads)
+target_link_libraries(tare_internals INTERFACE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(tare_internals INTERFACE TARE_VERSION="${PROJECT_VERSION}")
 
 # Object libraries, because a static archive would drop the objects that only register something.
 function(tare_add_part name)
@@ -33,7 +34,10 @@ endfunction()
 
 tare_add_part(tare_core core/base core/memory core/tensor core/graph core/op core/passes
               core/runtime)
+
+find_library(numa_library numa REQUIRED)
 tare_add_part(tare_allocators allocators)
+target_link_libraries(tare_allocators PUBLIC ${numa_library})
 
 tare_add_part(tare_import core/import core/import/onnx)
 protobuf_generate_cpp(onnx_sources onnx_headers core/import/onnx/onnx.proto)
@@ -59,6 +63,7 @@ target_link_options(tare PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/
 set_target_properties(tare PROPERTIES SOVERSION 1
                                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
+include(cmake/cuda.cmake)
 add_subdirectory(tools)
 
 if(TARE_BUILD_TESTS)

@@ -1,10 +1,10 @@
-# A thin wrapper around the CMake presets: release, debug, asan and tsan.
+# A thin wrapper around the CMake presets: release, debug, asan, tsan and dist.
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build $(BUILD)
 
-.PHONY: all command demo test test-slow lint format models benchmark clean
+.PHONY: all command demo test test-slow lint format models benchmark gpu-bundle clean
 
 all:
 	@$(SETUP) build test
@@ -34,6 +34,10 @@ models:
 
 benchmark: all models
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
+
+gpu-bundle: all
+	rm -rf $(BUILD)/gpu-bundle
+	tools/scripts/make-gpu-bundle $(BUILD) $(BUILD)/gpu-bundle
 
 lint: all
 	@$(SETUP) python lint

@@ -25,10 +25,6 @@ constexpr bool wants_one_call_per_tensor = false;
 
 uint64_t page_bytes() { return static_cast<uint64_t>(sysconf(_SC_PAGESIZE)); }
 
-bool is_whole_pages(const AllocationRequest& request) {
-  return request.bytes % page_bytes() == 0 && request.alignment >= page_bytes();
-}
-
 void* map(void* address, uint64_t bytes, int protection, int flags) {
   void* mapped = mmap(address, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   return mapped == MAP_FAILED ? nullptr : mapped;
@@ -63,6 +59,10 @@ const Registration registration = register_allocator({
 });
 
 }  // namespace
+
+bool SystemAllocator::is_whole_pages(const AllocationRequest& request) {
+  return request.bytes % page_bytes() == 0 && request.alignment >= page_bytes();
+}
 
 void* SystemAllocator::allocate(const AllocationRequest& request) {
   if (request.bytes > uint64_t{1} << 56U) {

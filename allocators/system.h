@@ -13,6 +13,9 @@ class SystemAllocator : public Allocator {
   void deallocate(void* pointer, const AllocationRequest& request) noexcept override;
   bool extend(void* end, const AllocationRequest& request) override;
   AllocatorTraits traits() const override;
+
+ protected:
+  static bool is_whole_pages(const AllocationRequest& request);
 };
 
 }  // namespace tare::internal

@@ -85,7 +85,7 @@ void convolution(benchmark::State& state, const Layer& layer) {
   const Shape output = program->run(builder.inputs()).front().shape();
   StepTimer timer(state);
   for ([[maybe_unused]] auto iteration : state) {
-    program->run(builder.inputs(), &timer);
+    program->run(builder.inputs(), {}, {&timer});
   }
   const Shape& pixels = layer.transposed ? layer.input : output;
   report(state, pixels[0] * pixels[2] * pixels[3] * layer.weights.element_count());

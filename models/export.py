@@ -17,7 +17,7 @@ from torch import nn
 from torchvision.transforms import functional
 
 from cases import write_data_set
-from mask_rcnn import export_mask_rcnn
+from mask_rcnn import export_mask_rcnn, full_size_mask_rcnn, seeded_mask_rcnn, settle_batch_norms
 
 SEEDED = "seeded weights (the pretrained ones could not be downloaded)"
 SENTENCES = ("Tare is the weight of the empty container.", "We want ours near zero.")
@@ -60,15 +60,6 @@ def _classifier_data_sets() -> list[Tensors]:
     return [{"image": image}, {"image": torch.cat([image.flip(3), torch.randn(2, 3, 224, 224)])}]
 
 
-def _settle_batch_norms(module: nn.Module, batch: torch.Tensor) -> None:
-    """Gives seeded weights the statistics of one batch, so that activations keep a sane size."""
-    for layer in module.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0
-    with torch.no_grad():
-        module.train()(batch)
-
-
 def _resnet50() -> Network:
     data_sets = _classifier_data_sets()
     kind = transformers.ResNetForImageClassification
@@ -76,7 +67,7 @@ def _resnet50() -> Network:
         model, weights = kind.from_pretrained("microsoft/resnet-50"), "microsoft/resnet-50"
     except OSError:
         model, weights = kind(transformers.ResNetConfig(num_labels=1000)), SEEDED
-        _settle_batch_norms(model, data_sets[1]["image"])
+        settle_batch_norms(model, data_sets[1]["image"])
     return Network(
         FirstOutput(model, ("pixel_values",)), weights, data_sets, {0: "batch"}, "logits"
     )
@@ -88,7 +79,7 @@ def _mobilenet_v2() -> Network:
         model, weights = torchvision.models.mobilenet_v2(weights="DEFAULT"), "torchvision's weights"
     except OSError:
         model, weights = torchvision.models.mobilenet_v2(), SEEDED
-        _settle_batch_norms(model, data_sets[1]["image"])
+        settle_batch_norms(model, data_sets[1]["image"])
     return Network(model, weights, data_sets, {0: "batch"}, "logits")
 
 
@@ -135,32 +126,12 @@ def _export_network(build: Callable[[], Network], case: Path, *, dynamo: bool) -
     return network.weights
 
 
-def _sharpen_scores(model: torchvision.models.detection.MaskRCNN, image: torch.Tensor) -> None:
-    """Scales a seeded classifier up until the model finds as many objects as it may report."""
-    with torch.no_grad():
-        for _ in range(16):
-            if len(model.eval()([image])[0]["boxes"]) == model.roi_heads.detections_per_img:
-                return
-            model.roi_heads.box_predictor.cls_score.weight *= 1.5
-    raise SystemExit("the seeded Mask R-CNN finds too few objects")
-
-
 def _export_mask_rcnn(case: Path) -> str:
     image = functional.to_tensor(photograph().resize((640, 480), Image.Resampling.BILINEAR))
-    # Under a lower threshold, seeded weights would send every box of every class through
-    # suppression, which no trained model does.
-    build = partial(torchvision.models.detection.maskrcnn_resnet50_fpn, box_score_thresh=0.5)
     try:
-        model, weights = build(weights="DEFAULT"), "torchvision's weights"
+        model, weights = full_size_mask_rcnn(weights="DEFAULT"), "torchvision's weights"
     except OSError:
-        model, weights = build(weights=None, weights_backbone=None), SEEDED
-        # At full strength, seeded residual branches magnify rounding errors a thousandfold, and
-        # no two runtimes agree on the answer.
-        for layer in model.modules():
-            if isinstance(layer, torchvision.models.resnet.Bottleneck):
-                nn.init.constant_(layer.bn3.weight, 0.2)
-        _settle_batch_norms(model.backbone, model.eval().transform([image])[0].tensors)
-        _sharpen_scores(model, image)
+        model, weights = seeded_mask_rcnn(image), SEEDED
     export_mask_rcnn(model, [image], case)
     return weights
 

@@ -7,10 +7,44 @@ include(GoogleTest)
 tare_find_sources(sources support)
 add_library(tare_test_support STATIC ${sources})
 target_link_libraries(tare_test_support PUBLIC tare tare_internals hwy::hwy)
-target_compile_definitions(tare_test_support PUBLIC TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(tare_test_support PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_library(future_abi MODULE plugins/future_abi.c)
+target_include_directories(future_abi PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(future_abi PROPERTIES PREFIX "")
+
+function(tare_add_tests name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE tare_test_support GTest::gmock_main)
+  add_dependencies(${name} future_abi guard_page_plugin)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${name}:")
+endfunction()
+
+# The suite that every allocator passes. The CUDA tests run it on theirs.
+add_library(tare_allocator_contract OBJECT allocators/contract/contract.cpp)
+target_link_libraries(tare_allocator_contract PRIVATE tare_test_support)
 
 tare_find_sources(sources allocators core ops)
-add_executable(tare_tests ${sources})
+tare_add_tests(tare_tests ${sources})
 target_include_directories(tare_tests SYSTEM PRIVATE ${rapidcheck_headers})
-target_link_libraries(tare_tests PRIVATE tare_test_support GTest::gmock_main ${rapidcheck_library})
-gtest_discover_tests(tare_tests DISCOVERY_MODE PRE_TEST)
+target_link_libraries(tare_tests PRIVATE tare_allocator_contract ${rapidcheck_library})
+
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cudasim)
+
+  # Those in cuda/ run on the simulator and on a GPU. Those in cuda/simulated/ need its controls.
+  tare_find_sources(portable cuda)
+  tare_find_sources(simulated cuda/simulated)
+  tare_add_tests(tare_simulated_tests ${portable} ${simulated} cudasim/simulator_test.cpp)
+  target_link_libraries(tare_simulated_tests PRIVATE tare_allocator_contract cudasim)
+  add_dependencies(tare_simulated_tests tare_cuda_simulated)
+
+  add_executable(async_allocator_simulated ${PROJECT_SOURCE_DIR}/examples/async_allocator.cpp)
+  target_link_libraries(async_allocator_simulated PRIVATE tare cudasim)
+endif()
+
+if(TARGET tare_cuda)
+  tare_add_tests(tare_gpu_tests ${portable})
+  target_link_libraries(tare_gpu_tests PRIVATE tare_allocator_contract CUDA::cudart)
+  add_dependencies(tare_gpu_tests tare_cuda)
+endif()

@@ -19,3 +19,17 @@ def build(request):
 @pytest.fixture
 def tare(build, tmp_path):
     return Command(build / "bin" / "tare", tmp_path)
+
+
+@pytest.fixture
+def on_cuda(tare, build):
+    """The command on the simulated GPU."""
+    backend = build / "sim" / "libtare_cuda.so"
+    if not backend.exists():
+        pytest.skip("tare was built without the CUDA toolkit")
+    return Command(tare.program, tare.folder, ("--device", "cuda"), {"TARE_CUDA_BACKEND": backend})
+
+
+@pytest.fixture(params=["tare", "on_cuda"], ids=["cpu", "cuda"])
+def each_device(request):
+    return request.getfixturevalue(request.param)

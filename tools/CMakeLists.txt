@@ -8,6 +8,5 @@ pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
 tare_find_sources(sources . commands formats)
 add_executable(tare_command ${sources})
 set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)
-target_compile_definitions(tare_command PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tare_command PRIVATE tare tare_internals CLI11::CLI11 JPEG::JPEG
                       nlohmann_json::nlohmann_json PkgConfig::minizip PNG::PNG)

@@ -1,6 +1,7 @@
 // The command line, as parsed. Each command reads the parts that it has flags for.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,15 @@ struct Arguments {
   PictureArguments picture;
 
   std::string device = "cpu";
+  std::optional<int> num_gpus;
+  std::string tpu;
+  std::optional<int> batch_axis;
+  bool tf32 = false;
   int threads = 0;
   std::string memory_limit;
+  std::optional<bool> allow_growth;
   std::string allocator;
+  std::vector<std::string> plugins;
   std::vector<std::string> engines;
   bool optimize = true;
   bool json = false;

@@ -1,47 +1,80 @@
 #include "tools/loaded_model.h"
 
+#include <algorithm>
+
 #include "core/base/byte_size.h"
-#include "core/base/machine.h"
 #include "core/import/import.h"
+#include "core/memory/allocator_registry.h"
 #include "core/passes/check.h"
 
 namespace tare::internal {
-namespace {
 
-ProgramOptions options_from(const Arguments& arguments) {
-  ProgramOptions options{{.device = Device::parse(arguments.device),
-                          .threads = arguments.threads,
-                          .allocator = arguments.allocator,
-                          .optimize = arguments.optimize},
-                         arguments.engines};
-  if (!arguments.memory_limit.empty()) {
-    options.session.memory_limit = parse_bytes(arguments.memory_limit, usable_memory_bytes());
+std::vector<Device> chosen_devices(const Arguments& arguments) {
+  if (arguments.num_gpus || !arguments.tpu.empty()) {
+    return create_strategy(arguments.tpu, arguments.num_gpus.value_or(0)).devices;
   }
-  return options;
+  return {Device::parse(arguments.device)};
 }
 
-}  // namespace
+DeviceInfo configure(Device device, const Arguments& arguments) {
+  const uint64_t total = device_info(device).total_bytes;
+  DeviceOptions options{
+      .allow_growth = arguments.allow_growth,
+      .allocator = std::string(forced_for(MemoryKind::device, device, arguments.allocator))};
+  if (!arguments.memory_limit.empty()) {
+    options.memory_limit = parse_bytes(arguments.memory_limit, total);
+  }
+  return configure_device(device, options);
+}
 
-LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing) {
+LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
+    : batch_axis_(arguments.batch_axis) {
+  const std::vector<Device> devices = chosen_devices(arguments);
+  ProgramOptions options{{.threads = arguments.threads,
+                          .allocator = arguments.allocator,
+                          .optimize = arguments.optimize,
+                          .allow_tf32 = arguments.tf32},
+                         arguments.engines};
+  for (const Device device : devices) {
+    const std::optional<uint64_t> limit = configure(device, arguments).limit_bytes;
+    if (!arguments.memory_limit.empty()) {
+      // Each session brings this down to its own device's limit.
+      options.session.memory_limit = std::max(options.session.memory_limit, limit);
+    }
+  }
+
   using Clock = std::chrono::steady_clock;
-  ProgramOptions options = options_from(arguments);
   Clock::time_point start = Clock::now();
   Model model = import_model(arguments.model);
   require_operators(model);
-  load_time = Clock::now() - start;
+  load_time_ = Clock::now() - start;
 
-  const TensorFactory memory(host_memory(arguments.allocator).allocator, Purpose::transfer);
-  inputs = read_inputs(model, arguments, memory);
+  const TensorFactory memory(host_memory(devices.front(), arguments.allocator).allocator,
+                             Purpose::output);
+  inputs_ = read_inputs(model, arguments, memory);
   if (missing == MissingInputs::seed) {
-    add_seeded_inputs(model, arguments, memory, inputs.tensors);
+    add_seeded_inputs(model, arguments, memory, inputs_.tensors);
   }
-  for (const auto& [name, tensor] : inputs.tensors) {
+  for (const auto& [name, tensor] : inputs_.tensors) {
     options.session.expected_shapes[name] = tensor.shape();
   }
 
   start = Clock::now();
-  program = std::make_unique<Program>(std::move(model), options);
-  load_time += Clock::now() - start;
+  replicas_ = std::make_unique<Replicas>(std::move(model), devices, options);
+  load_time_ += Clock::now() - start;
+}
+
+MemoryUsage LoadedModel::memory() const {
+  MemoryUsage highest = program().memory().usage();
+  for (const auto& replica : replicas_->programs()) {
+    highest = std::ranges::max(highest, replica->memory().usage(), {}, &MemoryUsage::peak_bytes);
+  }
+  return highest;
+}
+
+std::vector<Tensor> LoadedModel::run() const {
+  return batch_axis_ ? replicas_->run_split(inputs_.tensors, *batch_axis_)
+                     : program().run(inputs_.tensors);
 }
 
 }  // namespace tare::internal

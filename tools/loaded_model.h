@@ -1,25 +1,46 @@
-// The start that the commands share: a model, its inputs, and a program made for their shapes.
+// The start that the commands share: devices, a model, its inputs, and programs for their shapes.
 #pragma once
 
 #include <chrono>
 #include <memory>
 
-#include "core/runtime/program.h"
+#include "core/runtime/replicas.h"
 #include "tools/inputs.h"
 
 namespace tare::internal {
 
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
+/// The devices that --device, or --num-gpus and --tpu, name.
+std::vector<Device> chosen_devices(const Arguments& arguments);
+
+/// Gives a device the limit and the growth mode from the command line.
+DeviceInfo configure(Device device, const Arguments& arguments);
+
 enum class MissingInputs : uint8_t { refuse, seed };
 
-struct LoadedModel {
-  CommandInputs inputs;
-  std::unique_ptr<Program> program;
-  /// Without the time to read the inputs.
-  Milliseconds load_time;
-
+class LoadedModel {
+ public:
   LoadedModel(const Arguments& arguments, MissingInputs missing);
+
+  CommandInputs& inputs() { return inputs_; }
+  /// On the first device.
+  const Program& program() const { return *replicas_->programs().front(); }
+  /// Without the time to read the inputs.
+  Milliseconds load_time() const { return load_time_; }
+  /// The highest of any device.
+  MemoryUsage memory() const;
+
+  /// On all the devices if there is a batch axis, and else on the first.
+  std::vector<Tensor> run() const;
+  /// On the first device.
+  void probe(const RunProbes& probes) const { program().run(inputs_.tensors, {}, probes); }
+
+ private:
+  std::optional<int> batch_axis_;
+  CommandInputs inputs_;
+  std::unique_ptr<Replicas> replicas_;
+  Milliseconds load_time_;
 };
 
 }  // namespace tare::internal

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "core/base/check.h"
+#include "tare/allocator.h"
 #include "tools/commands/commands.h"
 
 namespace tare::internal {
@@ -38,6 +39,11 @@ class CommandLine {
     bench.add_flag("--profile", arguments_.profile, "Add a table of time by operator");
     bench.add_option("--trace", arguments_.trace, "Write a trace of one run, for Perfetto")
         ->type_name("FILE");
+
+    add_allocator_flag(add_command("allocators", "List every allocator, and why it won or lost",
+                                   allocators_command));
+    add_memory_flags(add_command(
+        "devices", "List every device, with its total, free and allowed memory", devices_command));
   }
 
   int run(int count, const char* const* words) {
@@ -52,6 +58,8 @@ class CommandLine {
       fail(ErrorCode::invalid_argument, "{}; see `tare {}--help`", error.what(),
            chosen.empty() ? "" : chosen.front()->get_name() + " ");
     }
+    std::vector<Registration> plugins;
+    std::ranges::transform(arguments_.plugins, std::back_inserter(plugins), load_plugin);
     return command_(arguments_);
   }
 
@@ -62,7 +70,17 @@ class CommandLine {
     CLI::App& app = *app_.add_subcommand(name, description);
     app.callback([this, command] { command_ = command; });
     app.add_flag("--json", arguments_.json, "Print one JSON document and nothing else");
-    app.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")->capture_default_str();
+    CLI::Option* device =
+        app.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")->capture_default_str();
+    app.add_option("--num-gpus", arguments_.num_gpus,
+                   "0 for the CPU; more than 1 mirrors the model")
+        ->excludes(device);
+    app.add_option("--tpu", arguments_.tpu, "Use the back end for the TPU at this address")
+        ->type_name("ADDRESS")
+        ->excludes(device);
+    app.add_option("--plugin", arguments_.plugins, "Load allocators from a shared library")
+        ->type_name("LIB")
+        ->allow_extra_args(false);
     return app;
   }
 
@@ -78,10 +96,10 @@ class CommandLine {
     app.add_option("INPUT", arguments_.inputs, "FILE or NAME=FILE: .npy, .npz, .pb, PNG or JPEG");
     app.add_option("--threads", arguments_.threads, "Default: the cores that this process may use")
         ->check(CLI::Range(1, 1024));
-    app.add_option("--memory-limit", arguments_.memory_limit, "512MiB, 2GB, 1.5g, 40% or bytes")
-        ->type_name("SIZE");
-    app.add_option("--allocator", arguments_.allocator, "Use this allocator, whatever its priority")
-        ->type_name("NAME");
+    add_memory_flags(app);
+    app.add_option("--batch-axis", arguments_.batch_axis,
+                   "Split the inputs along this axis, among the GPUs");
+    app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
     add_list(app, "--engine", arguments_.engines, "Use these engines wherever they can serve")
         ->type_name("NAME,...");
     app.add_flag("!--no-optimize", arguments_.optimize,
@@ -94,6 +112,25 @@ class CommandLine {
     add_list(app, "--std", picture.deviation, "Then divide them by this")->type_name("R,G,B");
     app.add_flag("--bgr", picture.bgr, "Put blue first, before --mean and --std apply");
     return app;
+  }
+
+  void add_allocator_flag(CLI::App& app) {
+    app.add_option("--allocator", arguments_.allocator, "Use this allocator, whatever its priority")
+        ->type_name("NAME");
+  }
+
+  void add_memory_flags(CLI::App& app) {
+    app.add_option("--memory-limit", arguments_.memory_limit,
+                   "For each device: 512MiB, 2GB, 1.5g, 40% or bytes")
+        ->type_name("SIZE");
+    CLI::Option* grows = app.add_flag_callback(
+        "--allow-growth", [this] { arguments_.allow_growth = true; },
+        "Take GPU memory as it is needed (the default)");
+    app.add_flag_callback(
+           "--no-allow-growth", [this] { arguments_.allow_growth = false; },
+           "Take all of the limit at the start")
+        ->excludes(grows);
+    add_allocator_flag(app);
   }
 
   void add_shape_flag(CLI::App& app) {

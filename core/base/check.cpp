@@ -36,6 +36,8 @@ void rethrow_within(std::string_view context) {
     throw OutOfMemory(fmt::format("{}: the system has no memory left", context), 0, 0, 0);
   } catch (const std::exception& error) {
     fail(ErrorCode::internal, "{}: {}", context, error.what());
+  } catch (...) {
+    fail(ErrorCode::internal, "{}: an exception of an unknown type", context);
   }
 }
 

@@ -27,7 +27,10 @@ Device Device::parse(std::string_view text) {
 }
 
 std::string Device::name() const {
-  return kind == DeviceKind::cpu ? "cpu" : fmt::format("cuda:{}", index);
+  if (kind == DeviceKind::cpu) {
+    return "cpu";
+  }
+  return fmt::format("{}:{}", kind == DeviceKind::cuda ? "cuda" : "tpu", index);
 }
 
 }  // namespace tare

@@ -79,4 +79,16 @@ uint64_t usable_memory_bytes() {
   return bytes;
 }
 
+uint64_t available_memory_bytes() {
+  uint64_t bytes = usable_memory_bytes();
+  std::ifstream figures("/proc/meminfo");
+  std::string word;
+  while (figures >> word && word != "MemAvailable:") {
+  }
+  uint64_t kibibytes = 0;
+  figures >> kibibytes;
+  tighten(bytes, kibibytes * 1024);
+  return bytes;
+}
+
 }  // namespace tare::internal

@@ -17,5 +17,7 @@ CgroupLimits read_cgroup_limits(const std::filesystem::path& root = "/");
 
 int usable_cores();
 uint64_t usable_memory_bytes();
+/// What could be allocated now without swapping, within the usable memory.
+uint64_t available_memory_bytes();
 
 }  // namespace tare::internal

@@ -20,6 +20,8 @@ struct Value {
   ConstantPointer constant;
   /// Channels-last holds only when the tensor turns out to have four axes.
   Layout layout = Layout::row_major;
+  /// A shape or a branch is computed from its elements.
+  bool decides_shape = false;
 };
 
 struct Model {

@@ -87,7 +87,7 @@ struct Node {
   }
 
   template <typename T>
-  T attribute(std::string_view key, T fallback) const {
+  T attribute(std::string_view key, const T& fallback) const {
     const T* value = find<T>(key);
     return value != nullptr ? *value : fallback;
   }

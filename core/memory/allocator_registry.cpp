@@ -1,61 +1,64 @@
 #include "core/memory/allocator_registry.h"
 
-#include <map>
-#include <mutex>
-
-#include "core/base/priority_registry.h"
-#include "core/memory/pool.h"
+#include "core/memory/backend.h"
 #include "core/memory/tracking.h"
 
 namespace tare {
 namespace internal {
-namespace {
 
-using Registry = PriorityRegistry<decltype(AllocatorEntry::create), AllocatorQuery>;
-
-Registry& registry(MemoryKind kind) {
-  static Registry host("host allocator", ErrorCode::invalid_argument);
-  static Registry device("device allocator", ErrorCode::invalid_argument);
+AllocatorRegistry& allocator_registry(MemoryKind kind) {
+  static AllocatorRegistry host("host allocator", ErrorCode::invalid_argument);
+  static AllocatorRegistry device("device allocator", ErrorCode::invalid_argument);
   return kind == MemoryKind::host ? host : device;
 }
 
-std::shared_ptr<Allocator> create(const Registry::Entry& entry, const AllocatorQuery& query) {
-  std::shared_ptr<Allocator> allocator;
+AllocatorQuery query_for(MemoryKind kind, Device device) {
+  const int node =
+      device.kind == DeviceKind::cpu ? -1 : backend_for(device)->describe(device.index).numa_node;
+  return {kind, device, is_enabled(DeviceKind::cuda), node};
+}
+
+std::string_view forced_for(MemoryKind kind, Device device, std::string_view forced) {
+  const auto entries = allocator_registry(MemoryKind::device).entries();
+  const bool is_for_device =
+      device.kind != DeviceKind::cpu &&
+      std::ranges::count(entries, forced, &AllocatorRegistry::Entry::name) > 0;
+  return is_for_device == (kind == MemoryKind::device) ? forced : std::string_view();
+}
+
+std::shared_ptr<Allocator> create_allocator(const AllocatorRegistry::Entry& entry,
+                                            const AllocatorQuery& query) {
   try {
-    allocator = entry.factory(query);
+    TARE_CHECK(entry.factory != nullptr, "it has no factory");
+    std::shared_ptr<Allocator> allocator = entry.factory(query);
     TARE_CHECK(allocator != nullptr, "its factory returned null");
+    return std::make_shared<Tracking>(std::move(allocator), entry.name);
   } catch (...) {
     rethrow_within(fmt::format("cannot create allocator '{}'", entry.name));
   }
-  const AllocatorTraits traits = allocator->traits();
-  allocator = std::make_shared<Tracking>(std::move(allocator), entry.name);
-  return traits.per_tensor || traits.stream_ordered ? allocator : std::make_shared<Pool>(allocator);
-}
-
-}  // namespace
-
-MemorySource host_memory(std::string_view name) {
-  static std::mutex mutex;
-  static std::map<Registry::EntryPointer, std::weak_ptr<Allocator>> in_service;
-
-  const AllocatorQuery query;
-  const Registry::EntryPointer entry = registry(query.kind).select(query, name);
-  const std::scoped_lock lock(mutex);
-  std::erase_if(in_service, [](const auto& item) { return item.second.expired(); });
-  std::shared_ptr<Allocator> allocator = in_service[entry].lock();
-  if (!allocator) {
-    allocator = create(*entry, query);
-    in_service[entry] = allocator;
-  }
-  return {entry->name, allocator};
 }
 
 }  // namespace internal
 
 Registration register_allocator(AllocatorEntry entry) {
-  return internal::registry(entry.kind)
+  return internal::allocator_registry(entry.kind)
       .add({std::move(entry.name), entry.priority, std::move(entry.create),
             std::move(entry.refusal)});
+}
+
+std::vector<AllocatorVerdict> explain_allocators(Device device, const std::string& forced) {
+  std::vector<AllocatorVerdict> verdicts;
+  for (const MemoryKind kind : {MemoryKind::host, MemoryKind::device}) {
+    if (kind == MemoryKind::device && device.kind == DeviceKind::cpu) {
+      break;
+    }
+    const AllocatorQuery query = internal::query_for(kind, device);
+    for (auto& [entry, selected, reason] : internal::allocator_registry(kind).explain(
+             query, internal::forced_for(kind, device, forced))) {
+      verdicts.push_back({entry->name, kind, entry->priority, selected, std::move(reason)});
+    }
+  }
+  return verdicts;
 }
 
 }  // namespace tare

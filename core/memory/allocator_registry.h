@@ -1,23 +1,28 @@
-// Chooses an allocator from the registry, and puts tracking and a pool around it.
+// The registry of allocators: who wins for a device, and why.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "core/base/priority_registry.h"
 #include "tare/allocator.h"
 
 namespace tare::internal {
 
-/// An allocator in service. All who select the same entry for a device share one, and its memory
-/// goes back when the last of them, and the last buffer, is gone.
-struct MemorySource {
-  std::string name;
-  /// Its statistics are those of the registered allocator, beneath the pool.
-  std::shared_ptr<Allocator> allocator;
-};
+using AllocatorRegistry = PriorityRegistry<decltype(AllocatorEntry::create), AllocatorQuery>;
 
-/// The winner among host allocators, or the one called `name`.
-MemorySource host_memory(std::string_view name = {});
+AllocatorRegistry& allocator_registry(MemoryKind kind);
+
+/// For a GPU, this enables CUDA first, so that no choice for it is made without `pinned`.
+AllocatorQuery query_for(MemoryKind kind, Device device);
+
+/// `forced` if it is meant for this kind of memory, and else empty. A name means a device allocator
+/// if `device` is not the CPU and there is one of that name.
+std::string_view forced_for(MemoryKind kind, Device device, std::string_view forced);
+
+/// The entry's allocator, with Tracking around it.
+std::shared_ptr<Allocator> create_allocator(const AllocatorRegistry::Entry& entry,
+                                            const AllocatorQuery& query);
 
 }  // namespace tare::internal

@@ -14,18 +14,17 @@ bool usable_by(const FreeRanges::Range& range, const void* stream) {
 void FreeRanges::add(Range range) {
   const auto absorb = [&](Position neighbour, uintptr_t joint) {
     const Range other = neighbour->second;
-    if ((usable_by(other, range.stream) || range.stream == nullptr) && !fences_.contains(joint)) {
-      range = {std::min(range.start, other.start), range.bytes + other.bytes,
-               range.stream != nullptr ? range.stream : other.stream};
+    if (usable_by(other, range.stream) && !fences_.contains(joint)) {
+      range = {std::min(range.start, other.start), range.bytes + other.bytes, range.stream};
       erase(neighbour);
     }
   };
   if (const auto next = by_address_.find(range.end()); next != by_address_.end()) {
     absorb(next, range.end());
   }
-  auto previous = by_address_.lower_bound(range.start);
-  if (previous != by_address_.begin() && (--previous)->second.end() == range.start) {
-    absorb(previous, range.start);
+  const auto after = by_address_.lower_bound(range.start);
+  if (after != by_address_.begin() && std::prev(after)->second.end() == range.start) {
+    absorb(std::prev(after), range.start);
   }
   insert(range);
 }
@@ -48,6 +47,24 @@ void FreeRanges::remove(uintptr_t start, uint64_t bytes) {
   erase(position);
   insert({whole.start, start - whole.start, whole.stream});
   insert({start + bytes, whole.end() - start - bytes, whole.stream});
+}
+
+void FreeRanges::settle(const void* stream) {
+  std::vector<Range> settled = list();
+  std::erase_if(settled, [&](const Range& range) {
+    return range.stream == nullptr || (stream != nullptr && range.stream != stream);
+  });
+  for (const Range& range : settled) {
+    remove(range.start, range.bytes);
+  }
+  for (const Range& range : settled) {
+    add({range.start, range.bytes});
+  }
+}
+
+bool FreeRanges::contains(uintptr_t start, uint64_t bytes) const {
+  const auto next = by_address_.upper_bound(start);
+  return next != by_address_.begin() && std::prev(next)->second.end() >= start + bytes;
 }
 
 uint64_t FreeRanges::bytes_before(uintptr_t end, void* stream) const {

@@ -28,12 +28,16 @@ class FreeRanges {
   /// Removes a part of one range.
   void remove(uintptr_t start, uint64_t bytes);
 
+  /// Opens the ranges of `stream`, or of every stream if that is null, to all.
+  void settle(const void* stream);
+
   /// Keeps ranges from merging across `address`, where a separate allocation starts.
   void add_fence(uintptr_t address) { fences_.insert(address); }
   void remove_fence(uintptr_t address) { fences_.erase(address); }
 
   /// The size of the range that ends at `end`, if `stream` may use it; else 0.
   uint64_t bytes_before(uintptr_t end, void* stream) const;
+  bool contains(uintptr_t start, uint64_t bytes) const;
   /// In order of address.
   std::vector<Range> list() const;
 

@@ -8,12 +8,8 @@
 
 namespace tare::internal {
 
-Limit::Limit(std::shared_ptr<Allocator> upstream, std::optional<uint64_t> limit_bytes,
-             std::string name)
-    : Adaptor(std::move(upstream)), limit_bytes_(limit_bytes), name_(std::move(name)) {}
-
 template <typename Attempt>
-auto Limit::within_limit(uint64_t bytes, const Attempt& attempt) {
+auto Account::within_limit(uint64_t bytes, const Attempt& attempt) {
   const uint64_t allowed = limit_bytes_.value_or(std::numeric_limits<uint64_t>::max());
   std::unique_lock lock(mutex_);
   const uint64_t used = statistics_.used_bytes;
@@ -43,33 +39,33 @@ auto Limit::within_limit(uint64_t bytes, const Attempt& attempt) {
   return result;
 }
 
-void Limit::release(uint64_t bytes) noexcept {
+void Account::release(uint64_t bytes) noexcept {
   const std::scoped_lock lock(mutex_);
   statistics_.used_bytes -= bytes;
 }
 
 void* Limit::allocate(const AllocationRequest& request) {
-  return within_limit(request.bytes, [&] { return Adaptor::allocate(request); });
+  return account_->within_limit(request.bytes, [&] { return Adaptor::allocate(request); });
 }
 
 bool Limit::extend(void* end, const AllocationRequest& request) {
-  return within_limit(request.bytes, [&] { return Adaptor::extend(end, request); });
+  return account_->within_limit(request.bytes, [&] { return Adaptor::extend(end, request); });
 }
 
 void Limit::deallocate(void* pointer, const AllocationRequest& request) noexcept {
   Adaptor::deallocate(pointer, request);
-  release(request.bytes);
+  account_->release(request.bytes);
 }
 
-AllocatorStatistics Limit::statistics() const {
+AllocatorStatistics Account::statistics() const {
   const std::scoped_lock lock(mutex_);
   return statistics_;
 }
 
-Limit::Charge::Charge(Limit& limit, uint64_t bytes) : limit_(limit), bytes_(bytes) {
-  limit_.within_limit(bytes_, [] { return true; });
+Account::Charge::Charge(Account& account, uint64_t bytes) : account_(account), bytes_(bytes) {
+  account_.within_limit(bytes_, [] { return true; });
 }
 
-Limit::Charge::~Charge() { limit_.release(bytes_); }
+Account::Charge::~Charge() { account_.release(bytes_); }
 
 }  // namespace tare::internal

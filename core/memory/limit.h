@@ -9,32 +9,32 @@
 
 namespace tare::internal {
 
-class Limit final : public Adaptor {
+/// A count of bytes that may not pass a limit. Several allocators may draw on one.
+class Account {
  public:
   /// `name` says in messages whose limit this is, as in "the session's budget".
-  Limit(std::shared_ptr<Allocator> upstream, std::optional<uint64_t> limit_bytes, std::string name);
-
-  void* allocate(const AllocationRequest& request) override;
-  void deallocate(void* pointer, const AllocationRequest& request) noexcept override;
-  bool extend(void* end, const AllocationRequest& request) override;
-  AllocatorStatistics statistics() const override;
+  Account(std::optional<uint64_t> limit_bytes, std::string name)
+      : limit_bytes_(limit_bytes), name_(std::move(name)) {}
 
   std::optional<uint64_t> limit_bytes() const { return limit_bytes_; }
+  AllocatorStatistics statistics() const;
 
   /// Counts memory that lies elsewhere, such as a caller's inputs, for as long as it lives.
   class Charge {
    public:
-    Charge(Limit& limit, uint64_t bytes);
+    Charge(Account& account, uint64_t bytes);
     Charge(const Charge&) = delete;
     Charge& operator=(const Charge&) = delete;
     ~Charge();
 
    private:
-    Limit& limit_;
+    Account& account_;
     uint64_t bytes_;
   };
 
  private:
+  friend class Limit;
+
   /// Reserves `bytes`, calls `attempt`, and keeps the reservation only if that succeeds.
   template <typename Attempt>
   auto within_limit(uint64_t bytes, const Attempt& attempt);
@@ -44,6 +44,21 @@ class Limit final : public Adaptor {
   std::string name_;
   mutable std::mutex mutex_;
   AllocatorStatistics statistics_;
+};
+
+class Limit final : public Adaptor {
+ public:
+  Limit(std::shared_ptr<Allocator> upstream, std::shared_ptr<Account> account)
+      : Adaptor(std::move(upstream)), account_(std::move(account)) {}
+  Limit(std::shared_ptr<Allocator> upstream, uint64_t limit_bytes, std::string name)
+      : Limit(std::move(upstream), std::make_shared<Account>(limit_bytes, std::move(name))) {}
+
+  void* allocate(const AllocationRequest& request) override;
+  void deallocate(void* pointer, const AllocationRequest& request) noexcept override;
+  bool extend(void* end, const AllocationRequest& request) override;
+
+ private:
+  std::shared_ptr<Account> account_;
 };
 
 }  // namespace tare::internal

@@ -1,6 +1,7 @@
 #include "core/memory/pool.h"
 
 #include <algorithm>
+#include <exception>
 
 #include "core/base/arithmetic.h"
 #include "core/base/byte_size.h"
@@ -19,8 +20,10 @@ void* to_pointer(uintptr_t address) {
 
 }  // namespace
 
-Pool::Pool(const std::shared_ptr<Allocator>& upstream)
-    : Adaptor(upstream), page_bytes_(upstream->traits().page_bytes) {}
+Pool::Pool(const std::shared_ptr<Allocator>& upstream, PoolOptions options)
+    : Adaptor(upstream), options_(std::move(options)), page_bytes_(upstream->traits().page_bytes) {
+  fill_reservation();
+}
 
 Pool::~Pool() { release_free_memory(); }
 
@@ -42,22 +45,53 @@ void* Pool::allocate(const AllocationRequest& request) {
       return to_pointer(block);
     }
   }
+  return to_pointer(take_or_grow(request).value_or(0));
+}
+
+// Tries ever more costly ways to find room.
+std::optional<uintptr_t> Pool::take_or_grow(const AllocationRequest& request) {
+  const uint64_t bytes = block_bytes(request);
   const auto take = [&] { return free_.take(bytes, request.alignment, request.stream); };
-  auto block = take();
-  if (!block) {
-    drain_quick_lists();
-    block = take();
+  if (const auto block = take()) {
+    return block;
   }
-  if (!block) {
+  drain_quick_lists();
+  if (const auto block = take()) {
+    return block;
+  }
+  const uint64_t least_step = std::max(page_bytes_, quantum);
+  if (!options_.ceiling || held_bytes_ + bytes + growth_step <= options_.ceiling()) {
     try {
-      grow(request, round_up(growth_step, std::max(page_bytes_, quantum)));
+      grow(request, round_up(growth_step, least_step));
+      return take();
     } catch (const OutOfMemory&) {
-      release_free_memory();
-      grow(request, std::max(page_bytes_, quantum));
+      wait_and_settle();
     }
-    block = take();
   }
-  return to_pointer(block.value_or(0));
+  if (const auto block = take()) {
+    return block;
+  }
+  release_free_memory();
+  std::exception_ptr refusal;
+  try {
+    grow(request, least_step);
+  } catch (const OutOfMemory&) {
+    refusal = std::current_exception();
+  }
+  fill_reservation();
+  if (refusal) {
+    std::rethrow_exception(refusal);
+  }
+  return take();
+}
+
+void Pool::fill_reservation() {
+  if (held_bytes_ + device_alignment <= options_.reserved_bytes) {
+    const uint64_t missing =
+        (options_.reserved_bytes - held_bytes_) / device_alignment * device_alignment;
+    heap_end_ = 0;  // So that the whole amount is new, and no free end of the heap counts.
+    grow({missing, device_alignment, options_.device}, std::max(page_bytes_, quantum));
+  }
 }
 
 void Pool::grow(const AllocationRequest& request, uint64_t step) {
@@ -65,15 +99,15 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
   AllocationRequest more = request;
   more.stream = nullptr;
   more.alignment = std::max({request.alignment, page_bytes_, quantum});
-  device_ = request.device;
 
   if (page_bytes_ != 0 && heap_end_ != 0) {
     const uintptr_t start =
         round_up(heap_end_ - free_.bytes_before(heap_end_, request.stream), request.alignment);
     more.bytes = round_up(start + bytes - heap_end_, step);
     if (Adaptor::extend(to_pointer(heap_end_), more)) {
-      free_.add({heap_end_, more.bytes});
+      free_.add({heap_end_, more.bytes, request.stream});
       heap_end_ += more.bytes;
+      held_bytes_ += more.bytes;
       return;
     }
   }
@@ -89,6 +123,7 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
     free_.add_fence(start);
   }
   free_.add({start, more.bytes});
+  held_bytes_ += more.bytes;
 }
 
 void Pool::deallocate(void* pointer, const AllocationRequest& request) noexcept {
@@ -104,12 +139,35 @@ void Pool::deallocate(void* pointer, const AllocationRequest& request) noexcept 
 
 bool Pool::extend(void* /*end*/, const AllocationRequest& /*request*/) { return false; }
 
-AllocatorTraits Pool::traits() const { return {.page_locked = Adaptor::traits().page_locked}; }
+AllocatorTraits Pool::traits() const {
+  AllocatorTraits traits = Adaptor::traits();
+  traits.per_tensor = false;
+  traits.page_bytes = 0;
+  return traits;
+}
 
 void Pool::trim() {
+  if (options_.reserved_bytes == 0) {
+    give_back_everything();
+  }
+}
+
+void Pool::give_back_everything() {
   const std::scoped_lock lock(mutex_);
   release_free_memory();
   Adaptor::trim();
+}
+
+void Pool::settle(void* stream) {
+  const std::scoped_lock lock(mutex_);
+  free_.settle(stream);
+}
+
+void Pool::wait_and_settle() {
+  if (options_.wait_for_streams && held_bytes_ > 0) {
+    options_.wait_for_streams();
+    free_.settle(nullptr);
+  }
 }
 
 void Pool::drain_quick_lists() {
@@ -122,6 +180,7 @@ void Pool::drain_quick_lists() {
 }
 
 void Pool::release_free_memory() {
+  wait_and_settle();
   drain_quick_lists();
   for (const FreeRanges::Range& range : free_.list()) {
     if (page_bytes_ != 0) {
@@ -129,7 +188,8 @@ void Pool::release_free_memory() {
       const uintptr_t end = range.end() / page_bytes_ * page_bytes_;
       if (start < end) {
         free_.remove(start, end - start);
-        Adaptor::deallocate(to_pointer(start), {end - start, page_bytes_, device_});
+        Adaptor::deallocate(to_pointer(start), {end - start, page_bytes_, options_.device});
+        held_bytes_ -= end - start;
         heap_end_ = end == heap_end_ ? start : heap_end_;
       }
     } else if (const auto chunk = chunks_.find(range.start);
@@ -137,9 +197,18 @@ void Pool::release_free_memory() {
       free_.remove(range.start, range.bytes);
       free_.remove_fence(range.start);
       Adaptor::deallocate(to_pointer(range.start), chunk->second);
+      held_bytes_ -= range.bytes;
       chunks_.erase(chunk);
     }
   }
+}
+
+std::shared_ptr<Allocator> pooled(std::shared_ptr<Allocator> upstream, PoolOptions options) {
+  const AllocatorTraits traits = upstream->traits();
+  if (traits.per_tensor || traits.stream_ordered) {
+    return upstream;
+  }
+  return std::make_shared<Pool>(upstream, std::move(options));
 }
 
 }  // namespace tare::internal

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -11,11 +12,21 @@
 
 namespace tare::internal {
 
+struct PoolOptions {
+  Device device;
+  /// Returns once no queued work uses freed memory. Needed if requests carry streams.
+  std::function<void()> wait_for_streams;
+  /// The pool takes this much at once, and `trim` leaves it.
+  uint64_t reserved_bytes = 0;
+  /// Rather than grow past this, the pool first gives back what is free. May be empty.
+  std::function<uint64_t()> ceiling;
+};
+
 /// Over an allocator with `page_bytes`, the pool is one heap that grows at its end and can give
 /// back any free page. Over any other it holds chunks, and gives back those that are wholly free.
 class Pool final : public Adaptor {
  public:
-  explicit Pool(const std::shared_ptr<Allocator>& upstream);
+  explicit Pool(const std::shared_ptr<Allocator>& upstream, PoolOptions options = {});
   ~Pool() override;
 
   void* allocate(const AllocationRequest& request) override;
@@ -24,6 +35,11 @@ class Pool final : public Adaptor {
   AllocatorTraits traits() const override;
   void trim() override;
 
+  /// Like `trim`, but even the reserved bytes go.
+  void give_back_everything();
+  /// Call when all the work queued on `stream` is done: any stream may then reuse what it freed.
+  void settle(void* stream);
+
  private:
   static constexpr uint64_t quantum = 64;
   static constexpr size_t quick_sizes = 64;
@@ -31,9 +47,13 @@ class Pool final : public Adaptor {
   static uint64_t block_bytes(const AllocationRequest& request);
   /// Takes enough from upstream, in multiples of `step`, for a block that fits `request`.
   void grow(const AllocationRequest& request, uint64_t step);
+  std::optional<uintptr_t> take_or_grow(const AllocationRequest& request);
+  void fill_reservation();
+  void wait_and_settle();
   void drain_quick_lists();
   void release_free_memory();
 
+  const PoolOptions options_;
   const uint64_t page_bytes_;
   std::mutex mutex_;
   FreeRanges free_;
@@ -42,7 +62,10 @@ class Pool final : public Adaptor {
   std::array<std::vector<uintptr_t>, quick_sizes> quick_;
   std::map<uintptr_t, AllocationRequest> chunks_;
   uintptr_t heap_end_ = 0;
-  Device device_;
+  uint64_t held_bytes_ = 0;
 };
+
+/// A Pool over `upstream`, unless its traits ask for none.
+std::shared_ptr<Allocator> pooled(std::shared_ptr<Allocator> upstream, PoolOptions options = {});
 
 }  // namespace tare::internal

@@ -64,6 +64,11 @@ EngineBuilder& EngineBuilder::in_place(size_t leading_inputs) {
   return *this;
 }
 
+EngineBuilder& EngineBuilder::anywhere() {
+  engine_.works_anywhere = true;
+  return *this;
+}
+
 EngineRegistration::EngineRegistration(const EngineBuilder& builder) {
   const auto engine = std::make_shared<const Engine>(builder.engine());
   const auto refusal = [engine](const EngineRequest& request) {
@@ -83,6 +88,11 @@ std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, Devi
 
 std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
                                             std::span<const std::string> preferred) {
+  const auto can_serve = [&](const auto& engine) { return !refusal_of(*engine, request); };
+  if (device != DeviceKind::cpu &&
+      std::ranges::none_of(engines_for(request.node.op, device), can_serve)) {
+    device = DeviceKind::cpu;
+  }
   EngineRequest by_name = request;
   by_name.named = true;
   for (const std::string& name : preferred) {
@@ -93,6 +103,10 @@ std::shared_ptr<const Engine> select_engine(const EngineRequest& request, Device
     }
   }
   return registry(request.node.op, device).select(request)->factory;
+}
+
+std::shared_ptr<const Engine> select_plain_engine(const Model& model, const Node& node) {
+  return select_engine({model, node}, DeviceKind::cpu, std::array{std::string("plain")});
 }
 
 DataType main_type(const Model& model, const Node& node) {

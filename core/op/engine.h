@@ -53,6 +53,8 @@ struct Engine {
   unsigned accepts = 0;
   /// The first output may be given the memory of one of this many leading inputs.
   size_t in_place_inputs = 0;
+  /// It serves sessions on any device, and takes its inputs wherever they lie.
+  bool works_anywhere = false;
 };
 
 class EngineBuilder {
@@ -65,6 +67,7 @@ class EngineBuilder {
   EngineBuilder& layouts(Reads reads, Writes writes);
   EngineBuilder& accepts(unsigned parts);
   EngineBuilder& in_place(size_t leading_inputs = 1);
+  EngineBuilder& anywhere();
 
   const Engine& engine() const { return engine_; }
 
@@ -93,9 +96,13 @@ std::unique_ptr<Kernel> create_kernel(const Node& node) {
 /// Highest priority first.
 std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, DeviceKind device);
 
-/// The first of `preferred` that can take the node, or else the winner by priority.
+/// The first of `preferred` that can take the node, or else the winner by priority. If no engine of
+/// the device can, one of the CPU's.
 std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
                                             std::span<const std::string> preferred = {});
+
+/// An engine of the CPU that packs nothing and works row-major, so that it needs no pass.
+std::shared_ptr<const Engine> select_plain_engine(const Model& model, const Node& node);
 
 /// The node's T: the type of its first input that has no type flag, or else of its first output.
 DataType main_type(const Model& model, const Node& node);

@@ -22,13 +22,18 @@ struct Epilogue {
   Activation activation;
 };
 
+class DeviceQueue;
+
 /// The run that a kernel is part of.
 class KernelHost {
  public:
   virtual ~KernelHost() = default;
 
   virtual ThreadPool& threads() = 0;
+  /// For host tensors.
   virtual const TensorFactory& memory() = 0;
+  /// Null unless the session is on an accelerator.
+  virtual DeviceQueue* device() { return nullptr; }
   /// Runs one of the current node's nested graphs.
   virtual std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) = 0;
 };
@@ -36,7 +41,7 @@ class KernelHost {
 /// The room that `count` elements take in a kernel's scratch memory.
 template <typename T>
 uint64_t scratch_for(int64_t count) {
-  return round_up(checked_multiply(static_cast<uint64_t>(count), sizeof(T)), 64);
+  return round_up(checked_multiply(static_cast<uint64_t>(count), sizeof(T)), 256);
 }
 
 class KernelContext {
@@ -59,7 +64,7 @@ class KernelContext {
   KernelHost& host() const { return host_; }
   ThreadPool& threads() const { return host_.threads(); }
 
-  /// The next part of the memory that Kernel::scratch_bytes asked for, aligned to 64 bytes.
+  /// The next part of the memory that Kernel::scratch_bytes asked for, aligned like a tensor.
   template <typename T>
   T* scratch(int64_t count) {
     return static_cast<T*>(take_scratch(scratch_for<T>(count)));

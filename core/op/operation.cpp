@@ -4,14 +4,16 @@
 
 namespace tare::internal {
 
-Operation::Operation(const Model& model, const Node& node)
-    : node_(&node), schema_(&schema_of(node)) {
+Operation::Operation(const Model& model, const Node& node, const Engine* engine)
+    : node_(&node),
+      schema_(&schema_of(node)),
+      is_on_device_(engine != nullptr && engine->device != DeviceKind::cpu) {
   for (const ValueId id : node.outputs) {
     outputs_.push_back(id == no_value ? Output()
                                       : Output{model.values[id].type, model.values[id].layout});
   }
-  if (!schema_->is_view) {
-    kernel_ = node.engine->create(node);
+  if (engine != nullptr) {
+    kernel_ = engine->create(node);
   }
 }
 
@@ -41,7 +43,7 @@ void Operation::describe_outputs(Inputs inputs, std::span<Tensor> outputs) const
 }
 
 void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
-                    const Epilogue& epilogue, const TensorFactory& output_memory) const {
+                    const Epilogue& epilogue, const TensorFactory& memory) const {
   if (schema_->is_view) {
     outputs[0] = view_as(inputs[0], outputs[0].shape());
     return;
@@ -52,13 +54,13 @@ void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
   }
   for (Tensor& output : outputs) {
     if (is_present(output) && !has_values(output)) {
-      output = output_memory.make(output.type(), output.shape(), output.layout());
+      output = memory.make(output.type(), output.shape(), output.layout());
     }
   }
   KernelContext context(host, inputs, outputs, epilogue);
   Tensor scratch;
   if (const uint64_t bytes = kernel_->scratch_bytes(context); bytes > 0) {
-    scratch = host.memory().make(DataType::uint8, {static_cast<int64_t>(bytes)});
+    scratch = memory.make(DataType::uint8, {static_cast<int64_t>(bytes)});
     context.give_scratch({elements<std::byte>(scratch), bytes});
   }
   kernel_->run(context);

@@ -11,20 +11,22 @@ namespace tare::internal {
 
 class Operation {
  public:
-  /// Makes the kernel of `node.engine`, which is null for a view. `node` must outlive the result.
-  Operation(const Model& model, const Node& node);
+  /// `engine` is null for a view. `node` must outlive the result.
+  Operation(const Model& model, const Node& node, const Engine* engine);
 
   const Node& node() const { return *node_; }
   const Schema& schema() const { return *schema_; }
+
+  bool is_on_device() const { return is_on_device_; }
 
   void prepare(Preparation& preparation);
 
   /// Fills `outputs` with placeholders, which are empty if data decides their shapes.
   void describe_outputs(Inputs inputs, std::span<Tensor> outputs) const;
 
-  /// Gives memory from `output_memory` to each placeholder in `outputs`, and runs the kernel.
+  /// Takes scratch, and room for each placeholder in `outputs`, from `memory`, and runs the kernel.
   void run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs, const Epilogue& epilogue,
-           const TensorFactory& output_memory) const;
+           const TensorFactory& memory) const;
 
  private:
   struct Output {
@@ -34,6 +36,7 @@ class Operation {
 
   const Node* node_;
   const Schema* schema_;
+  bool is_on_device_;
   std::vector<Output> outputs_;
   std::unique_ptr<Kernel> kernel_;
 };

@@ -11,7 +11,7 @@ namespace {
 
 class LayoutAssigner {
  public:
-  explicit LayoutAssigner(Model& model) : model_(model) {}
+  LayoutAssigner(Model& model, DeviceKind device) : model_(model), device_(device) {}
 
   void assign(Graph& graph) && {
     for (Node& node : graph.nodes) {
@@ -77,21 +77,22 @@ class LayoutAssigner {
       copy->second = model_.add_value({.name = value.name, .type = value.type, .layout = layout});
       Node reorder{
           .name = value.name, .op = "tare.Reorder", .inputs = {id}, .outputs = {copy->second}};
-      reorder.engine = select_engine({model_, reorder}, DeviceKind::cpu);
+      reorder.engine = select_engine({model_, reorder}, device_);
       nodes_.push_back(std::move(reorder));
     }
     return copy->second;
   }
 
   Model& model_;
+  DeviceKind device_;
   std::vector<Node> nodes_;
   std::map<ValueId, ValueId> reordered_;
 };
 
 }  // namespace
 
-void assign_layouts(Model& model) {
-  for_each_graph(model.graph, [&](Graph& graph) { LayoutAssigner(model).assign(graph); });
+void assign_layouts(Model& model, DeviceKind device) {
+  for_each_graph(model.graph, [&](Graph& graph) { LayoutAssigner(model, device).assign(graph); });
 }
 
 }  // namespace tare::internal

@@ -10,6 +10,11 @@
 namespace tare::internal {
 namespace {
 
+bool has_kernel(std::string_view op, DeviceKind device) {
+  return !engines_for(op, device).empty() ||
+         std::ranges::any_of(engines_for(op, DeviceKind::cpu), &Engine::works_anywhere);
+}
+
 void check_attributes(const Node& node, const Schema& schema) {
   constexpr std::array kinds{"an integer",         "a float",          "a string",
                              "a list of integers", "a list of floats", "a tensor"};
@@ -103,7 +108,7 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
   std::map<std::string, MissingOperator> by_op;
   for_each_node(model.graph, [&](const Node& node) {
     const Schema* schema = find_schema(node);
-    if (schema == nullptr || (!schema->is_view && engines_for(node.op, device).empty())) {
+    if (schema == nullptr || (!schema->is_view && !has_kernel(node.op, device))) {
       ++by_op.try_emplace(node.op, MissingOperator{node.op, node.opset, node.name})
             .first->second.count;
     }

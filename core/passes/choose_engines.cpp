@@ -13,8 +13,10 @@ namespace {
 void check_engine_names(const std::vector<std::string>& wanted) {
   std::set<std::string> names;
   for (const Schema* schema : wanted.empty() ? std::vector<const Schema*>() : all_schemas()) {
-    for (const auto& engine : engines_for(schema->op, DeviceKind::cpu)) {
-      names.insert(engine->name);
+    for (const DeviceKind device : {DeviceKind::cpu, DeviceKind::cuda}) {
+      for (const auto& engine : engines_for(schema->op, device)) {
+        names.insert(engine->name);
+      }
     }
   }
   for (const std::string& name : wanted) {
@@ -51,7 +53,7 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
       try {
         node.engine =
             select_engine({model, node, shared != largest.end() ? shared->second : own_shape(node)},
-                          DeviceKind::cpu, options.preferred_engines);
+                          options.device, options.preferred_engines);
       } catch (...) {
         rethrow_within(node.label());
       }

@@ -28,9 +28,7 @@ class LoadTimeHost final : public KernelHost, public Preparation {
 
 Node with_engine(const Model& model, Node node) {
   if (!schema_of(node).is_view) {
-    // These run row-major. A plain engine always does, and needs no layout pass.
-    const std::vector<std::string> plain{"plain"};
-    node.engine = select_engine({model, node}, DeviceKind::cpu, plain);
+    node.engine = select_plain_engine(model, node);
   }
   return node;
 }
@@ -47,7 +45,7 @@ std::vector<const Tensor*> pointers_to(const Evaluator::Tensors& tensors) {
 }  // namespace
 
 Evaluator::Evaluator(const Model& model, const Node& node)
-    : node_(with_engine(model, node)), operation_(model, node_) {}
+    : node_(with_engine(model, node)), operation_(model, node_, node_.engine.get()) {}
 
 Evaluator::Tensors Evaluator::describe(const Tensors& inputs) const {
   Tensors outputs(node_.outputs.size());

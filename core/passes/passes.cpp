@@ -18,7 +18,8 @@ void run_passes(Model& model, const PassOptions& options) {
   if (options.optimize) {
     fuse_epilogues(model, shapes, options.memory);
   }
-  assign_layouts(model);
+  assign_layouts(model, options.device);
+  mark_shape_sources(model);
 }
 
 }  // namespace tare::internal

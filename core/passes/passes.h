@@ -13,6 +13,7 @@ namespace tare::internal {
 struct PassOptions {
   /// For the constants that passes read and make.
   TensorFactory memory;
+  DeviceKind device = DeviceKind::cpu;
   std::map<std::string, Shape> expected_shapes;
   /// Engines to take wherever they can serve, whatever their priority.
   std::vector<std::string> preferred_engines;
@@ -53,6 +54,9 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
 void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFactory& memory);
 
 /// Gives each value the layout that its maker writes, and reorders it where a reader needs another.
-void assign_layouts(Model& model);
+void assign_layouts(Model& model, DeviceKind device);
+
+/// Sets Value::decides_shape.
+void mark_shape_sources(Model& model);
 
 }  // namespace tare::internal

@@ -5,15 +5,16 @@
 #include <vector>
 
 #include "core/runtime/observer.h"
+#include "core/runtime/run_values.h"
 #include "core/runtime/schedule.h"
 
 namespace tare::internal {
 
 class Execution final : private KernelHost {
  public:
-  /// `constants` has an entry for every value of the model. `observer` may be null.
-  Execution(const std::vector<Tensor>& constants, const TensorFactory& memory, ThreadPool& threads,
-            Observer* observer);
+  /// `device` is null on the CPU, and `observer` may be.
+  Execution(RunValues& values, const TensorFactory& host_memory, ThreadPool& threads,
+            DeviceQueue* device, Observer* observer);
 
   std::vector<Tensor> run(const Schedule& schedule, std::vector<Tensor> inputs);
 
@@ -22,26 +23,28 @@ class Execution final : private KernelHost {
   /// again so that a step allocates nothing for them.
   struct Frame {
     const Step* step = nullptr;
+    /// The step's operation, or its twin on the host.
+    const Operation* operation = nullptr;
     std::vector<const Tensor*> inputs;
     std::vector<Tensor> outputs;
   };
 
   ThreadPool& threads() override { return threads_; }
-  const TensorFactory& memory() override { return memory_; }
+  const TensorFactory& memory() override { return host_memory_; }
+  DeviceQueue* device() override { return device_; }
   std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
 
-  const Tensor& value(ValueId id) const {
-    return is_present(constants_[id]) ? constants_[id] : values_[id];
-  }
   void run_step(const Step& step, Frame& frame);
-  void compute(const Step& step, Frame& frame);
-  void reuse_an_input(const Step& step, Tensor& output) const;
+  void gather_inputs(Frame& frame, Side side);
+  void place_step(Frame& frame);
+  bool suits_the_host(Frame& frame);
+  void compute(Frame& frame);
 
-  const std::vector<Tensor>& constants_;
-  const TensorFactory& memory_;
+  RunValues& values_;
+  const TensorFactory& host_memory_;
   ThreadPool& threads_;
+  DeviceQueue* device_;
   Observer* observer_;
-  std::vector<Tensor> values_;
   std::deque<Frame> frames_;
   size_t depth_ = 0;
 };

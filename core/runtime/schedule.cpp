@@ -6,10 +6,26 @@
 namespace tare::internal {
 namespace {
 
+bool can_run_on_either_side(const Model& model, const Node& node) {
+  const auto is_row_major = [&](ValueId id) {
+    return id == no_value || model.values[id].layout == Layout::row_major;
+  };
+  const bool takes_fusion = node.engine->accepts != 0;
+  return !takes_fusion && std::ranges::all_of(node.inputs, is_row_major) &&
+         std::ranges::all_of(node.outputs, is_row_major);
+}
+
 Step make_step(const Model& model, const Node& node, WeightLoader& weights) {
   try {
-    Step step{Operation(model, node)};
+    Step step{Operation(model, node, node.engine.get())};
     weights.prepare(step.operation);
+    if (step.operation.is_on_device() && can_run_on_either_side(model, node)) {
+      step.host_twin =
+          std::make_unique<Operation>(model, node, select_plain_engine(model, node).get());
+      weights.prepare_twin(*step.host_twin);
+      step.decides_shape = step.operation.schema().shape_rule && node.has_output(0) &&
+                           model.values[node.outputs[0]].decides_shape;
+    }
     for (const Graph& body : node.bodies) {
       step.bodies.emplace_back(model, body, weights);
     }
@@ -51,7 +67,7 @@ Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weight
   }
   alive.erase(no_value);
   for (const ValueId id : source.outputs) {
-    weights.load(id);
+    weights.load(id, false);
     if (alive.erase(id) > 0) {
       leftovers.push_back(id);
     }

@@ -18,11 +18,15 @@ struct Schedule {
   std::vector<ValueId> leftovers;
 
   /// The model must outlive the result.
-  Schedule(const Model& model, const Graph& graph, WeightLoader& weights);
+  Schedule(const Model& model, const Graph& source, WeightLoader& weights);
 };
 
 struct Step {
   Operation operation;
+  /// For a step on an accelerator: the same on the host, for when it is shape arithmetic. May be
+  /// null.
+  std::unique_ptr<Operation> host_twin;
+  bool decides_shape = false;
   std::vector<Schedule> bodies;
   /// Set if a residual is fused in.
   std::unique_ptr<Schedule> tail;

@@ -1,7 +1,7 @@
 #include "tare/session.h"
 
 #include "core/import/import.h"
-#include "core/runtime/program.h"
+#include "core/runtime/replicas.h"
 
 namespace tare {
 
@@ -13,17 +13,34 @@ const std::vector<Port>& Session::inputs() const { return program_->model().inpu
 
 const std::vector<Port>& Session::outputs() const { return program_->model().outputs; }
 
-TensorMap Session::run(const TensorMap& inputs) const {
-  const std::vector<Tensor> tensors = program_->run(inputs);
-  TensorMap named;
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    named.emplace(outputs()[index].name, tensors[index]);
-  }
-  return named;
+TensorMap Session::run(const TensorMap& inputs, const RunOptions& options) const {
+  return by_name(program_->model(), program_->run(inputs, options));
 }
 
-MemoryUsage Session::memory() const { return program_->memory(); }
+MemoryUsage Session::memory() const { return program_->memory().usage(); }
 
-void Session::trim() const { program_->memory_source().allocator->trim(); }
+std::string Session::host_allocator() const { return program_->memory().host_allocator_name(); }
+
+std::vector<std::string> Session::cpu_fallbacks() const { return program_->cpu_fallbacks(); }
+
+void Session::trim() const { program_->memory().trim(); }
+
+MirroredSession::MirroredSession(const std::filesystem::path& model, const Strategy& strategy,
+                                 const SessionOptions& options)
+    : replicas_(std::make_shared<const internal::Replicas>(
+          internal::import_model(model), strategy.devices, internal::ProgramOptions{options})) {}
+
+std::vector<TensorMap> MirroredSession::run_each(const std::vector<TensorMap>& requests) const {
+  std::vector<TensorMap> results;
+  results.reserve(requests.size());
+  for (const std::vector<Tensor>& outputs : replicas_->run_each(requests)) {
+    results.push_back(by_name(replicas_->programs().front()->model(), outputs));
+  }
+  return results;
+}
+
+TensorMap MirroredSession::run_split(const TensorMap& batch, int axis) const {
+  return by_name(replicas_->programs().front()->model(), replicas_->run_split(batch, axis));
+}
 
 }  // namespace tare

@@ -4,8 +4,11 @@ namespace tare::internal {
 
 class WeightLoader::ForNode final : public Preparation {
  public:
-  ForNode(WeightLoader& loader, const Node& node)
-      : loader_(loader), node_(node), is_packed_(node.inputs.size()) {}
+  ForNode(WeightLoader& loader, const Operation& operation)
+      : loader_(loader),
+        node_(operation.node()),
+        for_device_(operation.is_on_device()),
+        is_packed_(node_.inputs.size()) {}
 
   bool is_packed(size_t input) const { return is_packed_[input]; }
 
@@ -16,60 +19,87 @@ class WeightLoader::ForNode final : public Preparation {
   Tensor pack(size_t input, std::string_view format, int64_t count,
               FunctionRef<void(const Tensor&, float*)> write) override {
     const ValueId id = node_.inputs[input];
-    Tensor& packed = loader_.packed_[{id, std::string(format)}];
+    Tensor& packed =
+        loader_.packed_[{id, fmt::format("{}{}", format, for_device_ ? " on the device" : "")}];
     if (!is_present(packed)) {
       // What stays is allocated first, so that what goes leaves no hole.
-      packed = loader_.memory_.make(DataType::float32, {count});
-      const Tensor& loaded = loader_.constants_[id];
-      write(has_values(loaded) ? loaded : load(*constant(input)), elements<float>(packed));
+      packed = loader_.host_memory_.make(DataType::float32, {count});
+      const Tensor& loaded = loader_.constants_.tensors[id];
+      write(has_values(loaded) && is_on_host(loaded) ? loaded : load(*constant(input)),
+            elements<float>(packed));
+      packed = for_device_ ? loader_.upload(packed) : packed;
     }
     is_packed_[input] = true;
     return packed;
   }
 
-  Tensor load(const Constant& constant) override { return constant.load(loader_.memory_); }
+  Tensor load(const Constant& constant) override { return constant.load(loader_.host_memory_); }
   ThreadPool& threads() override { return loader_.threads_; }
 
  private:
   WeightLoader& loader_;
   const Node& node_;
+  bool for_device_;
   std::vector<bool> is_packed_;
 };
 
-WeightLoader::WeightLoader(const Model& model, TensorFactory memory, ThreadPool& threads)
+WeightLoader::WeightLoader(const Model& model, TensorFactory host_memory, ThreadPool& threads,
+                           DeviceQueue* device)
     : model_(model),
-      memory_(std::move(memory)),
+      host_memory_(std::move(host_memory)),
       threads_(threads),
-      constants_(model.values.size()) {
-  for (size_t id = 0; id < constants_.size(); ++id) {
+      device_(device),
+      constants_(model.values.size(), device != nullptr) {
+  for (size_t id = 0; id < model.values.size(); ++id) {
     if (const ConstantPointer& constant = model.values[id].constant) {
-      constants_[id] = placeholder(constant->type, constant->shape);
+      constants_.tensors[id] = placeholder(constant->type, constant->shape);
     }
   }
 }
 
 void WeightLoader::prepare(Operation& operation) {
   const Node& node = operation.node();
-  ForNode preparation(*this, node);
+  ForNode preparation(*this, operation);
   operation.prepare(preparation);
   for (size_t index = 0; index < node.inputs.size(); ++index) {
-    if (!preparation.is_packed(index) &&
-        (operation.schema().input_flags(index) & is::shape_only) == 0) {
-      load(node.inputs[index]);
+    const unsigned flags = operation.schema().input_flags(index);
+    if (!preparation.is_packed(index) && (flags & is::shape_only) == 0) {
+      load(node.inputs[index], operation.is_on_device() && (flags & is::shape_source) == 0);
     }
   }
-  load(node.fusion.bias);
+  load(node.fusion.bias, operation.is_on_device());
 }
 
-void WeightLoader::load(ValueId id) {
-  if (const ConstantPointer constant = model_.constant(id);
-      constant && !has_values(constants_[id])) {
-    try {
-      constants_[id] = constant->load(memory_);
-    } catch (...) {
-      rethrow_within(fmt::format("tensor '{}'", model_.values[id].name));
-    }
+void WeightLoader::prepare_twin(Operation& operation) {
+  ForNode preparation(*this, operation);
+  operation.prepare(preparation);
+}
+
+void WeightLoader::load(ValueId id, bool for_device) {
+  const ConstantPointer constant = model_.constant(id);
+  if (!constant) {
+    return;
   }
+  try {
+    Tensor& tensor = constants_.tensors[id];
+    if (!has_values(tensor)) {
+      tensor = constant->load(host_memory_);
+      tensor = for_device && tensor.element_count() > small_elements ? upload(tensor) : tensor;
+    }
+    if (is_on_host(tensor) == for_device && !is_present(constants_.mirrors[id])) {
+      constants_.mirrors[id] = for_device ? upload(tensor) : constant->load(host_memory_);
+    }
+  } catch (...) {
+    rethrow_within(fmt::format("tensor '{}'", model_.values[id].name));
+  }
+}
+
+Tensor WeightLoader::upload(const Tensor& tensor) {
+  Tensor uploaded = device_->upload(tensor);
+  if (tensor.element_count() > small_elements) {
+    device_->wait();  // So that the host's copy can go.
+  }
+  return uploaded;
 }
 
 }  // namespace tare::internal

@@ -5,30 +5,51 @@
 #include <string>
 #include <vector>
 
+#include "core/op/device_queue.h"
 #include "core/op/operation.h"
 
 namespace tare::internal {
 
+/// On an accelerator, shape arithmetic on tensors of up to this many elements runs on the host.
+inline constexpr int64_t small_elements = 1024;
+
+/// A tensor for each value of a model, or none.
+struct ValueTable {
+  std::vector<Tensor> tensors;
+  /// On an accelerator: a copy on the other side, for a value that both sides read.
+  std::vector<Tensor> mirrors;
+
+  ValueTable() = default;
+  ValueTable(size_t values, bool has_device) : tensors(values), mirrors(has_device ? values : 0) {}
+};
+
 /// Reads, packs and frees one weight at a time, as each operation asks for it.
 class WeightLoader {
  public:
-  WeightLoader(const Model& model, TensorFactory memory, ThreadPool& threads);
+  /// `device` is null on the CPU.
+  WeightLoader(const Model& model, TensorFactory host_memory, ThreadPool& threads,
+               DeviceQueue* device);
 
   /// Lets the operation pack what it wants, and loads its other constant inputs.
   void prepare(Operation& operation);
+  /// For an operation that runs only on small inputs, which are on the host anyway.
+  void prepare_twin(Operation& operation);
   /// Does nothing unless the value is a constant.
-  void load(ValueId id);
+  void load(ValueId id, bool for_device);
 
-  /// By value: absent if it is computed, and a placeholder if only its packed form is needed.
-  std::vector<Tensor> take_constants() { return std::move(constants_); }
+  /// A constant that is needed only in its packed form is a placeholder.
+  ValueTable take_constants() { return std::move(constants_); }
 
  private:
   class ForNode;
 
+  Tensor upload(const Tensor& tensor);
+
   const Model& model_;
-  TensorFactory memory_;
+  TensorFactory host_memory_;
   ThreadPool& threads_;
-  std::vector<Tensor> constants_;
+  DeviceQueue* device_;
+  ValueTable constants_;
   std::map<std::pair<ValueId, std::string>, Tensor> packed_;
 };
 

@@ -37,6 +37,34 @@ Strides strides_of(const Shape& shape, Layout layout = Layout::row_major);
 /// The strides of a tensor read as if it were broadcast to `rank` axes: 0 where it repeats.
 Strides broadcast_strides(const Shape& shape, Layout layout, int rank);
 
+/// Where the elements of a block lie within a tensor, counted in elements.
+struct Region {
+  int64_t offset = 0;
+  Strides strides{};
+
+  static Region whole(const Tensor& tensor) {
+    return {0, strides_of(tensor.shape(), tensor.layout())};
+  }
+};
+
+/// Steps through the parts that a tensor is cut into along an axis, for Concat and Split.
+class PartWalker {
+ public:
+  PartWalker(const Tensor& whole, int64_t axis)
+      : place_(Region::whole(whole)), axis_(resolve_axis(axis, whole.shape().rank())) {}
+
+  /// Where the next part lies within the whole.
+  Region next(const Tensor& part) {
+    const Region region = place_;
+    place_.offset += part.shape()[axis_] * place_.strides[axis_];
+    return region;
+  }
+
+ private:
+  Region place_;
+  int axis_;
+};
+
 /// A row-major shape seen as [outer, length, inner] around one axis.
 struct AxisSplit {
   int64_t outer;

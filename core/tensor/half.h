@@ -14,7 +14,7 @@ struct Float16 {
 
   Float16() = default;
   /// Rounds to the nearest, ties to even.
-  explicit Float16(float value) {
+  constexpr explicit Float16(float value) {
     const auto word = std::bit_cast<uint32_t>(value);
     const uint32_t magnitude = word & 0x7FFFFFFFU;
     uint32_t result = 0;
@@ -32,7 +32,7 @@ struct Float16 {
     bits = static_cast<uint16_t>(((word >> 16U) & 0x8000U) | result);
   }
 
-  explicit operator float() const {
+  constexpr explicit operator float() const {
     const uint32_t shifted = (bits & 0x7FFFU) << 13U;
     const float magnitude = (bits & 0x7C00U) == 0x7C00U
                                 ? std::bit_cast<float>(shifted | 0x7F800000U)
@@ -46,14 +46,14 @@ struct BFloat16 {
 
   BFloat16() = default;
   /// Rounds to the nearest, ties to even.
-  explicit BFloat16(float value) {
+  constexpr explicit BFloat16(float value) {
     const auto word = std::bit_cast<uint32_t>(value);
     const bool is_nan = (word & 0x7FFFFFFFU) > 0x7F800000U;
     const uint32_t rounded = is_nan ? word | 0x400000U : word + 0x7FFFU + ((word >> 16U) & 1U);
     bits = static_cast<uint16_t>(rounded >> 16U);
   }
 
-  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
+  constexpr explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 };
 
 template <typename T>

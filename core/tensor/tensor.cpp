@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "core/base/check.h"
-#include "core/memory/allocator_registry.h"
+#include "core/memory/host_memory.h"
 #include "core/tensor/tensor_factory.h"
 
 namespace tare {
 
 Tensor::Tensor(DataType type, const Shape& shape)
-    : Tensor(internal::TensorFactory(internal::host_memory().allocator, Purpose::transfer)
+    : Tensor(internal::TensorFactory(internal::host_memory().allocator, Purpose::output)
                  .make(type, shape)) {}
 
 Tensor::Tensor(DataType type, const Shape& shape, void* data, std::shared_ptr<void> owner,

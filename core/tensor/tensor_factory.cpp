@@ -8,12 +8,14 @@ namespace tare::internal {
 Tensor TensorFactory::make(DataType type, const Shape& shape, Layout layout) const {
   const uint64_t bytes = static_cast<uint64_t>(shape.element_count()) * size_of(type);
   if (bytes == 0) {
-    return {type, shape, nullptr, {}, {}, layout};
+    return {type, shape, nullptr, {}, device_, layout};
   }
-  auto buffer =
-      std::make_shared<Buffer>(allocator_, AllocationRequest{.bytes = bytes, .purpose = purpose_});
+  // A cache line; on a GPU, what cudaMalloc gives and cuBLAS expects.
+  const uint64_t alignment = device_.kind == DeviceKind::cpu ? 64 : 256;
+  auto buffer = std::make_shared<Buffer>(
+      allocator_, AllocationRequest{bytes, alignment, device_, stream_, purpose_});
   void* data = buffer->data();
-  return {type, shape, data, std::move(buffer), {}, layout};
+  return {type, shape, data, std::move(buffer), device_, layout};
 }
 
 Tensor TensorFactory::copy(const Tensor& source) const {

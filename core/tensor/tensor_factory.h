@@ -11,17 +11,21 @@ namespace tare::internal {
 
 class TensorFactory {
  public:
-  TensorFactory(std::shared_ptr<Allocator> allocator, Purpose purpose)
-      : allocator_(std::move(allocator)), purpose_(purpose) {}
+  /// `stream` is the one whose work will use a device's tensors.
+  TensorFactory(std::shared_ptr<Allocator> allocator, Purpose purpose, Device device = {},
+                void* stream = nullptr)
+      : allocator_(std::move(allocator)), purpose_(purpose), device_(device), stream_(stream) {}
 
   /// Uninitialised. An empty tensor takes no memory, and its data is null.
   Tensor make(DataType type, const Shape& shape, Layout layout = Layout::row_major) const;
-  /// A tensor with bytes of its own.
+  /// A host tensor with bytes of its own.
   Tensor copy(const Tensor& source) const;
 
  private:
   std::shared_ptr<Allocator> allocator_;
   Purpose purpose_;
+  Device device_;
+  void* stream_;
 };
 
 }  // namespace tare::internal

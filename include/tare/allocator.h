@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tare/device.h"
 #include "tare/error.h"
@@ -40,6 +42,10 @@ struct AllocatorTraits {
   /// If not 0, blocks whose size and alignment are multiples of this many bytes are just pages:
   /// any such range of them can be freed by itself, and `extend` may work.
   uint64_t page_bytes = 0;
+  /// If not 0, the most that it can hand out at once. A device's limit is never above this.
+  uint64_t capacity_bytes = 0;
+  /// The NUMA node that host memory comes from, or -1.
+  int numa_node = -1;
 };
 
 struct AllocatorStatistics {
@@ -77,7 +83,10 @@ struct AllocatorQuery {
   MemoryKind kind = MemoryKind::host;
   /// The device that the memory is on or, for host memory, the one that it works for.
   Device device;
+  /// CUDA has been asked for, and a device has answered.
   bool cuda_enabled = false;
+  /// The NUMA node nearest the device, or -1.
+  int numa_node = -1;
 };
 
 struct AllocatorEntry {
@@ -93,5 +102,23 @@ struct AllocatorEntry {
 /// Adds an entry for as long as the result lives. Safe during static initialisation. Sessions
 /// keep the allocators that they were loaded with.
 [[nodiscard]] Registration register_allocator(AllocatorEntry entry);
+
+/// Registers the allocators of a plug-in (see tare/c_api.h) for as long as the result lives. The
+/// library itself is never unloaded.
+[[nodiscard]] Registration load_plugin(const std::filesystem::path& library);
+
+struct AllocatorVerdict {
+  std::string name;
+  MemoryKind kind = MemoryKind::host;
+  int priority = 0;
+  bool selected = false;
+  /// Why it won or lost.
+  std::string reason;
+};
+
+/// Every host allocator and, for a GPU, every device allocator, as a session on `device` would
+/// choose among them now. `forced` is SessionOptions::allocator.
+std::vector<AllocatorVerdict> explain_allocators(Device device = {},
+                                                 const std::string& forced = {});
 
 }  // namespace tare

@@ -7,7 +7,7 @@
 
 namespace tare {
 
-enum class DeviceKind : uint8_t { cpu, cuda };
+enum class DeviceKind : uint8_t { cpu, cuda, tpu };
 
 struct Device {
   DeviceKind kind = DeviceKind::cpu;

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "tare/device.h"
+#include "tare/devices.h"
 #include "tare/error.h"
 #include "tare/tensor.h"
 
@@ -18,13 +18,15 @@ namespace tare {
 
 namespace internal {
 class Program;
-}
+class Replicas;
+}  // namespace internal
 
 struct SessionOptions {
   Device device;
   /// 0 takes every core that the process may use.
   int threads = 0;
-  /// The session's budget in bytes: weights, inputs, outputs and the peak while loading.
+  /// The session's budget on its device, in bytes: weights, inputs, outputs and the peak while
+  /// loading.
   std::optional<uint64_t> memory_limit;
   /// A registered allocator to use whatever its priority; empty for the winner.
   std::string allocator;
@@ -32,6 +34,8 @@ struct SessionOptions {
   std::map<std::string, Shape> expected_shapes;
   /// False runs the graph node by node, as the file has it.
   bool optimize = true;
+  /// Lets a GPU round the inputs of matrix products to 10 bits of mantissa, which is faster.
+  bool allow_tf32 = false;
 };
 
 /// One axis of an input or output, as the model declares it.
@@ -58,6 +62,18 @@ struct MemoryUsage {
 
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
+struct RunOptions {
+  /// A cudaStream_t of the session's GPU to queue the work on, after what is there. If every tensor
+  /// stays on the device, `run` may return before that work is done. The stream must outlive the
+  /// outputs that stay there.
+  void* stream = nullptr;
+  /// Leaves outputs on the session's GPU.
+  bool outputs_on_device = false;
+  /// The caller's memory for any of the outputs, on the host or on the session's GPU. Each must
+  /// have the output's type and room enough; the result is a view of it with the true shape.
+  TensorMap output_buffers;
+};
+
 /// A loaded model. It never changes, and copies share it.
 class Session {
  public:
@@ -67,18 +83,42 @@ class Session {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
 
-  /// Gives every output by name. Inputs are only read. Each output has bytes of its own, which
-  /// may outlive the session and count against its budget until they are dropped.
-  TensorMap run(const TensorMap& inputs) const;
+  /// Gives every output by name. Inputs, on the host or on the session's GPU, are only read. Each
+  /// output has bytes of its own, which may outlive the session and count against its budget until
+  /// they are dropped.
+  TensorMap run(const TensorMap& inputs, const RunOptions& options = {}) const;
 
   /// What the session has taken from its budget.
   MemoryUsage memory() const;
+
+  /// The name of the allocator that its host memory comes from.
+  std::string host_allocator() const;
+  /// The nodes that run on the CPU because the session's GPU has no kernel for them.
+  std::vector<std::string> cpu_fallbacks() const;
 
   /// Hands cached memory on the session's device back to the system.
   void trim() const;
 
  private:
   std::shared_ptr<const internal::Program> program_;
+};
+
+/// A model with its weights on each of a strategy's devices. Inputs and outputs are on the host.
+class MirroredSession {
+ public:
+  /// `options.device` is ignored, and the budget holds for each device.
+  MirroredSession(const std::filesystem::path& model, const Strategy& strategy,
+                  const SessionOptions& options = {});
+
+  /// Shares out whole requests, and gives their results in order.
+  std::vector<TensorMap> run_each(const std::vector<TensorMap>& requests) const;
+
+  /// Splits every input along `axis`, and joins every output along it. The caller vouches that the
+  /// model treats the positions on that axis apart.
+  TensorMap run_split(const TensorMap& batch, int axis) const;
+
+ private:
+  std::shared_ptr<const internal::Replicas> replicas_;
 };
 
 }  // namespace tare

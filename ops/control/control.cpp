@@ -57,11 +57,15 @@ void loop_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> 
   }
 }
 
-TARE_OP(If).input("cond", is::boolean).repeated_outputs().bodies(2).types(if_types);
+TARE_OP(If)
+    .input("cond", is::boolean | is::shape_source)
+    .repeated_outputs()
+    .bodies(2)
+    .types(if_types);
 
 TARE_OP(Loop)
-    .input("M", is::index | is::optional)
-    .input("cond", is::boolean | is::optional)
+    .input("M", is::sizes | is::optional)
+    .input("cond", is::boolean | is::shape_source | is::optional)
     .input("v_initial", is::any_type | is::optional | is::repeated)
     .repeated_outputs()
     .bodies(1)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/graph/loop_attributes.h"
+#include "core/op/device_queue.h"
 #include "core/op/engine.h"
 #include "core/tensor/axes.h"
 #include "ops/control/growing_tensor.h"
@@ -67,7 +68,8 @@ class LoopCpu final : public Kernel {
         arguments.push_back(appended_[index] ? Tensor() : std::move(context.output(index)));
       }
       std::vector<Tensor> results = host.run_body(0, std::move(arguments));
-      condition = scalar_as<bool>(results[0]);
+      condition = scalar_as<bool>(is_on_host(results[0]) ? results[0]
+                                                         : host.device()->download(results[0]));
       const int64_t trips_to_come = runs_every_trip_ ? trips - trip - 1 : 0;
       for (size_t index = 0; index < gathered.size(); ++index) {
         keep(context, index, std::move(results[1 + index]), gathered[index], trips_to_come);
@@ -105,8 +107,8 @@ class LoopCpu final : public Kernel {
   std::vector<Shape> declared_shapes_;
 };
 
-TARE_KERNEL(If, cpu, IfCpu);
-TARE_KERNEL(Loop, cpu, LoopCpu);
+TARE_KERNEL(If, cpu, IfCpu).anywhere();
+TARE_KERNEL(Loop, cpu, LoopCpu).anywhere();
 
 }  // namespace
 }  // namespace tare::internal

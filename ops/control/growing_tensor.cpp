@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/op/device_queue.h"
 #include "ops/cpu/strided_copy.h"
 #include "ops/shape/concat.h"
 
@@ -18,8 +19,7 @@ void GrowingTensor::append(const Tensor& part, int64_t more_parts) {
     // Growing by half at least keeps the copying linear when the parts are not alike.
     reserve(part.type(), needed, std::max(needed + ahead, storage_.element_count() / 2 * 3));
   }
-  Tensor place = view_as(storage_, part.shape(), Layout::row_major, needed - added);
-  copy_tensor(part, place, host_->threads());
+  copy(part, view_as(storage_, part.shape(), Layout::row_major, needed - added));
   shape_ = joined;
   has_parts_ = true;
 }
@@ -27,19 +27,36 @@ void GrowingTensor::append(const Tensor& part, int64_t more_parts) {
 void GrowingTensor::reserve(DataType type, int64_t needed, int64_t wanted) {
   Tensor larger;
   try {
-    larger = host_->memory().make(type, {wanted});
+    larger = memory().make(type, {wanted});
   } catch (const OutOfMemory&) {
-    larger = host_->memory().make(type, {needed});
+    larger = memory().make(type, {needed});
   }
   if (has_parts_) {
-    copy_bytes(storage_.data(), shape_.element_count() * size_of(type), larger.data());
+    copy(view_as(storage_, shape_), view_as(larger, shape_));
   }
   storage_ = larger;
 }
 
 Tensor GrowingTensor::finish() const {
-  const Tensor whole = view_as(storage_, shape_);
-  return whole.element_count() == storage_.element_count() ? whole : host_->memory().copy(whole);
+  Tensor whole = view_as(storage_, shape_);
+  if (whole.element_count() == storage_.element_count()) {
+    return whole;
+  }
+  Tensor exact = memory().make(whole.type(), shape_);
+  copy(whole, exact);
+  return exact;
+}
+
+const TensorFactory& GrowingTensor::memory() const {
+  return host_->device() != nullptr ? host_->device()->memory() : host_->memory();
+}
+
+void GrowingTensor::copy(const Tensor& source, Tensor destination) const {
+  if (DeviceQueue* device = host_->device()) {
+    device->copy(source, destination);
+  } else {
+    copy_tensor(source, destination, host_->threads());
+  }
 }
 
 }  // namespace tare::internal

@@ -18,6 +18,9 @@ class GrowingTensor {
   Tensor finish() const;
 
  private:
+  /// On the session's device.
+  const TensorFactory& memory() const;
+  void copy(const Tensor& source, Tensor destination) const;
   void reserve(DataType type, int64_t needed, int64_t wanted);
 
   KernelHost* host_;

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ops/cpu/image.h"
+#include "ops/nn/images.h"
 
 namespace tare::internal {
 

@@ -114,7 +114,8 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
 using TileFunction = void (*)(const Tile&);
 
 template <size_t... index>
-constexpr std::array<TileFunction, sizeof...(index)> tabulate(std::index_sequence<index...>) {
+constexpr std::array<TileFunction, sizeof...(index)> tabulate(
+    std::index_sequence<index...> /*all*/) {
   return {multiply_tile<index % tile_rows + 1, index / tile_rows % tile_vectors + 1,
                         index >= size_t{tile_rows} * tile_vectors>...};
 }

@@ -6,16 +6,6 @@
 
 namespace tare::internal {
 
-/// Where the elements of a block lie within a tensor, counted in elements.
-struct Region {
-  int64_t offset = 0;
-  Strides strides{};
-
-  static Region whole(const Tensor& tensor) {
-    return {0, strides_of(tensor.shape(), tensor.layout())};
-  }
-};
-
 /// Copies a block of the given shape. The source's strides may be 0 or negative.
 void copy_region(const Shape& shape, const Tensor& source, const Region& from, Tensor& destination,
                  const Region& to, ThreadPool& threads);

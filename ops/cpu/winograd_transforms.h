@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/op/kernel.h"
-#include "ops/cpu/image.h"
+#include "ops/nn/images.h"
 
 namespace tare::internal {
 

@@ -7,9 +7,6 @@
 namespace tare::internal {
 namespace {
 
-/// Along one axis of one bin. More would mean a region far larger than any image.
-constexpr int64_t most_samples = 4096;
-
 Shape roi_align_shape(const Node& node, Inputs inputs) {
   const RoiAlignAttributes attributes(node);
   const Shape& input = inputs[0].shape();
@@ -45,21 +42,6 @@ RoiAlignAttributes::RoiAlignAttributes(const Node& node)
       sampling_ratio(node.attribute<int64_t>("sampling_ratio", 0)),
       spatial_scale(node.attribute("spatial_scale", 1.0F)) {
   TARE_CHECK_MODEL(height > 0 && width > 0, "the output's size is {} by {}", height, width);
-}
-
-RoiAxis::RoiAxis(const RoiAlignAttributes& attributes, float from, float to, int64_t bins,
-                 int64_t pixels)
-    : pixels_(pixels) {
-  const float shift = attributes.aligned ? 0.5F : 0.0F;
-  start_ = from * attributes.spatial_scale - shift;
-  const float length = to * attributes.spatial_scale - shift - start_;
-  bin_size_ = (attributes.aligned ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
-  samples_ = attributes.sampling_ratio > 0
-                 ? attributes.sampling_ratio
-                 : std::max<int64_t>(convert<int64_t>(std::ceil(bin_size_)), 0);
-  TARE_CHECK(samples_ <= most_samples,
-             "the region from {} to {} needs {} samples across each bin; the most is {}", from, to,
-             samples_, most_samples);
 }
 
 }  // namespace tare::internal

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/graph/node.h"
+#include "core/tensor/element_types.h"
 
 namespace tare::internal {
 
@@ -33,17 +34,28 @@ struct RoiSample {
 /// of samples and the test for "outside" both jump.
 class RoiAxis {
  public:
-  RoiAxis(const RoiAlignAttributes& attributes, float from, float to, int64_t bins, int64_t pixels);
+  constexpr RoiAxis(const RoiAlignAttributes& attributes, float from, float to, int64_t bins,
+                    int64_t pixels)
+      : pixels_(pixels) {
+    const float shift = attributes.aligned ? 0.5F : 0.0F;
+    start_ = from * attributes.spatial_scale - shift;
+    const float length = to * attributes.spatial_scale - shift - start_;
+    bin_size_ = (attributes.aligned ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
+    samples_ = attributes.sampling_ratio > 0
+                   ? attributes.sampling_ratio
+                   : std::max<int64_t>(convert<int64_t>(std::ceil(bin_size_)), 0);
+  }
 
   /// In each bin. It may be 0.
-  int64_t samples() const { return samples_; }
+  constexpr int64_t samples() const { return samples_; }
 
   /// A sample more than a pixel outside the image has no weight.
-  RoiSample sample(int64_t bin, int64_t index) const {
+  constexpr RoiSample sample(int64_t bin, int64_t index) const {
     const float place =
         start_ + static_cast<float>(bin) * bin_size_ +
         (static_cast<float>(index) + 0.5F) * bin_size_ / static_cast<float>(samples_);
-    if (!(place >= -1 && place <= static_cast<float>(pixels_))) {
+    const bool is_near = place >= -1 && place <= static_cast<float>(pixels_);  // Not if NaN.
+    if (!is_near) {
       return {};
     }
     const float inside = std::max(place, 0.0F);
@@ -56,10 +68,54 @@ class RoiAxis {
   }
 
  private:
-  float start_;
-  float bin_size_;
-  int64_t samples_;
+  float start_ = 0;
+  float bin_size_ = 0;
+  int64_t samples_ = 0;
   int64_t pixels_;
+};
+
+/// The samples of one region.
+struct RoiGrid {
+  /// Along one axis of one bin. More would mean a region far larger than any image.
+  static constexpr int64_t most_samples = 4096;
+
+  RoiAxis down;
+  RoiAxis across;
+
+  /// `box` is left, top, right and bottom; `height` and `width` are the image's.
+  constexpr RoiGrid(const RoiAlignAttributes& attributes, const float* box, int64_t height,
+                    int64_t width)
+      : down(attributes, box[1], box[3], attributes.height, height),
+        across(attributes, box[0], box[2], attributes.width, width) {}
+
+  constexpr bool is_workable() const {
+    return down.samples() <= most_samples && across.samples() <= most_samples;
+  }
+  constexpr float sample_count() const {
+    return static_cast<float>(std::max<int64_t>(down.samples() * across.samples(), 1));
+  }
+
+  /// One bin of one channel. The maximum is over the weighted corners, not the interpolated
+  /// samples, as in ONNX's own reference and in ONNX Runtime.
+  constexpr float pool(int64_t bin_y, int64_t bin_x, bool takes_maximum, const float* plane,
+                       int64_t row_stride, int64_t stride) const {
+    float result = takes_maximum && down.samples() * across.samples() > 0 ? -INFINITY : 0;
+    const auto take = [&](float weight, int64_t y, int64_t x) {
+      const float corner = weight * plane[y * row_stride + x * stride];
+      result = takes_maximum ? std::max(result, corner) : result + corner;
+    };
+    for (int64_t i = 0; i < down.samples(); ++i) {
+      const RoiSample y = down.sample(bin_y, i);
+      for (int64_t j = 0; j < across.samples(); ++j) {
+        const RoiSample x = across.sample(bin_x, j);
+        take(y.low_weight * x.low_weight, y.low, x.low);
+        take(y.low_weight * x.high_weight, y.low, x.high);
+        take(y.high_weight * x.low_weight, y.high, x.low);
+        take(y.high_weight * x.high_weight, y.high, x.high);
+      }
+    }
+    return takes_maximum ? result : result / sample_count();
+  }
 };
 
 }  // namespace tare::internal

@@ -1,35 +1,31 @@
 // RoiAlign on the CPU.
-#include <limits>
 #include <vector>
 
 #include "core/op/engine.h"
-#include "ops/cpu/image.h"
 #include "ops/cpu/transpose.h"
 #include "ops/cpu/vector_math.h"
 #include "ops/detection/roi_align.h"
+#include "ops/nn/images.h"
 
 namespace tare::internal {
 namespace {
 
-struct Region {
+struct Roi {
   int64_t image;
-  RoiAxis down;
-  RoiAxis across;
-
-  float sample_count() const {
-    return static_cast<float>(std::max<int64_t>(down.samples() * across.samples(), 1));
-  }
+  RoiGrid grid;
 };
 
-Region region_at(const RoiAlignAttributes& attributes, const KernelContext& context,
-                 int64_t index) {
+Roi region_at(const RoiAlignAttributes& attributes, const KernelContext& context, int64_t index) {
   const Shape& input = context.input(0).shape();
   const auto image = element_as<int64_t>(context.input(2), index);
   TARE_CHECK(image >= 0 && image < input[0], "batch index {} is out of range for {} images", image,
              input[0]);
   const float* box = elements<float>(context.input(1)) + 4 * index;
-  return {image, RoiAxis(attributes, box[1], box[3], attributes.height, input[2]),
-          RoiAxis(attributes, box[0], box[2], attributes.width, input[3])};
+  const RoiGrid grid(attributes, box, input[2], input[3]);
+  TARE_CHECK(grid.is_workable(),
+             "the region ({}, {}, {}, {}) needs more than {} samples across each bin", box[0],
+             box[1], box[2], box[3], RoiGrid::most_samples);
+  return {image, grid};
 }
 
 class PlainRoiAlign final : public Kernel {
@@ -40,44 +36,20 @@ class PlainRoiAlign final : public Kernel {
     const Shape& input = context.input(0).shape();
     const int64_t bins = attributes_.height * attributes_.width;
     context.threads().for_each(context.output(0).shape()[0], [&](int64_t index, int /*worker*/) {
-      const Region region = region_at(attributes_, context, index);
+      const Roi region = region_at(attributes_, context, index);
       float* out = elements<float>(context.output(0)) + index * input[1] * bins;
       for (int64_t channel = 0; channel < input[1]; ++channel) {
         const float* plane = elements<float>(context.input(0)) +
                              (region.image * input[1] + channel) * input[2] * input[3];
         for (int64_t bin = 0; bin < bins; ++bin) {
-          *out++ = pool(region, bin, plane, input[3]);
+          *out++ = region.grid.pool(bin / attributes_.width, bin % attributes_.width,
+                                    attributes_.takes_maximum, plane, input[3], 1);
         }
       }
     });
   }
 
  private:
-  /// The maximum is over the weighted corners, not the interpolated samples, as in ONNX's own
-  /// reference and in ONNX Runtime.
-  float pool(const Region& region, int64_t bin, const float* plane, int64_t width) const {
-    if (region.down.samples() == 0 || region.across.samples() == 0) {
-      return 0;
-    }
-    float sum = 0;
-    float largest = -std::numeric_limits<float>::infinity();
-    for (int64_t i = 0; i < region.down.samples(); ++i) {
-      const RoiSample y = region.down.sample(bin / attributes_.width, i);
-      for (int64_t j = 0; j < region.across.samples(); ++j) {
-        const RoiSample x = region.across.sample(bin % attributes_.width, j);
-        for (const float corner :
-             {y.low_weight * x.low_weight * plane[y.low * width + x.low],
-              y.low_weight * x.high_weight * plane[y.low * width + x.high],
-              y.high_weight * x.low_weight * plane[y.high * width + x.low],
-              y.high_weight * x.high_weight * plane[y.high * width + x.high]}) {
-          sum += corner;
-          largest = std::max(largest, corner);
-        }
-      }
-    }
-    return attributes_.takes_maximum ? largest : sum / region.sample_count();
-  }
-
   RoiAlignAttributes attributes_;
 };
 
@@ -156,12 +128,12 @@ class ChannelsLastRoiAlign final : public Kernel {
     return context.output(0).element_count() / context.output(0).shape()[0];
   }
 
-  void pool(const Region& region, const Images<const float>& input, Workspace& workspace,
+  void pool(const Roi& region, const Images<const float>& input, Workspace& workspace,
             float* out) const {
     auto& [rows, columns, terms] = workspace;
-    rows.fill(region.down, attributes_.height);
-    columns.fill(region.across, attributes_.width);
-    const float share = 1 / region.sample_count();
+    rows.fill(region.grid.down, attributes_.height);
+    columns.fill(region.grid.across, attributes_.width);
+    const float share = 1 / region.grid.sample_count();
     for (int64_t y = 0; y < attributes_.height; ++y) {
       for (int64_t x = 0; x < attributes_.width; ++x, out += input.channels) {
         terms.clear();

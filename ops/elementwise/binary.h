@@ -11,7 +11,7 @@ namespace tare::internal::binary {
 struct Add : Expression<NumberTypes, 7> {
   static constexpr const char* name = "Add";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return wrapping_add(a, b);
   }
 };
@@ -19,7 +19,7 @@ struct Add : Expression<NumberTypes, 7> {
 struct Sub : Expression<NumberTypes, 7> {
   static constexpr const char* name = "Sub";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return wrapping_subtract(a, b);
   }
 };
@@ -27,18 +27,18 @@ struct Sub : Expression<NumberTypes, 7> {
 struct Mul : Expression<NumberTypes, 7> {
   static constexpr const char* name = "Mul";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return wrapping_multiply(a, b);
   }
 };
 
 struct Div : Expression<NumberTypes, 7> {
   static constexpr const char* name = "Div";
+  static constexpr bool divides = true;
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     if constexpr (std::is_integral_v<T>) {
-      TARE_CHECK(b != 0, "an integer is divided by zero");
-      if (std::is_signed_v<T> && b == static_cast<T>(-1)) {
+      if (b == 0 || (std::is_signed_v<T> && b == static_cast<T>(-1))) {
         return wrapping_subtract(T{0}, a);
       }
     }
@@ -49,7 +49,7 @@ struct Div : Expression<NumberTypes, 7> {
 struct And : Expression<BooleanType, 7> {
   static constexpr const char* name = "And";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return a && b;
   }
 };
@@ -57,7 +57,7 @@ struct And : Expression<BooleanType, 7> {
 struct Or : Expression<BooleanType, 7> {
   static constexpr const char* name = "Or";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return a || b;
   }
 };
@@ -65,7 +65,7 @@ struct Or : Expression<BooleanType, 7> {
 struct Xor : Expression<BooleanType, 7> {
   static constexpr const char* name = "Xor";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return a != b;
   }
 };
@@ -73,7 +73,7 @@ struct Xor : Expression<BooleanType, 7> {
 struct Equal : Expression<NumberOrBooleanTypes, 7> {
   static constexpr const char* name = "Equal";
   template <typename T>
-  bool operator()(T a, T b) const {
+  constexpr bool operator()(T a, T b) const {
     return a == b;
   }
 };
@@ -81,7 +81,7 @@ struct Equal : Expression<NumberOrBooleanTypes, 7> {
 struct Greater : Expression<NumberTypes, 7> {
   static constexpr const char* name = "Greater";
   template <typename T>
-  bool operator()(T a, T b) const {
+  constexpr bool operator()(T a, T b) const {
     return a > b;
   }
 };
@@ -89,7 +89,7 @@ struct Greater : Expression<NumberTypes, 7> {
 struct GreaterOrEqual : Expression<NumberTypes, 12> {
   static constexpr const char* name = "GreaterOrEqual";
   template <typename T>
-  bool operator()(T a, T b) const {
+  constexpr bool operator()(T a, T b) const {
     return a >= b;
   }
 };
@@ -97,7 +97,7 @@ struct GreaterOrEqual : Expression<NumberTypes, 12> {
 struct Less : Expression<NumberTypes, 7> {
   static constexpr const char* name = "Less";
   template <typename T>
-  bool operator()(T a, T b) const {
+  constexpr bool operator()(T a, T b) const {
     return a < b;
   }
 };
@@ -105,7 +105,7 @@ struct Less : Expression<NumberTypes, 7> {
 struct LessOrEqual : Expression<NumberTypes, 12> {
   static constexpr const char* name = "LessOrEqual";
   template <typename T>
-  bool operator()(T a, T b) const {
+  constexpr bool operator()(T a, T b) const {
     return a <= b;
   }
 };
@@ -113,7 +113,7 @@ struct LessOrEqual : Expression<NumberTypes, 12> {
 struct Max : Expression<NumberTypes, 8> {
   static constexpr const char* name = "Max";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return larger(a, b);
   }
 };
@@ -121,7 +121,7 @@ struct Max : Expression<NumberTypes, 8> {
 struct Min : Expression<NumberTypes, 8> {
   static constexpr const char* name = "Min";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return smaller(a, b);
   }
 };
@@ -129,13 +129,14 @@ struct Min : Expression<NumberTypes, 8> {
 struct Sum : Expression<FloatTypes, 8> {
   static constexpr const char* name = "Sum";
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     return a + b;
   }
 };
 
 struct Mod : Expression<NumberTypes, 10> {
   static constexpr const char* name = "Mod";
+  static constexpr bool divides = true;
   /// The remainder takes the dividend's sign, as in C, and not the divisor's, as in Python.
   bool like_c;
 
@@ -143,25 +144,35 @@ struct Mod : Expression<NumberTypes, 10> {
   static void add_attributes(SchemaBuilder& schema) { schema.attributes<int64_t>({"fmod"}); }
 
   template <typename T>
-  T operator()(T a, T b) const {
+  constexpr T operator()(T a, T b) const {
     T rest = 0;
     if constexpr (std::is_floating_point_v<T>) {
       rest = std::fmod(a, b);
     } else {
-      TARE_CHECK(b != 0, "an integer is divided by zero");
-      rest = std::is_signed_v<T> && b == static_cast<T>(-1) ? 0 : static_cast<T>(a % b);
+      rest = b == 0 || (std::is_signed_v<T> && b == static_cast<T>(-1)) ? 0 : static_cast<T>(a % b);
     }
     return !like_c && rest != 0 && (rest > 0) != (b > 0) ? wrapping_add(rest, b) : rest;
   }
 };
 
-/// Its exponent has a type of its own, so it is in neither list.
+// Pow's exponent has a type of its own, so it is in neither list.
+
+struct FloatPow : Expression<FloatTypes, 7> {
+  template <typename T, typename Exponent>
+  constexpr T operator()(T base, Exponent exponent) const {
+    using Wide = std::conditional_t<std::is_same_v<T, Exponent>, T, double>;
+    return exponent == 2
+               ? wrapping_multiply(base, base)
+               : convert<T>(std::pow(static_cast<Wide>(base), static_cast<Wide>(exponent)));
+  }
+};
+
 struct Pow : Expression<TypeList<float, double, int32_t, int64_t>, 7> {
   template <typename T, typename Exponent>
   T operator()(T base, Exponent exponent) const {
     if constexpr (std::is_integral_v<T> && std::is_integral_v<Exponent>) {
       if (std::cmp_less(exponent, 0) && base != 1 && base != -1) {
-        TARE_CHECK(base != 0, "an integer is divided by zero");
+        TARE_CHECK(base != 0, "{}", division_by_zero);
         return 0;
       }
       T result = 1;
@@ -170,10 +181,8 @@ struct Pow : Expression<TypeList<float, double, int32_t, int64_t>, 7> {
         base = wrapping_multiply(base, base);
       }
       return result;
-    } else if (exponent == 2) {
-      return wrapping_multiply(base, base);
     } else {
-      return convert<T>(std::pow(base, exponent));
+      return FloatPow()(base, exponent);
     }
   }
 };

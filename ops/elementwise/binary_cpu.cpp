@@ -24,6 +24,9 @@ class BinaryCpu final : public Kernel {
       copy_tensor(inputs[0], output, context.threads());
     }
     Operator::Types::visit(inputs[0].type(), [&]<typename T>() {
+      if constexpr (Operator::divides && std::is_integral_v<T>) {
+        TARE_CHECK(std::ranges::count(inputs[1].values<T>(), 0) == 0, "{}", division_by_zero);
+      }
       for (size_t index = 1; index < inputs.size(); ++index) {
         combine_elements<T, T>(index == 1 ? inputs[0] : output, inputs[index], output,
                                context.threads(), expression_);

@@ -1,4 +1,5 @@
 // What an elementwise operator is made of: a name, the types that it takes, and an expression.
+// Expressions are constexpr, which lets CUDA kernels call them too.
 #pragma once
 
 #include <array>
@@ -22,8 +23,12 @@ template <typename TypeSet, int64_t first_opset = 1>
 struct Expression {
   using Types = TypeSet;
   static constexpr int64_t since = first_opset;
+  /// An integer 0 on its right is an error, which the kernel reports.
+  static constexpr bool divides = false;
   static void add_attributes(SchemaBuilder& /*schema*/) {}
 };
+
+inline constexpr const char* division_by_zero = "an integer is divided by zero";
 
 /// An operator with attributes takes the node in its constructor.
 template <typename Operator>

@@ -11,7 +11,7 @@ namespace tare::internal::unary {
 struct Abs : Expression<NumberTypes, 6> {
   static constexpr const char* name = "Abs";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     if constexpr (std::is_floating_point_v<T>) {
       return std::abs(x);
     } else {
@@ -23,7 +23,7 @@ struct Abs : Expression<NumberTypes, 6> {
 struct Neg : Expression<NumberTypes, 6> {
   static constexpr const char* name = "Neg";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return wrapping_multiply(x, static_cast<T>(-1));
   }
 };
@@ -31,15 +31,18 @@ struct Neg : Expression<NumberTypes, 6> {
 struct Sign : Expression<NumberTypes, 9> {
   static constexpr const char* name = "Sign";
   template <typename T>
-  T operator()(T x) const {
-    return x > 0 ? T{1} : (x == 0 || is_nan(x) ? x : static_cast<T>(-1));
+  constexpr T operator()(T x) const {
+    if (x == 0 || is_nan(x)) {
+      return x;
+    }
+    return static_cast<T>(x > 0 ? 1 : -1);
   }
 };
 
 struct Relu : Expression<NumberTypes, 6> {
   static constexpr const char* name = "Relu";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return larger(x, T{0});
   }
 };
@@ -47,7 +50,7 @@ struct Relu : Expression<NumberTypes, 6> {
 struct Ceil : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Ceil";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::ceil(x);
   }
 };
@@ -55,7 +58,7 @@ struct Ceil : Expression<FloatTypes, 6> {
 struct Floor : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Floor";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::floor(x);
   }
 };
@@ -63,7 +66,7 @@ struct Floor : Expression<FloatTypes, 6> {
 struct Round : Expression<FloatTypes, 11> {
   static constexpr const char* name = "Round";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::nearbyint(x);
   }
 };
@@ -71,7 +74,7 @@ struct Round : Expression<FloatTypes, 11> {
 struct Reciprocal : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Reciprocal";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return 1 / x;
   }
 };
@@ -79,7 +82,7 @@ struct Reciprocal : Expression<FloatTypes, 6> {
 struct Sqrt : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Sqrt";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::sqrt(x);
   }
 };
@@ -87,7 +90,7 @@ struct Sqrt : Expression<FloatTypes, 6> {
 struct Exp : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Exp";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::exp(x);
   }
 };
@@ -95,7 +98,7 @@ struct Exp : Expression<FloatTypes, 6> {
 struct Log : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Log";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::log(x);
   }
 };
@@ -103,7 +106,7 @@ struct Log : Expression<FloatTypes, 6> {
 struct Sin : Expression<FloatTypes, 7> {
   static constexpr const char* name = "Sin";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::sin(x);
   }
 };
@@ -111,7 +114,7 @@ struct Sin : Expression<FloatTypes, 7> {
 struct Cos : Expression<FloatTypes, 7> {
   static constexpr const char* name = "Cos";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::cos(x);
   }
 };
@@ -119,7 +122,7 @@ struct Cos : Expression<FloatTypes, 7> {
 struct Tanh : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Tanh";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::tanh(x);
   }
 };
@@ -127,7 +130,7 @@ struct Tanh : Expression<FloatTypes, 6> {
 struct Erf : Expression<FloatTypes, 9> {
   static constexpr const char* name = "Erf";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return std::erf(x);
   }
 };
@@ -135,7 +138,7 @@ struct Erf : Expression<FloatTypes, 9> {
 struct Sigmoid : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Sigmoid";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return 1 / (1 + std::exp(-x));
   }
 };
@@ -143,7 +146,7 @@ struct Sigmoid : Expression<FloatTypes, 6> {
 struct HardSwish : Expression<FloatTypes, 14> {
   static constexpr const char* name = "HardSwish";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return x * smaller(larger(x / 6 + T{0.5}, T{0}), T{1});
   }
 };
@@ -151,7 +154,7 @@ struct HardSwish : Expression<FloatTypes, 14> {
 struct Not : Expression<BooleanType, 1> {
   static constexpr const char* name = "Not";
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return !x;
   }
 };
@@ -159,7 +162,7 @@ struct Not : Expression<BooleanType, 1> {
 struct IsNaN : Expression<FloatTypes, 9> {
   static constexpr const char* name = "IsNaN";
   template <typename T>
-  bool operator()(T x) const {
+  constexpr bool operator()(T x) const {
     return is_nan(x);
   }
 };
@@ -175,7 +178,7 @@ struct Gelu : Expression<FloatTypes, 20> {
   }
 
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     constexpr T slope = std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
     const T step = approximate ? std::tanh(slope * (x + static_cast<T>(0.044715) * x * x * x))
                                : std::erf(x / std::numbers::sqrt2_v<T>);
@@ -191,7 +194,7 @@ struct LeakyRelu : Expression<FloatTypes, 6> {
   static void add_attributes(SchemaBuilder& schema) { schema.attributes<float>({"alpha"}); }
 
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return x < 0 ? alpha * x : x;
   }
 };
@@ -206,7 +209,7 @@ struct HardSigmoid : Expression<FloatTypes, 6> {
   static void add_attributes(SchemaBuilder& schema) { schema.attributes<float>({"alpha", "beta"}); }
 
   template <typename T>
-  T operator()(T x) const {
+  constexpr T operator()(T x) const {
     return smaller(larger(alpha * x + beta, T{0}), T{1});
   }
 };

@@ -36,15 +36,6 @@ class DepthwiseConvolution final : public TunedConvolution {
   }
 };
 
-std::optional<std::string> unless_depthwise(const EngineRequest& request) {
-  const std::optional<Shape> weights = planar_weights(request);
-  if (weights && (*weights)[0] == request.node.attribute<int64_t>("group", 1) &&
-      (*weights)[1] == 1) {
-    return std::nullopt;
-  }
-  return "takes only constant 2-D weights with one filter for each channel";
-}
-
 TARE_ENGINE = tuned_convolution("Conv", create_kernel<DepthwiseConvolution>)
                   .named("depthwise", 40)
                   .unless(unless_depthwise);

@@ -10,14 +10,6 @@
 namespace tare::internal {
 namespace {
 
-/// Whether the input is the product's left side as it lies.
-bool is_pointwise(const Window& window) {
-  const auto maps_one_to_one = [](const WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
-  };
-  return maps_one_to_one(window.height) && maps_one_to_one(window.width);
-}
-
 class DirectConvolution final : public TunedConvolution {
  public:
   explicit DirectConvolution(const Node& node) : TunedConvolution(node, "direct") {}
@@ -67,7 +59,7 @@ class DirectConvolution final : public TunedConvolution {
 
   int64_t workspace_size(const KernelContext& context) const override {
     const Window window = window_of(context);
-    if (is_pointwise(window) && groups() == 1) {
+    if (window.is_pointwise() && groups() == 1) {
       return 0;
     }
     const PatchProduct patches = patches_of(window, context.input(1).shape());
@@ -90,7 +82,7 @@ class DirectConvolution final : public TunedConvolution {
                      .c = output.data,
                      .c_stride = output.channels,
                      .epilogue = epilogue};
-    if (is_pointwise(window) && groups() == 1) {
+    if (window.is_pointwise() && groups() == 1) {
       multiply(whole, context.threads());
     } else {
       convolve_patches(context, window, whole, workspace);

@@ -8,11 +8,8 @@ namespace {
 /// Along one axis, the input position that `tap` brings to `place` in the output, or -1.
 template <bool transposed>
 int64_t source_of(const WindowAxis& axis, int64_t place, int64_t tap) {
-  int64_t source = axis.position(place, tap);
-  if constexpr (transposed) {
-    const int64_t distance = place - axis.position(0, tap);
-    source = distance % axis.stride == 0 ? distance / axis.stride : -1;
-  }
+  const int64_t source =
+      transposed ? axis.transposed_source(place, tap) : axis.position(place, tap);
   return source >= 0 && source < axis.input ? source : -1;
 }
 

@@ -42,7 +42,7 @@ struct Schedule {
     tiles = output.count * tiles_down * tiles_across;
     // Weights that stay in L2 leave room for a small block. Those that do not are streamed past
     // each block, which must be large enough to pay for that.
-    const int64_t wanted = channels * output.channels <= 64 * 64 ? 4 * tile_rows : 12 * tile_rows;
+    const int64_t wanted = channels * output.channels <= 4096 ? 4 * tile_rows : 12 * tile_rows;
     shared = threads > 1 && tiles < wanted * threads * 3 / 4;
     blocks = shared ? 1 : std::min(tiles, round_up(ceil_divide(tiles, wanted), threads));
     block_tiles = std::min(tiles, round_up(ceil_divide(tiles, blocks), tile_rows));
@@ -166,21 +166,17 @@ double estimate_cost(int side, const Shape& input, const Shape& weights) {
 
 template <int side>
 std::optional<std::string> unless_best(const EngineRequest& request) {
-  const std::optional<Shape> weights = planar_weights(request);
-  const auto all_ones = [&](std::string_view key) {
-    return std::ranges::all_of(request.node.integers(key), [](int64_t size) { return size == 1; });
-  };
-  if (!weights || (*weights)[2] != 3 || (*weights)[3] != 3 || !all_ones("strides") ||
-      !all_ones("dilations") || request.node.attribute<int64_t>("group", 1) != 1) {
-    return "takes only constant 3x3 weights in one group, with no stride or dilation";
+  if (std::optional<std::string> refusal = unless_dense_3x3(request)) {
+    return refusal;
   }
+  const Shape& weights = request.constant(1)->shape;
   const bool known = request.expected_shape && request.expected_shape->rank() == 4;
   const Shape input = known ? *request.expected_shape : Shape{1, 1, 64, 64};
   // Its weights take more room than those of the next smaller tile, so it must clearly win.
   constexpr double margin = 0.85;
   const double rival =
-      std::min(estimate_cost(side / 2, input, *weights), estimate_cost(1, input, *weights));
-  if (!request.named && estimate_cost(side, input, *weights) > margin * rival) {
+      std::min(estimate_cost(side / 2, input, weights), estimate_cost(1, input, weights));
+  if (!request.named && estimate_cost(side, input, weights) > margin * rival) {
     return "would gain too little at the expected size";
   }
   return std::nullopt;

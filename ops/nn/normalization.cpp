@@ -18,6 +18,24 @@ AxisSplit softmax_rows(const Node& node, const Shape& input) {
   return rows;
 }
 
+float inference_epsilon(const Node& node) {
+  TARE_CHECK_SUPPORTED(!node.flag("training_mode"),
+                       "it is in training mode; call model.eval() before the export");
+  return node.attribute("epsilon", 1e-5F);
+}
+
+LayerNormalizationAttributes::LayerNormalizationAttributes(const Node& node)
+    : axis(node.attribute<int64_t>("axis", -1)), epsilon(node.attribute("epsilon", 1e-5F)) {
+  TARE_CHECK_SUPPORTED(node.attribute<int64_t>("stash_type", 1) == 1,
+                       "stash_type is {}; expected 1, for float32", node.required("stash_type"));
+}
+
+int64_t LayerNormalizationAttributes::row_length(const Shape& input) const {
+  const int64_t length = count_between(input, resolve_axis(axis, input.rank()), input.rank());
+  TARE_CHECK(length > 0, "the rows of {} are empty", input.to_string());
+  return length;
+}
+
 namespace {
 
 Shape softmax_shape(const Node& node, Inputs inputs) {

@@ -5,16 +5,14 @@
 #include "core/tensor/strided_walk.h"
 #include "ops/cpu/strided_copy.h"
 #include "ops/cpu/vector_math.h"
+#include "ops/nn/normalization.h"
 
 namespace tare::internal {
 namespace {
 
 class BatchNormalizationCpu final : public Kernel {
  public:
-  explicit BatchNormalizationCpu(const Node& node) : epsilon_(node.attribute("epsilon", 1e-5F)) {
-    TARE_CHECK_SUPPORTED(!node.flag("training_mode"),
-                         "it is in training mode; call model.eval() before the export");
-  }
+  explicit BatchNormalizationCpu(const Node& node) : epsilon_(inference_epsilon(node)) {}
 
   uint64_t scratch_bytes(const KernelContext& context) const override {
     return scratch_for<double>(context.input(1).element_count());
@@ -53,17 +51,12 @@ class BatchNormalizationCpu final : public Kernel {
 template <bool simd>
 class LayerNormalizationCpu final : public Kernel {
  public:
-  explicit LayerNormalizationCpu(const Node& node)
-      : axis_(node.attribute<int64_t>("axis", -1)), epsilon_(node.attribute("epsilon", 1e-5F)) {
-    TARE_CHECK_SUPPORTED(node.attribute<int64_t>("stash_type", 1) == 1,
-                         "stash_type is {}; expected 1, for float32", node.required("stash_type"));
-  }
+  explicit LayerNormalizationCpu(const Node& node) : attributes_(node) {}
 
   void run(KernelContext& context) const override {
     const Shape& shape = context.input(0).shape();
-    const int axis = resolve_axis(axis_, shape.rank());
-    const int64_t length = count_between(shape, axis, shape.rank());
-    TARE_CHECK(length > 0, "the rows of {} are empty", shape.to_string());
+    const int axis = resolve_axis(attributes_.axis, shape.rank());
+    const int64_t length = attributes_.row_length(shape);
     const Tensor* bias = context.inputs().find(2);
     const auto is_one_row = [&](const Tensor* tensor) {
       const int rank = tensor != nullptr ? tensor->shape().rank() : 0;
@@ -79,7 +72,8 @@ class LayerNormalizationCpu final : public Kernel {
             const RowStatistics statistics =
                 fast ? normalize_row(elements<float>(context.input(0)) + row * length, length,
                                      elements<float>(context.input(1)),
-                                     bias != nullptr ? elements<float>(*bias) : nullptr, epsilon_,
+                                     bias != nullptr ? elements<float>(*bias) : nullptr,
+                                     attributes_.epsilon,
                                      elements<float>(context.output(0)) + row * length)
                      : normalize_plainly(context, row * length, length);
             store_statistic(context, 1, row, statistics.mean);
@@ -113,7 +107,7 @@ class LayerNormalizationCpu final : public Kernel {
       for (const T x : std::span(in + first, length)) {
         squares += (x - mean) * (x - mean);
       }
-      inverse = 1 / std::sqrt(squares / static_cast<double>(length) + epsilon_);
+      inverse = 1 / std::sqrt(squares / static_cast<double>(length) + attributes_.epsilon);
       walk.for_each_element(first, first + length, [&](const StridedWalk<3>::Offsets& at) {
         elements<T>(context.output(0))[at[0]] =
             static_cast<T>((in[at[0]] - mean) * inverse * elements<T>(context.input(1))[at[1]] +
@@ -123,8 +117,7 @@ class LayerNormalizationCpu final : public Kernel {
     return {static_cast<float>(mean), static_cast<float>(inverse)};
   }
 
-  int64_t axis_;
-  float epsilon_;
+  LayerNormalizationAttributes attributes_;
 };
 
 class DropoutCpu final : public Kernel {

@@ -30,23 +30,6 @@ void TunedConvolution::run(KernelContext& context) const {
   convolve(context, packed, epilogue, context.scratch<float>(workspace_size(context)));
 }
 
-std::optional<Shape> planar_weights(const EngineRequest& request) {
-  const Constant* weights = request.constant(1);
-  const auto groups = request.node.attribute<int64_t>("group", 1);
-  if (weights == nullptr || weights->shape.rank() != 4 || weights->byte_count() == 0 ||
-      groups < 1 || weights->shape[0] % groups != 0) {
-    return std::nullopt;
-  }
-  return weights->shape;
-}
-
-std::optional<std::string> unless_planar(const EngineRequest& request) {
-  const bool planar = request.constant(1) != nullptr
-                          ? planar_weights(request).has_value()
-                          : request.node.integers("kernel_shape").size() == 2;
-  return planar ? std::nullopt : std::optional<std::string>("takes only 2-D convolutions");
-}
-
 EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, std::move(create))
       .types(Float32Type::values)

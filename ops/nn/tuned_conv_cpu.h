@@ -1,10 +1,9 @@
 // What the tuned engines of Conv and ConvTranspose share.
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "core/op/engine.h"
+#include "ops/nn/planar_conv.h"
 #include "ops/nn/window.h"
 
 namespace tare::internal {
@@ -41,12 +40,6 @@ class TunedConvolution : public Kernel {
   std::string format_;
   Tensor packed_;
 };
-
-/// The shape of a node's weights, if they are constant, 2-D and divisible into its groups.
-std::optional<Shape> planar_weights(const EngineRequest& request);
-
-/// Refuses a node that is not known to be 2-D.
-std::optional<std::string> unless_planar(const EngineRequest& request);
 
 /// Describes an engine that takes float32, channels last, with a fused activation and residual.
 EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create);

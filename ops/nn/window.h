@@ -25,13 +25,13 @@ struct WindowAxis {
     int64_t end;
   };
 
-  int64_t extent() const { return (kernel - 1) * dilation + 1; }
+  constexpr int64_t extent() const { return (kernel - 1) * dilation + 1; }
   /// Where a tap of the window at `place` falls, which may be in the padding.
-  int64_t position(int64_t place, int64_t tap) const {
+  constexpr int64_t position(int64_t place, int64_t tap) const {
     return place * stride + tap * dilation - pad_before;
   }
   /// The taps whose positions are in [low, high).
-  Taps taps_between(int64_t place, int64_t low, int64_t high) const {
+  constexpr Taps taps_between(int64_t place, int64_t low, int64_t high) const {
     const int64_t first = position(place, 0);
     const auto first_from = [&](int64_t bound) {
       if (first >= bound || first + extent() <= bound) {
@@ -41,7 +41,14 @@ struct WindowAxis {
     };
     return {first_from(low), first_from(high)};
   }
-  Taps taps_inside(int64_t place) const { return taps_between(place, 0, input); }
+  constexpr Taps taps_inside(int64_t place) const { return taps_between(place, 0, input); }
+
+  /// For a transposed convolution: the input position that `tap` brings to `place`, or -1.
+  constexpr int64_t transposed_source(int64_t place, int64_t tap) const {
+    const int64_t distance = place - position(0, tap);
+    return distance >= 0 && distance % stride == 0 && distance / stride < input ? distance / stride
+                                                                                : -1;
+  }
 };
 
 /// Always three axes. Those that the operator lacks come first, and have size 1.
@@ -53,9 +60,13 @@ struct Window {
 
   /// Among the operator's own axes.
   WindowAxis& axis(int index) { return *std::array{&depth, &height, &width}[3 - rank + index]; }
-  int64_t tap_count() const { return depth.kernel * height.kernel * width.kernel; }
-  int64_t input_size() const { return depth.input * height.input * width.input; }
-  int64_t output_size() const { return depth.output * height.output * width.output; }
+  constexpr int64_t tap_count() const { return depth.kernel * height.kernel * width.kernel; }
+  constexpr int64_t input_size() const { return depth.input * height.input * width.input; }
+  constexpr int64_t output_size() const { return depth.output * height.output * width.output; }
+  /// Whether each pixel of a 2-D output comes from the same pixel of the input, and no other.
+  bool is_pointwise() const {
+    return tap_count() == 1 && height.stride * width.stride == 1 && input_size() == output_size();
+  }
   Shape output_shape(int64_t batch, int64_t channels) const;
 };
 

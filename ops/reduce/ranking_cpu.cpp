@@ -108,7 +108,9 @@ class ArgCpu final : public Kernel {
     for (int64_t index = 1; index < rows.length; ++index) {
       const T value = values[index * rows.inner];
       const T rival = values[best * rows.inner];
-      best = (last_wins_ ? !beats(rival, value) : beats(value, rival)) ? index : best;
+      if (last_wins_ ? !beats(rival, value) : beats(value, rival)) {
+        best = index;
+      }
     }
     return best;
   }

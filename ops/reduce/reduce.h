@@ -12,27 +12,43 @@ namespace tare::internal::reduce {
 /// The axes that a node reduces; for a global pool, the spatial ones.
 AxisSet reduced_axes(const Node& node, Inputs inputs);
 
+/// The input, cut into the axes that stay and those that are reduced.
+struct Parts {
+  Shape kept;
+  Shape reduced;
+
+  Parts(const Shape& input, const AxisSet& axes) : kept(input), reduced(input) {
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      (axes[axis] ? kept : reduced)[axis] = 1;
+    }
+  }
+};
+
 /// Floats are summed in double, and integers in 64 bits.
 template <typename T>
 using Total = std::conditional_t<std::is_floating_point_v<T>, double,
                                  std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
 
-/// The defaults, which make a sum. `start`, `add` and `finish` work on a Total.
+/// The defaults, which make a sum. All work on a Total: `add` takes in a `term`, or another total.
 struct Summing {
   using Types = FloatTypes::With<int32_t, int64_t, uint32_t, uint64_t>;
   /// The opset at which the axes became an input.
   static constexpr int64_t axes_input_since = 18;
 
   template <typename T>
-  static Total<T> start() {
+  static constexpr Total<T> start() {
     return 0;
   }
   template <typename Sum>
-  static Sum add(Sum sum, Sum x) {
+  static constexpr Sum term(Sum x) {
+    return x;
+  }
+  template <typename Sum>
+  static constexpr Sum add(Sum sum, Sum x) {
     return wrapping_add(sum, x);
   }
   template <typename Sum>
-  static Sum finish(Sum sum, int64_t /*count*/) {
+  static constexpr Sum finish(Sum sum, int64_t /*count*/) {
     return sum;
   }
 };
@@ -45,7 +61,7 @@ struct ReduceSum : Summing {
 struct ReduceMean : Summing {
   static constexpr const char* name = "ReduceMean";
   template <typename Sum>
-  static Sum finish(Sum sum, int64_t count) {
+  static constexpr Sum finish(Sum sum, int64_t count) {
     return std::is_integral_v<Sum> && count == 0 ? 0 : sum / static_cast<Sum>(count);
   }
 };
@@ -53,11 +69,11 @@ struct ReduceMean : Summing {
 struct ReduceProd : Summing {
   static constexpr const char* name = "ReduceProd";
   template <typename T>
-  static Total<T> start() {
+  static constexpr Total<T> start() {
     return 1;
   }
   template <typename Sum>
-  static Sum add(Sum product, Sum x) {
+  static constexpr Sum add(Sum product, Sum x) {
     return wrapping_multiply(product, x);
   }
 };
@@ -65,12 +81,12 @@ struct ReduceProd : Summing {
 struct ReduceL2 : Summing {
   static constexpr const char* name = "ReduceL2";
   template <typename Sum>
-  static Sum add(Sum sum, Sum x) {
-    return wrapping_add(sum, wrapping_multiply(x, x));
+  static constexpr Sum term(Sum x) {
+    return wrapping_multiply(x, x);
   }
   template <typename Sum>
-  static Sum finish(Sum sum, int64_t /*count*/) {
-    return convert<Sum>(std::sqrt(sum));
+  static constexpr Sum finish(Sum sum, int64_t /*count*/) {
+    return convert<Sum>(std::sqrt(static_cast<double>(sum)));
   }
 };
 
@@ -78,12 +94,12 @@ struct ReduceMax : Summing {
   using Types = NumberOrBooleanTypes;
   static constexpr const char* name = "ReduceMax";
   template <typename T>
-  static Total<T> start() {
+  static constexpr Total<T> start() {
     using Limits = std::numeric_limits<T>;
     return Limits::has_infinity ? -Total<T>{Limits::infinity()} : Total<T>{Limits::lowest()};
   }
   template <typename Sum>
-  static Sum add(Sum best, Sum x) {
+  static constexpr Sum add(Sum best, Sum x) {
     return larger(best, x);
   }
 };
@@ -92,12 +108,12 @@ struct ReduceMin : Summing {
   using Types = NumberOrBooleanTypes;
   static constexpr const char* name = "ReduceMin";
   template <typename T>
-  static Total<T> start() {
+  static constexpr Total<T> start() {
     using Limits = std::numeric_limits<T>;
     return Limits::has_infinity ? Limits::infinity() : Limits::max();
   }
   template <typename Sum>
-  static Sum add(Sum best, Sum x) {
+  static constexpr Sum add(Sum best, Sum x) {
     return smaller(best, x);
   }
 };

@@ -7,18 +7,6 @@
 namespace tare::internal::reduce {
 namespace {
 
-/// The input, cut into the axes that stay and those that are reduced.
-struct Parts {
-  Shape kept;
-  Shape reduced;
-
-  Parts(const Shape& input, const AxisSet& axes) : kept(input), reduced(input) {
-    for (int axis = 0; axis < input.rank(); ++axis) {
-      (axes[axis] ? kept : reduced)[axis] = 1;
-    }
-  }
-};
-
 template <typename Operator, typename T>
 void reduce_tensor(const Tensor& input, const Parts& parts, Tensor& output, ThreadPool& threads) {
   const int64_t count = parts.reduced.element_count();
@@ -45,7 +33,8 @@ void reduce_tensor(const Tensor& input, const Parts& parts, Tensor& output, Thre
       std::fill_n(totals.begin(), width, start);
       terms.for_each_element(0, count, [&](const StridedWalk<1>::Offsets& term) {
         for (int64_t index = 0; index < width; ++index) {
-          totals[index] = Operator::add(totals[index], Total<T>{in[term[0] + index]});
+          totals[index] =
+              Operator::add(totals[index], Operator::term(Total<T>{in[term[0] + index]}));
         }
       });
       for (int64_t index = 0; index < width; ++index) {

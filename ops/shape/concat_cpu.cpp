@@ -11,12 +11,11 @@ class ConcatCpu final : public Kernel {
 
   void run(KernelContext& context) const override {
     Tensor& output = context.output(0);
-    const int axis = resolve_axis(axis_, output.shape().rank());
-    Region place = Region::whole(output);
+    PartWalker parts(output, axis_);
     for (size_t index = 0; index < context.inputs().size(); ++index) {
       const Tensor& part = context.input(index);
-      copy_region(part.shape(), part, Region::whole(part), output, place, context.threads());
-      place.offset += part.shape()[axis] * place.strides[axis];
+      copy_region(part.shape(), part, Region::whole(part), output, parts.next(part),
+                  context.threads());
     }
   }
 
@@ -30,12 +29,11 @@ class SplitCpu final : public Kernel {
 
   void run(KernelContext& context) const override {
     const Tensor& input = context.input(0);
-    const int axis = resolve_axis(axis_, input.shape().rank());
-    Region place = Region::whole(input);
+    PartWalker parts(input, axis_);
     for (size_t index = 0; index < context.output_count(); ++index) {
       Tensor& part = context.output(index);
-      copy_region(part.shape(), input, place, part, Region::whole(part), context.threads());
-      place.offset += part.shape()[axis] * place.strides[axis];
+      copy_region(part.shape(), input, parts.next(part), part, Region::whole(part),
+                  context.threads());
     }
   }
 

@@ -66,8 +66,8 @@ class RangeCpu final : public Kernel {
   }
 };
 
-TARE_KERNEL(Shape, cpu, ShapeCpu).layouts(Reads::any, Writes::row_major);
-TARE_KERNEL(Size, cpu, SizeCpu).layouts(Reads::any, Writes::row_major);
+TARE_KERNEL(Shape, cpu, ShapeCpu).layouts(Reads::any, Writes::row_major).anywhere();
+TARE_KERNEL(Size, cpu, SizeCpu).layouts(Reads::any, Writes::row_major).anywhere();
 TARE_KERNEL(ConstantOfShape, cpu, ConstantOfShapeCpu);
 TARE_KERNEL(Range, cpu, RangeCpu).types(RangeCpu::Types::values);
 

@@ -82,7 +82,7 @@ Selection sliced_selection(Inputs inputs) {
   return selection;
 }
 
-Padding::Padding(Inputs inputs) {
+Padding::Padding(Inputs inputs) : kept(inputs[0].shape()) {
   const int rank = inputs[0].shape().rank();
   const Integers amounts = read_integers(inputs[1]);
   const Integers axes = listed_axes(inputs, 3, rank);
@@ -92,6 +92,25 @@ Padding::Padding(Inputs inputs) {
     before[resolve_axis(axes[index], rank)] = amounts[index];
     after[resolve_axis(axes[index], rank)] = amounts[axes.size() + index];
   }
+  for (int axis = 0; axis < rank; ++axis) {
+    first[axis] = -std::clamp<int64_t>(before[axis], -kept[axis], 0);
+    kept[axis] -= first[axis];
+    kept[axis] += std::clamp<int64_t>(after[axis], -kept[axis], 0);
+  }
+}
+
+int64_t Padding::source_of(PadMode mode, int axis, int64_t position) const {
+  const int64_t size = kept[axis];
+  position -= std::max<int64_t>(before[axis], 0);
+  if (mode == PadMode::constant) {
+    return position >= 0 && position < size ? first[axis] + position : -1;
+  }
+  if (mode == PadMode::edge || size == 1) {
+    return first[axis] + std::clamp<int64_t>(position, 0, size - 1);
+  }
+  const int64_t period = mode == PadMode::wrap ? size : 2 * (size - 1);
+  const int64_t phase = (position % period + period) % period;
+  return first[axis] + (phase < size ? phase : period - phase);
 }
 
 namespace {
@@ -105,10 +124,8 @@ Shape pad_shape(const Node& node, Inputs inputs) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const int64_t before = padding.before[axis];
     const int64_t after = padding.after[axis];
-    const int64_t kept = checked_add(checked_add(shape[axis], std::min<int64_t>(before, 0)),
-                                     std::min<int64_t>(after, 0));
     shape[axis] = checked_add(checked_add(shape[axis], before), after);
-    TARE_CHECK(shape[axis] == 0 || (shape[axis] > 0 && (constant || kept > 0)),
+    TARE_CHECK(shape[axis] == 0 || (shape[axis] > 0 && (constant || padding.kept[axis] > 0)),
                "cannot pad axis {} of {} by {} and {}", axis, inputs[0].shape().to_string(), before,
                after);
   }

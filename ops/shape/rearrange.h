@@ -17,18 +17,24 @@ struct Selection {
 Selection transposed_selection(const Node& node, const Tensor& input);
 Selection sliced_selection(Inputs inputs);
 
-/// For each axis. A negative amount crops.
-struct Padding {
-  Strides before{};
-  Strides after{};
-
-  explicit Padding(Inputs inputs);
-};
-
 enum class PadMode : uint8_t { constant, edge, reflect, wrap };
 
 inline PadMode pad_mode(const Node& node) {
   return node.choice<PadMode>("mode", {"constant", "edge", "reflect", "wrap"});
 }
+
+/// For each axis. Negative amounts crop first, and what is kept is then extended.
+struct Padding {
+  Strides before{};
+  Strides after{};
+  /// Where the kept part of the input starts, and its size.
+  Strides first{};
+  Shape kept;
+
+  explicit Padding(Inputs inputs);
+
+  /// The input position for a position of the output, or -1 for the constant.
+  int64_t source_of(PadMode mode, int axis, int64_t position) const;
+};
 
 }  // namespace tare::internal

@@ -63,37 +63,17 @@ class PadCpu final : public Kernel {
 
   void run(KernelContext& context) const override {
     const Padding padding(context.inputs());
-    const Shape& input = context.input(0).shape();
-    // Negative pads crop first, and what is kept is then extended.
-    Shape first = input;
-    Shape kept = input;
-    for (int axis = 0; axis < input.rank(); ++axis) {
-      first[axis] = std::min(-std::min<int64_t>(padding.before[axis], 0), input[axis]);
-      kept[axis] = std::max<int64_t>(
-          input[axis] - first[axis] + std::min<int64_t>(padding.after[axis], 0), 0);
-    }
     if (mode_ == PadMode::constant) {
-      pad_with_constant(context, padding, first, kept);
-      return;
+      pad_with_constant(context, padding);
+    } else {
+      remap(context,
+            [&](int axis, int64_t position) { return padding.source_of(mode_, axis, position); });
     }
-    remap(context, [&](int axis, int64_t position) {
-      return first[axis] + fold(position - std::max<int64_t>(padding.before[axis], 0), kept[axis]);
-    });
   }
 
  private:
-  /// Brings a position into [0, size).
-  int64_t fold(int64_t position, int64_t size) const {
-    if (mode_ == PadMode::edge || size == 1) {
-      return std::clamp<int64_t>(position, 0, size - 1);
-    }
-    const int64_t period = mode_ == PadMode::wrap ? size : 2 * (size - 1);
-    const int64_t phase = (position % period + period) % period;
-    return phase < size ? phase : period - phase;
-  }
-
-  static void pad_with_constant(KernelContext& context, const Padding& padding, const Shape& first,
-                                const Shape& kept) {
+  static void pad_with_constant(KernelContext& context, const Padding& padding) {
+    const Shape& kept = padding.kept;
     Tensor& output = context.output(0);
     const Tensor* value = context.inputs().find(2);
     fill_tensor(value != nullptr && value->element_count() == 1 ? value : nullptr, output,
@@ -104,7 +84,7 @@ class PadCpu final : public Kernel {
     Region from = Region::whole(context.input(0));
     Region to = Region::whole(output);
     for (int axis = 0; axis < kept.rank(); ++axis) {
-      from.offset += first[axis] * from.strides[axis];
+      from.offset += padding.first[axis] * from.strides[axis];
       to.offset += std::max<int64_t>(padding.before[axis], 0) * to.strides[axis];
     }
     copy_region(kept, context.input(0), from, output, to, context.threads());

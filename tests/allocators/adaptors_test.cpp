@@ -39,7 +39,7 @@ TEST(Limit, AllowsExactlyItsBytes) {
   EXPECT_THAT([&] { const Buffer second(limit, {401}); },
               fails_with(ErrorCode::out_of_memory, "the limit"));
   const Buffer second(limit, {400});
-  EXPECT_EQ(limit->statistics().peak_bytes, 1000);
+  EXPECT_EQ(limit->statistics().used_bytes, 1000);
 }
 
 }  // namespace

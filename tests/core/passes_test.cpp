@@ -74,7 +74,7 @@ TEST_F(Passes, LargeConstantsFoldWithoutBeingHeldTwice) {
   const auto program =
       optimise(node("MatMul", {input({1, 256}), node("Transpose", {weight({512, 256})})}));
   EXPECT_THAT(operators_of(*program), ElementsAre("MatMul"));
-  EXPECT_EQ(program->memory().used_bytes, 512 * 256 * sizeof(float));
+  EXPECT_EQ(program->memory().usage().used_bytes, sizeof(float) * 512 * 256);
 }
 
 TEST_F(Passes, AConstantThatWouldSwellIsNotFolded) {
@@ -219,7 +219,7 @@ TEST_F(Passes, AWeightThatTwoSizesShareIsPackedOnce) {
   const ValueId shared = weight({64, 64, 3, 3});
   output(node("Conv", {input({1, 64, 40, 40}), shared}));
   output(node("Conv", {input({1, 64, 3, 3}), shared}));
-  EXPECT_EQ(load()->memory().used_bytes, size_t{64} * 64 * 36 * sizeof(float));
+  EXPECT_EQ(load()->memory().usage().used_bytes, size_t{64} * 64 * 36 * sizeof(float));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace tare::internal {
 namespace {
 
 TEST(Session, DescribesItsInputsAndOutputs) {
-  const Session session(bundled_model);
+  const Session session(bundled_model());
   ASSERT_EQ(session.inputs().size(), 1);
   EXPECT_EQ(describe(session.inputs()[0]), "float32 [3, height, width]");
   ASSERT_EQ(session.outputs().size(), 4);
@@ -22,7 +22,7 @@ TEST(Session, DescribesItsInputsAndOutputs) {
 }
 
 TEST(Session, ConcurrentRunsGiveTheSingleThreadedAnswers) {
-  const Session session(bundled_model, {.threads = 2});
+  const Session session(bundled_model(), {.threads = 2});
   std::atomic<int> matches = 0;
   std::vector<std::jthread> threads;
   for (int picture = 0; picture < 5; ++picture) {
@@ -38,7 +38,7 @@ TEST(Session, ConcurrentRunsGiveTheSingleThreadedAnswers) {
 }
 
 TEST(Session, RefusesBadInputsWithWhatWasExpected) {
-  const Session session(bundled_model);
+  const Session session(bundled_model());
   const auto run = [&](const TensorMap& inputs) { return [&, inputs] { session.run(inputs); }; };
   const Tensor image(DataType::float32, {3, 8, 8});
   constexpr ErrorCode code = ErrorCode::invalid_argument;
@@ -49,13 +49,13 @@ TEST(Session, RefusesBadInputsWithWhatWasExpected) {
               fails_with(code, "expected float32", "got int64"));
   EXPECT_THAT(run({{"image", Tensor(DataType::float32, {3, 8, 8}, nullptr)}}),
               fails_with(code, "host memory"));
-  EXPECT_THAT([] { return Session(bundled_model, {.expected_shapes = {{"image", {8, 8}}}}); },
+  EXPECT_THAT([] { return Session(bundled_model(), {.expected_shapes = {{"image", {8, 8}}}}); },
               fails_with(code, "[8, 8]"));
 }
 
 TEST(Session, ARunThatPassesTheBudgetFailsCleanlyAndTheNextWorks) {
   constexpr uint64_t budget = 16 << 20U;
-  const Session session(bundled_model, {.memory_limit = budget});
+  const Session session(bundled_model(), {.memory_limit = budget});
   const uint64_t weights = session.memory().used_bytes;
   Tensor large(DataType::float32, {3, 1100, 1100});
   std::ranges::fill(large.values<float>(), 0);
@@ -72,7 +72,7 @@ TEST(Session, ARunThatPassesTheBudgetFailsCleanlyAndTheNextWorks) {
 }
 
 TEST(Session, OutputsOutliveIt) {
-  const TensorMap outputs = Session(bundled_model).run(bundled_inputs(0));
+  const TensorMap outputs = Session(bundled_model()).run(bundled_inputs(0));
   EXPECT_GT(outputs.at("scores").values<float>()[0], 0.9F);
 }
 
@@ -109,7 +109,7 @@ TEST(Session, HoldsOneRawWeightAtATimeWhileItLoads) {
   }
   builder.output(x);
   constexpr uint64_t one = sizeof(float) * 256 * 256;
-  const MemoryUsage memory = builder.load()->memory();
+  const MemoryUsage memory = builder.load()->memory().usage();
   EXPECT_EQ(memory.used_bytes, 8 * one);
   EXPECT_EQ(memory.peak_bytes, 9 * one);
 }

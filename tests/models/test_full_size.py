@@ -20,16 +20,16 @@ def run_data_set(tare, name, index):
 @pytest.mark.parametrize("index", [0, 1])
 @pytest.mark.parametrize("exporter", ["", "_dynamo"])
 @pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "bert_base"])
-def test_networks_match_pytorch(tare, name, exporter, index):
-    assert_same(*run_data_set(tare, name + exporter, index), rtol=1e-4, atol=1e-4)
+def test_networks_match_pytorch(each_device, name, exporter, index):
+    assert_same(*run_data_set(each_device, name + exporter, index), rtol=1e-4, atol=1e-4)
 
 
-def test_minilm_matches_onnx_runtime(tare):
-    assert_same(*run_data_set(tare, "minilm", 0), rtol=0, atol=1e-4)
+def test_minilm_matches_onnx_runtime(each_device):
+    assert_same(*run_data_set(each_device, "minilm", 0), rtol=0, atol=1e-4)
 
 
-def test_mask_rcnn_matches_pytorch(tare):
-    outputs, expected = run_data_set(tare, "mask_rcnn", 0)
+def test_mask_rcnn_matches_pytorch(each_device):
+    outputs, expected = run_data_set(each_device, "mask_rcnn", 0)
     assert len(outputs[0]) == 100
     # Rows whose scores are nearly equal may change places.
     order = np.abs(expected[0][:, None] - outputs[0][None]).max(axis=2).argmin(axis=1)

@@ -52,38 +52,40 @@ def window(case):
 
 
 @grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2, 6], computed=[1, 3])
-def test_conv(tare, case):
+def test_conv(each_device, case):
     arrays = floats(2, 6, 11, 9), floats(6, 6 // case["group"], 3, 4), floats(6)
-    check(tare, "Conv", *arrays, group=case["group"], computed=case["computed"], **window(case))
+    check(
+        each_device, "Conv", *arrays, group=case["group"], computed=case["computed"], **window(case)
+    )
 
 
 @grid(kernel=[[3], [2, 3, 2]], op=["Conv", "ConvTranspose"])
-def test_convolutions_in_one_and_three_dimensions(tare, case):
+def test_convolutions_in_one_and_three_dimensions(each_device, case):
     rank = len(case["kernel"])
     arrays = floats(2, 4, *[6] * rank), floats(4, 2, *case["kernel"])
-    check(tare, case["op"], *arrays, group=2, strides=[2] * rank, pads=[1] * 2 * rank)
+    check(each_device, case["op"], *arrays, group=2, strides=[2] * rank, pads=[1] * 2 * rank)
 
 
 @grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2], computed=[1, 3])
-def test_conv_transpose(tare, case):
+def test_conv_transpose(each_device, case):
     arrays = floats(2, 4, 5, 6), floats(4, 3, 3, 4), floats(3 * case["group"])
     options = {"group": case["group"], "computed": case["computed"], "kernel_shape": [3, 4]}
-    check(tare, "ConvTranspose", *arrays, **options, **window(case))
+    check(each_device, "ConvTranspose", *arrays, **options, **window(case))
 
 
 @grid(size=[{"output_padding": [1, 2]}, {"output_shape": [8, 13]}, {"output_shape": [12, 18]}])
-def test_conv_transpose_with_a_chosen_size(tare, case):
+def test_conv_transpose_with_a_chosen_size(each_device, case):
     arrays = floats(1, 2, 5, 6), floats(2, 3, 3, 2), floats(3)
-    check(tare, "ConvTranspose", *arrays, strides=[2, 3], **case["size"])
+    check(each_device, "ConvTranspose", *arrays, strides=[2, 3], **case["size"])
 
 
 @grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], ceil_mode=[0, 1], flag=[0, 1])
-def test_pools(tare, case):
+def test_pools(each_device, case):
     options = {"kernel_shape": [3, 4], **window(case)}
     options["ceil_mode"] = case["ceil_mode"] if "auto_pad" not in options else 0
     image = floats(2, 3, 10, 9)
-    check(tare, "MaxPool", image, outputs=2, storage_order=case["flag"], **options)
-    check(tare, "AveragePool", image, count_include_pad=case["flag"], **options)
+    check(each_device, "MaxPool", image, outputs=2, storage_order=case["flag"], **options)
+    check(each_device, "AveragePool", image, count_include_pad=case["flag"], **options)
 
 
 COORDINATES = [
@@ -100,24 +102,26 @@ TARGETS = [(f32(1, 1, 1.7, 0.6),), (None, i64(2, 3, 4, 16)), (None, i64(2, 3, 1,
     coordinate_transformation_mode=COORDINATES,
     nearest_mode=["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"],
 )
-def test_resize_nearest(tare, case):
+def test_resize_nearest(each_device, case):
     for target in ((f32(1, 1, 2, 0.5),), (None, i64(2, 3, 4, 16))):
-        check(tare, "Resize", floats(2, 3, 8, 10), None, *target, **case)
+        check(each_device, "Resize", floats(2, 3, 8, 10), None, *target, **case)
 
 
 @grid(coordinate_transformation_mode=COORDINATES, mode=["linear", "cubic"], exclude_outside=[0, 1])
-def test_resize_filtered(tare, case):
+def test_resize_filtered(each_device, case):
     # ONNX Runtime takes exclude_outside only for a filter that can reach outside.
     antialias = int(case["mode"] == "linear" and case["exclude_outside"])
     for target in TARGETS:
-        check(tare, "Resize", floats(2, 3, 7, 11), None, *target, antialias=antialias, **case)
+        check(
+            each_device, "Resize", floats(2, 3, 7, 11), None, *target, antialias=antialias, **case
+        )
 
 
 @grid(mode=["nearest", "linear"])
-def test_resize_crops_and_extrapolates(tare, case):
+def test_resize_crops_and_extrapolates(each_device, case):
     roi = f32(0, 0, 0.1, -0.3, 1, 1, 1.2, 0.8)
     options = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
-    check(tare, "Resize", floats(1, 2, 7, 9), roi, None, i64(1, 2, 5, 6), **options, **case)
+    check(each_device, "Resize", floats(1, 2, 7, 9), roi, None, i64(1, 2, 5, 6), **options, **case)
 
 
 @grid(
@@ -125,40 +129,44 @@ def test_resize_crops_and_extrapolates(tare, case):
     sampling_ratio=[0, 2],
     coordinate_transformation_mode=["half_pixel", "output_half_pixel"],
 )
-def test_roi_align(tare, case):
+def test_roi_align(each_device, case):
     rois = f32([1, 2, 17, 9], [-9, -7, 6, 5], [20, 15, 60, 40], [4, 4, 4.5, 4.5], [0, 0, 26, 20])
     arrays = floats(2, 19, 10, 13), rois, i64(0, 1, 1, 0, 1)
-    check(tare, "RoiAlign", *arrays, output_height=3, output_width=4, spatial_scale=0.5, **case)
+    check(
+        each_device, "RoiAlign", *arrays, output_height=3, output_width=4, spatial_scale=0.5, **case
+    )
 
 
 @grid(center_point_box=[0, 1], limit=[3, 1000], score=[None, f32(0.2)])
-def test_non_max_suppression(tare, case):
+def test_non_max_suppression(each_device, case):
     boxes, scores = np.abs(floats(2, 300, 4)), floats(2, 3, 300)
     arrays = boxes, scores, i64(case["limit"]), f32(0.4), case["score"]
-    check(tare, "NonMaxSuppression", *arrays, center_point_box=case["center_point_box"])
+    check(each_device, "NonMaxSuppression", *arrays, center_point_box=case["center_point_box"])
 
 
 @grid(
     mode=["constant", "edge", "reflect", "wrap"],
     pads=[(0, 1, 2, 0, 0, 0, 1, 3), (0, 0, -1, 2, 0, 0, 2, -1)],
 )
-def test_pad(tare, case):
-    check(tare, "Pad", floats(2, 3, 5, 6), i64(*case["pads"]), np.float32(7), mode=case["mode"])
+def test_pad(each_device, case):
+    check(
+        each_device, "Pad", floats(2, 3, 5, 6), i64(*case["pads"]), np.float32(7), mode=case["mode"]
+    )
 
 
 @grid(transA=[0, 1], transB=[0, 1], addend=[None, (), (5,), (7, 1), (7, 5)], computed=[1, 3])
-def test_gemm(tare, case):
+def test_gemm(each_device, case):
     a, b = floats(7, 9), floats(9, 5)
     a, b = (a.T.copy() if case["transA"] else a), (b.T.copy() if case["transB"] else b)
     c = None if case["addend"] is None else floats(*case["addend"])
     options = {key: case[key] for key in ("transA", "transB", "computed")}
-    check(tare, "Gemm", a, b, c, **options)
-    check(tare, "Gemm", a, b, c, alpha=0.5, beta=-2.0, **options)
+    check(each_device, "Gemm", a, b, c, **options)
+    check(each_device, "Gemm", a, b, c, alpha=0.5, beta=-2.0, **options)
 
 
 @grid(a=[(6,), (4, 6), (2, 1, 4, 6)], b=[(6,), (6, 5), (3, 6, 5), (1, 1, 1, 6, 5)], computed=[1, 2])
-def test_matmul(tare, case):
-    check(tare, "MatMul", floats(*case["a"]), floats(*case["b"]), computed=case["computed"])
+def test_matmul(each_device, case):
+    check(each_device, "MatMul", floats(*case["a"]), floats(*case["b"]), computed=case["computed"])
 
 
 @grid(
@@ -166,49 +174,58 @@ def test_matmul(tare, case):
     axes=[(1,), (-1, 0), (2, 3)],
     keepdims=[0, 1],
 )
-def test_reductions(tare, case):
+def test_reductions(each_device, case):
     image, op, keepdims = floats(2, 5, 3, 4), case["op"], case["keepdims"]
-    check(tare, op, image, i64(*case["axes"]), keepdims=keepdims)
-    check(tare, op, image, opset=11, axes=case["axes"], keepdims=keepdims)
+    check(each_device, op, image, i64(*case["axes"]), keepdims=keepdims)
+    check(each_device, op, image, opset=11, axes=case["axes"], keepdims=keepdims)
 
 
 @grid(op=["Softmax", "LogSoftmax"], opset=[11, 13], axis=[None, 0, 2])
-def test_softmax_has_each_opsets_meaning(tare, case):
-    check(tare, case["op"], floats(2, 3, 4, 19), opset=case["opset"], axis=case["axis"])
+def test_softmax_has_each_opsets_meaning(each_device, case):
+    check(each_device, case["op"], floats(2, 3, 4, 19), opset=case["opset"], axis=case["axis"])
 
 
 @grid(perm=list(itertools.permutations(range(4))))
-def test_transpose(tare, case):
-    check(tare, "Transpose", floats(2, 7, 67, 9), **case)
+def test_transpose(each_device, case):
+    check(each_device, "Transpose", floats(2, 7, 67, 9), **case)
 
 
 @grid(axis=[0, 1, -1])
-def test_operators_along_an_axis(tare, case):
+def test_operators_along_an_axis(each_device, case):
     image = floats(4, 6, 3, 8)
-    check(tare, "Concat", image, image + 1, image + 2, computed=2, **case)
-    check(tare, "Split", image, outputs=2, opset=11, **case)
-    check(tare, "Gather", image, i64([0, -1], [2, 2]), **case)
-    check(tare, "TopK", image.round(), i64(3), outputs=2, **case)
-    check(tare, "Slice", image, i64(-2), i64(0), i64(case["axis"]), i64(-2))
+    check(each_device, "Concat", image, image + 1, image + 2, computed=2, **case)
+    check(each_device, "Split", image, outputs=2, opset=11, **case)
+    check(each_device, "Gather", image, i64([0, -1], [2, 2]), **case)
+    check(each_device, "TopK", image.round(), i64(3), outputs=2, **case)
+    check(each_device, "Slice", image, i64(-2), i64(0), i64(case["axis"]), i64(-2))
     indices = np.arange(2 * 3 * 2 * 3).reshape(2, 3, 2, 3) % 4 - 1
-    check(tare, "GatherElements", image, indices, **case)
-    check(tare, "ScatterElements", image, indices, floats(2, 3, 2, 3), reduction="add", **case)
-
-
-def test_older_forms_take_attributes(tare):
-    check(tare, "Squeeze", floats(1, 3, 1), opset=11, axes=[-1])
-    check(tare, "Unsqueeze", floats(2, 3), opset=11, axes=[3, 0])
-    check(tare, "Split", floats(5, 2), outputs=2, opset=11, split=[1, 4])
-    check(tare, "Clip", floats(9), opset=10, min=-0.5, max=0.25)
+    check(each_device, "GatherElements", image, indices, **case)
     check(
-        tare, "Resize", floats(1, 2, 3, 4), f32(), f32(), i64(1, 2, 7, 5), opset=11, mode="linear"
+        each_device, "ScatterElements", image, indices, floats(2, 3, 2, 3), reduction="add", **case
+    )
+
+
+def test_older_forms_take_attributes(each_device):
+    check(each_device, "Squeeze", floats(1, 3, 1), opset=11, axes=[-1])
+    check(each_device, "Unsqueeze", floats(2, 3), opset=11, axes=[3, 0])
+    check(each_device, "Split", floats(5, 2), outputs=2, opset=11, split=[1, 4])
+    check(each_device, "Clip", floats(9), opset=10, min=-0.5, max=0.25)
+    check(
+        each_device,
+        "Resize",
+        floats(1, 2, 3, 4),
+        f32(),
+        f32(),
+        i64(1, 2, 7, 5),
+        opset=11,
+        mode="linear",
     )
 
 
 @grid(other=[(), (5,), (3, 1, 1), (2, 3, 4, 5), (6, 1, 3, 1, 5)])
-def test_broadcasting(tare, case):
+def test_broadcasting(each_device, case):
     image, other = floats(2, 3, 4, 5), floats(*case["other"], seed=1)
     for op in ("Sub", "Greater", "Max"):
-        check(tare, op, image, other, computed=2)
-    check(tare, "Where", other > 0, image, other, computed=3)
-    check(tare, "Expand", image, i64(*case["other"]))
+        check(each_device, op, image, other, computed=2)
+    check(each_device, "Where", other > 0, image, other, computed=3)
+    check(each_device, "Expand", image, i64(*case["other"]))

@@ -47,11 +47,11 @@ def run_case(tare, case):
     return True
 
 
-def test_node_cases_are_right_or_refused(tare):
+def test_node_cases_are_right_or_refused(each_device):
     ran, wrong = 0, []
     for case in CASES:
         try:
-            ran += case.name not in DISPUTED and run_case(tare, case)
+            ran += case.name not in DISPUTED and run_case(each_device, case)
         except AssertionError as error:
             wrong.append(f"{case.name}: {str(error)[:400]}")
     if wrong:

@@ -7,7 +7,8 @@ from support.command import assert_same
 from support.graphs import f32, floats, parse, peer_outputs
 
 DOUBLING = parse("""g (int64 trips, bool go, float[2] x) => (float[2] y, float[?,2] all) {
-    y, all = Loop(trips, go, x) <body = b (int64 i, bool c, float[2] v) => (bool k, float[2] w, float[2] s) {
+    y, all = Loop(trips, go, x) <body = b (int64 i, bool c, float[2] v)
+                                    => (bool k, float[2] w, float[2] s) {
         w = Add(v, v)
         s = Identity(w)
         total = ReduceSum<keepdims=0>(w)
@@ -18,28 +19,32 @@ DOUBLING = parse("""g (int64 trips, bool go, float[2] x) => (float[2] y, float[?
 @pytest.mark.parametrize(
     ("trips", "go", "made"), [(0, True, 0), (5, False, 0), (2, True, 2), (2**62, True, 3)]
 )
-def test_a_loop_stops_at_its_count_or_its_condition(tare, trips, go, made):
+def test_a_loop_stops_at_its_count_or_its_condition(each_device, trips, go, made):
     inputs = {"trips": np.int64(trips), "go": np.bool_(go), "x": f32(1, 2)}
     scanned = f32(1, 2) * f32(2, 4, 8)[:made, None]
-    assert_same(tare.compute(DOUBLING, inputs), [f32(1, 2) * 2**made, scanned])
+    assert_same(each_device.compute(DOUBLING, inputs), [f32(1, 2) * 2**made, scanned])
 
 
-def test_a_loop_without_a_condition_ignores_its_bodys(tare):
+def test_a_loop_without_a_condition_ignores_its_bodys(each_device):
     model = parse("""g (int64 trips, float x) => (float y) {
         y = Loop(trips, "", x) <body = b (int64 i, bool c, float v) => (bool k, float w) {
             w = Add(v, x)
             k = Constant<value = bool {0}>() }> }""")
-    assert_same(tare.compute(model, {"trips": np.int64(3), "x": np.float32(2)}), [np.float32(8)])
+    assert_same(
+        each_device.compute(model, {"trips": np.int64(3), "x": np.float32(2)}), [np.float32(8)]
+    )
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-optimize",)])
 @pytest.mark.parametrize("trips", [0, 1, 5])
-def test_nested_bodies_read_outer_values_and_leave_them_intact(tare, trips, flags):
-    model = parse("""g (int64 trips, float[?,3] x) => (float[?,3] rows, float[?,3] last, float[?,3] after)
+def test_nested_bodies_read_outer_values_and_leave_them_intact(each_device, trips, flags):
+    model = parse("""g (int64 trips, float[?,3] x)
+        => (float[?,3] rows, float[?,3] last, float[?,3] after)
         <bool yes = {1}, int64 two = {2}, int64 zero = {0}> {
         outer = Relu(x)
-        rows, last = Loop(trips, yes, x, outer) <body = b (int64 i, bool c, float[?,3] r, float[?,3] l)
-                                                  => (bool k, float[?,3] r2, float[?,3] l2) {
+        rows, last = Loop(trips, yes, x, outer)
+            <body = b (int64 i, bool c, float[?,3] r, float[?,3] l)
+                   => (bool k, float[?,3] r2, float[?,3] l2) {
             k = Identity(c)
             rest = Mod(i, two)
             even = Equal(rest, zero)
@@ -49,11 +54,12 @@ def test_nested_bodies_read_outer_values_and_leave_them_intact(tare, trips, flag
             l2 = Sigmoid(l) }>
         after = Abs(outer) }""")
     inputs = {"trips": np.array(trips), "x": floats(2, 3)}
-    assert_same(tare.compute(model, inputs, *flags), peer_outputs(model, inputs))
+    assert_same(each_device.compute(model, inputs, *flags), peer_outputs(model, inputs))
 
 
 def test_an_error_matters_only_in_the_branch_that_is_taken(tare):
-    model = parse("""g (bool go) => (float y) <float[2] table = {1, 2}, int64 good = {1}, int64 bad = {7}> {
+    model = parse("""g (bool go) => (float y)
+        <float[2] table = {1, 2}, int64 good = {1}, int64 bad = {7}> {
         [choice] y = If(go) <then_branch = t () => (float p) { [lookup] p = Gather(table, bad) },
                              else_branch = e () => (float q) { q = Gather(table, good) }> }""")
     assert_same(tare.compute(model, {"go": np.bool_(False)}), [np.float32(2)])

@@ -16,12 +16,12 @@ def zeros(*shape, dtype=np.float32):
 
 
 @pytest.fixture
-def expect(tare):
+def expect(each_device):
     def check(expected, op, *arrays, **options):
         expected = expected if isinstance(expected, list) else [expected]
         model, inputs = single_node(op, *arrays, outputs=len(expected), **options)
         for flags in ((), ("--engine", "plain")):
-            assert_same(tare.compute(model, inputs, *flags), expected)
+            assert_same(each_device.compute(model, inputs, *flags), expected)
 
     return check
 
@@ -115,7 +115,8 @@ def test_average_pool_leaves_out_what_overhangs(expect, count_include_pad):
 
 
 def test_zero_padding_counts_in_a_max_pool_after_it(tare):
-    model = parse("""g (float[1,1,2,2] x) => (float[1,1,2,2] y) <int64[8] pads = {0,0,1,1,0,0,1,1}> {
+    model = parse("""g (float[1,1,2,2] x) => (float[1,1,2,2] y)
+        <int64[8] pads = {0,0,1,1,0,0,1,1}> {
         padded = Pad(x, pads)
         y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(padded) }""")
     assert_same(tare.compute(model, {"x": zeros(1, 1, 2, 2) - 1}), [zeros(1, 1, 2, 2)])

@@ -1,6 +1,7 @@
 """Runs the tare command as a user would."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -12,35 +13,41 @@ SHAPES = ROOT / "models" / "shapes"
 
 
 class Command:
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, flags=(), environment=None):
         self.program = program
         self.folder = folder
+        self.flags = flags
+        self.environment = environment or {}
 
-    def __call__(self, *arguments, env=None):
+    def with_flags(self, *flags):
+        return Command(self.program, self.folder, flags, self.environment)
+
+    def __call__(self, *arguments):
         return subprocess.run(
-            [self.program, *map(str, arguments)],
+            [self.program, *map(str, arguments), *self.flags],
             cwd=self.folder,
-            env=env,
+            env=os.environ | self.environment,
             capture_output=True,
             errors="replace",
             timeout=600,
             check=False,
         )
 
-    def succeeds(self, *arguments, **options):
-        result = self(*arguments, **options)
+    def succeeds(self, *arguments):
+        result = self(*arguments)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def json(self, *arguments, **options):
-        return json.loads(self.succeeds(*arguments, "--json", **options))
+    def json(self, *arguments):
+        return json.loads(self.succeeds(*arguments, "--json"))
 
-    def fails(self, *arguments, status=2, **options):
-        """Gives the message, which must be the only output."""
-        result = self(*arguments, **options)
+    def fails(self, *arguments, status=2):
+        """Gives the message, which must be the only output but the log."""
+        result = self(*arguments)
         assert result.returncode == status, result.stderr or result.stdout
         assert result.stdout == ""
-        assert result.stderr.startswith("error: ")
+        lines = [line for line in result.stderr.splitlines() if not line.startswith("tare: ")]
+        assert lines[0].startswith("error: ")
         return result.stderr
 
     def outputs(self, model, *arguments):

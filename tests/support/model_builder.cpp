@@ -64,6 +64,19 @@ std::unique_ptr<Program> ModelBuilder::load(ProgramOptions options) const {
   return std::make_unique<Program>(model_, options);
 }
 
+ModelBuilder small_network() {
+  ModelBuilder builder;
+  ValueId x = builder.node("Conv", {builder.input({2, 16, 40, 40}), builder.weight({16, 16, 3, 3}),
+                                    builder.weight({16})});
+  x = builder.node("Conv", {builder.node("Relu", {x}), builder.weight({8, 16, 2, 2})});
+  x = builder.node("Flatten", {builder.node("GlobalAveragePool", {x})});
+  x = builder.node("MatMul", {x, builder.node("Neg", {builder.weight({8, 300})})});
+  const ValueId places = builder.node(
+      "Transpose", {builder.node("NonZero", {builder.node("Relu", {builder.input({2, 300})})})});
+  builder.output(builder.node("GatherND", {x, places}));
+  return builder;
+}
+
 std::vector<std::string> operators_of(const Program& program) {
   std::vector<std::string> operators;
   for (const Node& node : program.model().graph.nodes) {

@@ -48,6 +48,9 @@ class ModelBuilder {
   std::mt19937 random_{1};  // NOLINT(cert-*): the same in every run.
 };
 
+/// A few layers, with weights to pack, scratch, and a shape that data decides.
+ModelBuilder small_network();
+
 /// The operators of the outermost graph, in order, without changes of layout.
 std::vector<std::string> operators_of(const Program& program);
 

@@ -24,7 +24,7 @@ def test_run_reports_outputs_in_the_models_order(tare):
     ]
     assert 6 * 320 * 480 * 4 < report["memory"]["peak_bytes"] <= 64 << 20
     assert report["memory"]["limit_bytes"] == 64 << 20
-    assert report["host_allocator"] == "system"
+    assert report["host_allocator"] in ("system", "numa")
     assert report["cpu_fallbacks"] == []
 
 

@@ -3,6 +3,7 @@
 
 #include "core/base/byte_size.h"
 #include "core/import/import.h"
+#include "core/memory/backend.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
 #include "tools/json_output.h"
@@ -77,7 +78,11 @@ void print_summary(const Summary& summary, Device device) {
 }  // namespace
 
 int info_command(const Arguments& arguments) {
-  const Device device = Device::parse(arguments.device);
+  const Device device =
+      arguments.num_gpus > 0 ? Device{DeviceKind::cuda} : Device::parse(arguments.device);
+  if (device.kind == DeviceKind::cuda) {
+    load_cuda_library();  // Its list of kernels needs no GPU.
+  }
   Summary summary{import_model(arguments.model)};
   for_each_node(summary.model.graph, [&](const Node& node) { ++summary.operators[node.op]; });
   for (const Value& value : summary.model.values) {

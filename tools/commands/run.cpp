@@ -83,9 +83,11 @@ std::string preview(const Model& model, const Tensor& tensor) {
     return join(order, [&](int64_t index) { return element_text(tensor, index); }) +
            (count > shown ? ", ..." : "");
   }
-  std::ranges::stable_sort(order, [scores = elements<float>(tensor)](int64_t a, int64_t b) {
-    return std::strong_order(scores[a], scores[b]) > 0;
-  });
+  std::ranges::partial_sort(order, order.begin() + shown,
+                            [scores = elements<float>(tensor)](int64_t a, int64_t b) {
+                              const auto ranking = std::strong_order(scores[a], scores[b]);
+                              return ranking > 0 || (ranking == 0 && a < b);
+                            });
   order.resize(shown);
   return "top five: " + join(order, [&](int64_t index) {
            return fmt::format("{} ({})", class_name(model, index), element_text(tensor, index));
@@ -101,8 +103,9 @@ void print_detections(const Model& model, const std::vector<Detection>& detectio
   }
 }
 
-Json run_json(const Program& program, const std::vector<Tensor>& outputs,
+Json run_json(const LoadedModel& loaded, const std::vector<Tensor>& outputs,
               const std::vector<std::string>& files) {
+  const Program& program = loaded.program();
   Json listed = Json::array();
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Shape& shape = outputs[index].shape();
@@ -112,20 +115,20 @@ Json run_json(const Program& program, const std::vector<Tensor>& outputs,
                       {"file", files.empty() ? Json() : Json(files[index])}});
   }
   return {{"outputs", listed},
-          {"memory", memory_json(program.memory())},
-          {"host_allocator", program.memory_source().name},
-          {"cpu_fallbacks", Json::array()}};
+          {"memory", memory_json(loaded.memory())},
+          {"host_allocator", program.memory().host_allocator_name()},
+          {"cpu_fallbacks", program.cpu_fallbacks()}};
 }
 
 }  // namespace
 
 int run_command(const Arguments& arguments) {
   LoadedModel loaded(arguments, MissingInputs::refuse);
-  const Model& model = loaded.program->model();
-  Tensor& picture = loaded.inputs.picture;
+  const Model& model = loaded.program().model();
+  Tensor& picture = loaded.inputs().picture;
   TARE_CHECK(arguments.draw.empty() || is_present(picture),
              "--draw needs a PNG or JPEG among the inputs");
-  const std::vector<Tensor> outputs = loaded.program->run(loaded.inputs.tensors);
+  const std::vector<Tensor> outputs = loaded.run();
 
   std::optional<std::vector<Detection>> detections =
       is_present(picture) ? find_detections(outputs) : std::nullopt;
@@ -146,7 +149,7 @@ int run_command(const Arguments& arguments) {
                                : write_outputs(arguments.output, model.outputs, outputs);
 
   if (arguments.json) {
-    print_json(run_json(*loaded.program, outputs, files));
+    print_json(run_json(loaded, outputs, files));
     return 0;
   }
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -156,7 +159,10 @@ int run_command(const Arguments& arguments) {
   if (detections) {
     print_detections(model, *detections);
   }
-  fmt::print("\npeak memory {}{}\n", format_bytes(loaded.program->memory().peak_bytes),
+  if (const std::vector<std::string> nodes = loaded.program().cpu_fallbacks(); !nodes.empty()) {
+    fmt::print("\nran on the CPU, for lack of a kernel: {}\n", join(nodes));
+  }
+  fmt::print("\npeak memory {}{}\n", format_bytes(loaded.memory().peak_bytes),
              arguments.draw.empty() ? "" : "; drawn in " + arguments.draw);
   return 0;
 }

@@ -1,4 +1,4 @@
-// A batch of channels-last float images, as the tuned kernels see it.
+// A batch of channels-last float images, as the tuned kernels of every device see it.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +15,11 @@ struct Images {
   int64_t width = 0;
   int64_t channels = 0;
 
-  int64_t pixel_count() const { return count * height * width; }
-  bool contains(int64_t y, int64_t x) const { return y >= 0 && y < height && x >= 0 && x < width; }
-  int64_t offset(int64_t image, int64_t y, int64_t x) const {
+  constexpr int64_t pixel_count() const { return count * height * width; }
+  constexpr bool contains(int64_t y, int64_t x) const {
+    return y >= 0 && y < height && x >= 0 && x < width;
+  }
+  constexpr int64_t offset(int64_t image, int64_t y, int64_t x) const {
     return ((image * height + y) * width + x) * channels;
   }
 };

@@ -1,0 +1,59 @@
+# The CUDA back end, libtare_cuda.so. The tests build the same sources again, against a simulator.
+
+option(TARE_CUDA "Build the CUDA back end if the toolkit is installed" ON)
+option(TARE_REQUIRE_CUDA "Fail if the CUDA toolkit is missing" OFF)
+
+if(TARE_CUDA)
+  find_package(CUDAToolkit 13 QUIET)
+endif()
+if(NOT CUDAToolkit_FOUND)
+  if(TARE_REQUIRE_CUDA)
+    message(FATAL_ERROR "The CUDA 13 toolkit was not found, and this build requires it.")
+  endif()
+  message(NOTICE "No CUDA 13 toolkit: building for the CPU only, without the CUDA tests.")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  # With its PTX, this runs on every GPU that CUDA 13 supports. The `dist` preset builds them all.
+  set(CMAKE_CUDA_ARCHITECTURES 75)
+endif()
+if(NOT DEFINED CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+enable_language(CUDA)
+# CMake before 3.25.2 does not know these.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_STANDARD 20)
+
+tare_find_sources(cuda_host_sources allocators/cuda ops/cuda)
+file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/*/*.cu)
+
+# What the real library and the simulated one have in common.
+function(tare_add_cuda_library name)
+  add_library(${name} MODULE ${cuda_host_sources} ${cuda_kernel_sources})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME tare_cuda)
+  target_link_libraries(${name} PRIVATE tare tare_internals)
+  target_link_options(${name} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map")
+  if(NOT TARE_SANITIZERS)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
+endfunction()
+
+# A sanitizer's runtime does not get along with the driver; those builds have the simulator only.
+if(NOT TARE_SANITIZERS)
+  tare_add_cuda_library(tare_cuda)
+  set_target_properties(tare_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+  target_link_libraries(tare_cuda PRIVATE CUDA::cudart CUDA::cublas)
+  # With no implicit FMA, a comparison such as an overlap with its threshold falls as on the CPU.
+  set(nvcc_options --expt-relaxed-constexpr --fmad=false -Xptxas=-warn-spills -Xfatbin=-compress-all
+                   -Xcompiler=-fno-strict-aliasing)
+  # fmt 9 turns constexpr off for nvcc, which has long had it, and then fails to compile.
+  list(APPEND nvcc_options -DFMT_USE_CONSTEXPR=1)
+  if(TARE_WARNINGS_AS_ERRORS)
+    list(APPEND nvcc_options -Werror=all-warnings)
+  endif()
+  target_compile_options(tare_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
+endif()

@@ -1,0 +1,88 @@
+// What the core asks of an accelerator, and the registry that finds its back end.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tare/devices.h"
+#include "tare/registration.h"
+
+namespace tare::internal {
+
+struct StreamCounts {
+  uint64_t launches = 0;
+  uint64_t waits = 0;
+  uint64_t uploaded_bytes = 0;
+  uint64_t downloaded_bytes = 0;
+};
+
+/// A queue of work on one device, with the library handles that go with it. One thread at a time
+/// uses it, between `enter` and `leave`.
+class Stream {
+ public:
+  enum class Direction : uint8_t { upload, download, within_device };
+
+  /// The most that `write_small` takes.
+  static constexpr uint64_t small_bytes = 1024;
+
+  virtual ~Stream() = default;
+
+  /// Makes the device the thread's current one. Work goes to `foreign`, if that is not null.
+  virtual void enter(void* foreign) = 0;
+  /// Restores the thread's device.
+  virtual void leave() noexcept = 0;
+  /// What allocation requests carry.
+  virtual void* handle() const = 0;
+
+  /// Host memory must be page-locked, and stay as it is until the next `wait`.
+  virtual void copy(const void* source, uint64_t bytes, void* destination, Direction direction) = 0;
+  /// An upload that has read its source, which may be any host memory, when it returns.
+  virtual void write_small(const void* source, uint64_t bytes, void* destination) = 0;
+  virtual bool is_page_locked(const void* host) = 0;
+  virtual void wait() = 0;
+
+  /// Names a stretch of work for a profiler.
+  virtual void begin_range(const char* name) = 0;
+  virtual void end_range() noexcept = 0;
+
+  /// Since the last `enter`.
+  StreamCounts counts;
+};
+
+/// Every call leaves the thread's current device as it was.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual int device_count() const = 0;
+  /// Fills in all but the limit and the held bytes.
+  virtual DeviceInfo describe(int index) const = 0;
+  /// Throws OutOfMemory if its libraries find no room on the device.
+  virtual std::unique_ptr<Stream> create_stream(int index) const = 0;
+  /// Returns once no stream of the device has work left, or the device has failed.
+  virtual void wait_for_device(int index) const noexcept = 0;
+};
+
+/// `create` takes a TPU's address, and throws if no device answers.
+[[nodiscard]] Registration register_backend(
+    DeviceKind kind, std::string name, int priority,
+    std::function<std::shared_ptr<Backend>(const std::string&)> create);
+
+/// Registers CUDA's back end, allocators and kernels from their library, once. It enables nothing.
+void load_cuda_library();
+
+/// Enables the kind of device, on the first call.
+std::shared_ptr<Backend> backend_for(DeviceKind kind, const std::string& address = {});
+/// The same, and it is an error if there is no such device.
+std::shared_ptr<Backend> backend_for(Device device);
+
+bool is_enabled(DeviceKind kind);
+void disable_backends();
+
+}  // namespace tare::internal
+
+/// The one entry point of a back end's library. It registers all that the library holds, unless it
+/// is of another version than `version`; either way it gives its own.
+extern "C" const char* tare_register_backend(const char* version);

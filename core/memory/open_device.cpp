@@ -1,0 +1,112 @@
+#include "core/memory/open_device.h"
+
+#include "core/base/byte_size.h"
+#include "core/memory/allocator_registry.h"
+#include "core/memory/limit.h"
+
+namespace tare::internal {
+namespace {
+
+/// For an allocator that has neither a pool nor streams to keep it from freeing memory in use.
+class WaitBeforeFreeing final : public Adaptor {
+ public:
+  WaitBeforeFreeing(std::shared_ptr<Allocator> upstream, std::function<void()> wait)
+      : Adaptor(std::move(upstream)), wait_(std::move(wait)) {}
+
+  void deallocate(void* pointer, const AllocationRequest& request) noexcept override {
+    wait_();
+    Adaptor::deallocate(pointer, request);
+  }
+
+ private:
+  std::function<void()> wait_;
+};
+
+uint64_t actual_limit(std::optional<uint64_t> asked, uint64_t free_bytes,
+                      const AllocatorTraits& traits) {
+  // The libraries load kernels as they need them, and each further stream has handles of its own.
+  const uint64_t headroom = std::min(512 * mebibyte, free_bytes / 8);
+  uint64_t limit = std::min(asked.value_or(free_bytes), free_bytes - headroom);
+  if (traits.capacity_bytes != 0) {
+    limit = std::min(limit, traits.capacity_bytes);
+  }
+  return traits.page_bytes != 0 ? limit / traits.page_bytes * traits.page_bytes : limit;
+}
+
+}  // namespace
+
+OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
+                       std::optional<uint64_t> settled_limit)
+    : device_(device), backend_(backend_for(device)) {
+  const AllocatorQuery query = query_for(MemoryKind::device, device);
+  const auto entry = allocator_registry(query.kind).select(query, options.allocator);
+  idle_streams_.push_back(create_stream());
+  const uint64_t free_bytes = backend_->describe(device.index).free_bytes;
+
+  allocator_name_ = entry->name;
+  allocator_ = create_allocator(*entry, query);
+  const AllocatorTraits traits = allocator_->traits();
+  limit_bytes_ = settled_limit.value_or(actual_limit(options.memory_limit, free_bytes, traits));
+  allocator_ = std::make_shared<Limit>(allocator_, limit_bytes_, "the limit of " + device.name());
+
+  const auto wait = [this] { wait_for_all_streams(); };
+  const bool grows = options.allow_growth.value_or(true);
+  allocator_ = pooled(allocator_, {device, wait, grows ? 0 : limit_bytes_});
+  pool_ = dynamic_cast<Pool*>(allocator_.get());
+  TARE_CHECK(grows || pool_ != nullptr,
+             "allocator '{}' takes no pool, so it cannot take its limit at the start; allow growth",
+             entry->name);
+  if (traits.per_tensor && !traits.stream_ordered) {
+    allocator_ = std::make_shared<WaitBeforeFreeing>(allocator_, wait);
+  }
+}
+
+std::unique_ptr<Stream> OpenDevice::create_stream() {
+  try {
+    return backend_->create_stream(device_.index);
+  } catch (const OutOfMemory&) {
+    if (pool_ != nullptr) {
+      pool_->give_back_everything();
+    } else if (allocator_) {
+      allocator_->trim();
+    }
+  }
+  return backend_->create_stream(device_.index);
+}
+
+std::unique_ptr<Stream> OpenDevice::borrow_stream() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_streams_.empty()) {
+    return create_stream();
+  }
+  std::unique_ptr<Stream> stream = std::move(idle_streams_.back());
+  idle_streams_.pop_back();
+  return stream;
+}
+
+OpenDevice::Lease::Lease(OpenDevice& device, void* foreign)
+    : device_(device), stream_(device.borrow_stream()), is_foreign_(foreign != nullptr) {
+  try {
+    stream_->enter(foreign);
+  } catch (...) {
+    // Buffers may still name this stream, so it must live as long as the device is open.
+    const std::scoped_lock lock(device_.mutex_);
+    device_.idle_streams_.push_back(std::move(stream_));
+    throw;
+  }
+}
+
+OpenDevice::Lease::~Lease() {
+  stream_->leave();
+  const std::scoped_lock lock(device_.mutex_);
+  device_.idle_streams_.push_back(std::move(stream_));
+}
+
+void OpenDevice::Lease::settle() const {
+  // Other threads may have queued more on a caller's stream since the wait.
+  if (device_.pool_ != nullptr && !is_foreign_) {
+    device_.pool_->settle(stream_->handle());
+  }
+}
+
+}  // namespace tare::internal

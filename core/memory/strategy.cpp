@@ -1,0 +1,49 @@
+// Chooses devices from what a caller asks for.
+#include "core/base/check.h"
+#include "core/memory/backend.h"
+
+namespace tare {
+namespace {
+
+std::vector<Device> first_devices(DeviceKind kind, int count) {
+  std::vector<Device> devices;
+  devices.reserve(count);
+  for (int index = 0; index < count; ++index) {
+    devices.push_back({kind, index});
+  }
+  return devices;
+}
+
+}  // namespace
+
+Strategy create_strategy(const std::string& tpu_address, int num_gpus) {
+  if (!tpu_address.empty()) {
+    const int cores = internal::backend_for(DeviceKind::tpu, tpu_address)->device_count();
+    return {Strategy::Kind::tpu, first_devices(DeviceKind::tpu, cores)};
+  }
+  TARE_CHECK(num_gpus >= 0, "the number of GPUs is {}; expected 0 or more", num_gpus);
+  if (num_gpus == 0) {
+    return {Strategy::Kind::cpu, {Device()}};
+  }
+  const int present = internal::backend_for(DeviceKind::cuda)->device_count();
+  TARE_CHECK_AS(device, num_gpus <= present, "{} GPUs were asked for, but this machine has {}",
+                num_gpus, present);
+  return {num_gpus == 1 ? Strategy::Kind::one_gpu : Strategy::Kind::mirrored,
+          first_devices(DeviceKind::cuda, num_gpus)};
+}
+
+std::vector<Device> list_devices() {
+  std::vector<Device> devices;
+  try {
+    devices =
+        first_devices(DeviceKind::cuda, internal::backend_for(DeviceKind::cuda)->device_count());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::device) {
+      throw;
+    }
+  }
+  devices.insert(devices.begin(), Device());
+  return devices;
+}
+
+}  // namespace tare

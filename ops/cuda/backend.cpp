@@ -1,0 +1,90 @@
+// The CUDA back end's entry point, and its answers about devices.
+#include "core/memory/backend.h"
+
+#include <string_view>
+#include <vector>
+
+#include "allocators/cuda/allocators.h"
+#include "core/base/check.h"
+#include "ops/cuda/kernel.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+#ifdef TARE_SIMULATED_CUDA
+constexpr bool simulated = true;
+#else
+constexpr bool simulated = false;
+#endif
+
+int count_devices() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  ignore(status);
+  TARE_CHECK_AS(device, status != cudaErrorInsufficientDriver && status != cudaErrorStubLibrary,
+                "CUDA was asked for, but NVIDIA's driver is missing or older than CUDA {} needs",
+                CUDART_VERSION / 1000);
+  TARE_CHECK_AS(device, status != cudaErrorNoDevice && (status != cudaSuccess || count > 0),
+                "CUDA was asked for, but NVIDIA's driver sees no GPU; check nvidia-smi and "
+                "CUDA_VISIBLE_DEVICES");
+  check(status, "cudaGetDeviceCount");
+  return count;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend() : descriptions_(count_devices()) {
+    for (int index = 0; index < std::ssize(descriptions_); ++index) {
+      cudaDeviceProp properties{};
+      check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+      descriptions_[index] = {.device = {DeviceKind::cuda, index},
+                              .description = properties.name,
+                              .numa_node = properties.hostNumaId,
+                              .simulated = simulated};
+    }
+  }
+
+  int device_count() const override { return static_cast<int>(descriptions_.size()); }
+
+  DeviceInfo describe(int index) const override {
+    const DeviceScope scope(index);
+    DeviceInfo info = descriptions_[index];
+    check(cudaMemGetInfo(&info.free_bytes, &info.total_bytes), "cudaMemGetInfo");
+    return info;
+  }
+
+  std::unique_ptr<Stream> create_stream(int index) const override {
+    return std::make_unique<CudaStream>(index);
+  }
+
+  void wait_for_device(int index) const noexcept override {
+    release_on(index, [] { ignore(cudaDeviceSynchronize()); });
+  }
+
+ private:
+  std::vector<DeviceInfo> descriptions_;
+};
+
+std::vector<Registration> register_everything() {
+  std::vector<Registration> entries;
+  entries.push_back(register_backend(DeviceKind::cuda, "cuda", 0, [](const std::string&) {
+    return std::make_shared<CudaBackend>();
+  }));
+  for (const AllocatorEntry& entry : {pinned_entry(), growth_entry(), blocks_entry()}) {
+    entries.push_back(register_allocator(entry));
+  }
+  return entries;
+}
+
+}  // namespace
+}  // namespace tare::internal::cuda
+
+const char* tare_register_backend(const char* version) {
+  using namespace tare::internal;
+  if (std::string_view(version) == TARE_VERSION) {
+    static const std::vector<tare::Registration> entries = cuda::register_everything();
+    static const std::vector<EngineRegistration> engines(cuda::DeferredEngine::all().begin(),
+                                                         cuda::DeferredEngine::all().end());
+  }
+  return TARE_VERSION;
+}

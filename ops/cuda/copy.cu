@@ -1,0 +1,165 @@
+#include "ops/cuda/copy.h"
+
+#include <numeric>
+
+#include "ops/cuda/indexer.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+template <typename T>
+__global__ void copy_elements(const __grid_constant__ Indexer<2> indexer, const T* source,
+                              T* destination) {
+  for (const int64_t index : grid_range(indexer.count)) {
+    const auto at = indexer(index);
+    destination[at[0]] = source[at[1]];
+  }
+}
+
+constexpr int side = 64;
+/// One more than a side, so that a column of the tile lies in different banks.
+constexpr int pitch = side + 1;
+
+/// A batch of matrices that are read along their rows and written along their columns.
+struct Transposition {
+  Indexer<2> batch;
+  StridedWalk<2>::Axis rows;
+  StridedWalk<2>::Axis columns;
+  int64_t down;
+  int64_t across;
+};
+
+/// Through shared memory, so that both the reads and the writes are coalesced.
+__global__ void copy_transposed(const __grid_constant__ Transposition job, const uint32_t* source,
+                                uint32_t* destination) {
+  auto* tile = shared_memory<uint32_t>();
+  for (int64_t rest : block_items(job.batch.count * job.down * job.across)) {
+    const int64_t left = peel(rest, job.across) * side;
+    const int64_t top = peel(rest, job.down) * side;
+    const auto at = job.batch(rest);
+    for (const int64_t index : block_range(int64_t{side} * side)) {
+      const int64_t row = index / side;
+      const int64_t column = index % side;
+      if (top + row < job.rows.size && left + column < job.columns.size) {
+        tile[row * pitch + column] =
+            source[at[1] + (top + row) * job.rows.strides[1] + left + column];
+      }
+    }
+    __syncthreads();
+    for (const int64_t index : block_range(int64_t{side} * side)) {
+      const int64_t row = index % side;
+      const int64_t column = index / side;
+      if (top + row < job.rows.size && left + column < job.columns.size) {
+        destination[at[0] + (left + column) * job.columns.strides[0] + top + row] =
+            tile[row * pitch + column];
+      }
+    }
+    __syncthreads();
+  }
+}
+
+bool try_transposing(StridedWalk<2> walk, const uint32_t* source, uint32_t* destination,
+                     CudaStream& stream) {
+  constexpr int64_t least_side = 16;
+  if (walk.axis(0).strides[0] != 1 || walk.axis(0).strides[1] <= 1 ||
+      walk.axis(0).size < least_side) {
+    return false;
+  }
+  for (int axis = 1; axis < walk.rank(); ++axis) {
+    if (walk.axis(axis).strides[1] == 1 && walk.axis(axis).size >= least_side) {
+      const auto columns = walk.take_axis(axis);
+      const auto rows = walk.take_axis(0);
+      const Transposition job{Indexer<2>(walk), rows, columns, ceil_divide(rows.size, side),
+                              ceil_divide(columns.size, side)};
+      launch({job.batch.count * job.down * job.across, sizeof(uint32_t) * side * pitch}, stream,
+             copy_transposed, job, source, destination);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Innermost axis first. Each has a table of offsets in the input, or -1.
+struct Remapping {
+  std::array<int64_t, Shape::max_rank> sizes{};
+  int64_t rank;
+  int64_t count;
+  const int64_t* tables;
+};
+
+template <typename T>
+__global__ void remap_elements(const __grid_constant__ Remapping job, const T* input, T filler,
+                               const T* device_filler, T* output) {
+  for (const int64_t index : grid_range(job.count)) {
+    int64_t rest = index;
+    int64_t source = 0;
+    const int64_t* table = job.tables;
+    for (int axis = 0; axis < job.rank && source >= 0; table += job.sizes[axis++]) {
+      const int64_t offset = table[peel(rest, job.sizes[axis])];
+      source = offset < 0 ? -1 : source + offset;
+    }
+    const T* chosen = source >= 0 ? input + source : device_filler;
+    output[index] = chosen != nullptr ? *chosen : filler;
+  }
+}
+
+int64_t table_size(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{0});
+}
+
+}  // namespace
+
+void copy_region(const Shape& shape, const Tensor& source, const Region& from, Tensor& destination,
+                 const Region& to, CudaStream& stream) {
+  if (shape.element_count() == 0) {
+    return;
+  }
+  const StridedWalk<2> walk(shape, {to.strides, from.strides});
+  visit_by_size(source.type(), [&]<typename T>() {
+    const T* in = elements<T>(source) + from.offset;
+    T* out = elements<T>(destination) + to.offset;
+    if constexpr (std::is_same_v<T, uint32_t>) {
+      if (try_transposing(walk, in, out, stream)) {
+        return;
+      }
+    }
+    launch_over(shape.element_count(), stream, copy_elements<T>, Indexer<2>(walk), in, out);
+  });
+}
+
+void copy_tensor(const Tensor& source, Tensor& destination, CudaStream& stream) {
+  if (source.data() != destination.data()) {
+    copy_region(destination.shape(), source,
+                {0, strides_within(source, destination.shape().rank())}, destination,
+                Region::whole(destination), stream);
+  }
+}
+
+uint64_t remap_scratch_bytes(const KernelContext& context) {
+  return scratch_for<int64_t>(table_size(context.output(0).shape()));
+}
+
+void remap(KernelContext& context, FunctionRef<int64_t(int, int64_t)> source_of, uint64_t filler,
+           const void* device_filler) {
+  const Tensor& input = context.input(0);
+  Tensor& output = context.output(0);
+  const Shape& shape = output.shape();
+  const Strides strides = strides_of(input.shape(), input.layout());
+  Remapping job{.rank = shape.rank(), .count = output.element_count()};
+  job.tables = upload_table<int64_t>(context, table_size(shape), [&](int64_t* entry) {
+    for (int place = 0; place < shape.rank(); ++place) {
+      const int axis = axis_in_memory(input.layout(), shape.rank() - 1 - place);
+      job.sizes[place] = shape[axis];
+      for (int64_t position = 0; position < shape[axis]; ++position) {
+        const int64_t source = source_of(axis, position);
+        *entry++ = source < 0 ? -1 : source * strides[axis];
+      }
+    }
+  });
+  visit_by_size(output.type(), [&]<typename T>() {
+    launch_over(job.count, stream_of(context), remap_elements<T>, job, elements<T>(input),
+                static_cast<T>(filler), static_cast<const T*>(device_filler), elements<T>(output));
+  });
+}
+
+}  // namespace tare::internal::cuda

@@ -1,0 +1,56 @@
+// What every CUDA kernel's file starts from: registration, and the running stream.
+#pragma once
+
+#include <vector>
+
+#include "core/op/device_queue.h"
+#include "core/op/engine.h"
+#include "ops/cuda/stream.h"
+
+namespace tare::internal::cuda {
+
+/// The types that kernels compute in. Nodes of other types run on the CPU.
+using DeviceNumbers = TypeList<float, int32_t, int64_t>;
+using DeviceTypes = DeviceNumbers::With<bool>;
+
+/// An engine that waits for the library's entry point to register it.
+struct DeferredEngine {
+  DeferredEngine(const EngineBuilder& builder) {
+    all().push_back(builder);
+  }  // NOLINT(*-explicit-*)
+
+  static std::vector<EngineBuilder>& all() {
+    static std::vector<EngineBuilder> builders;
+    return builders;
+  }
+};
+
+template <typename KernelType>
+EngineBuilder engine_of(std::string op) {
+  return EngineBuilder(std::move(op), DeviceKind::cuda, create_kernel<KernelType>).named("cuda", 0);
+}
+
+inline DeviceQueue& queue_of(const KernelContext& context) { return *context.host().device(); }
+
+inline CudaStream& stream_of(const KernelContext& context) {
+  return dynamic_cast<CudaStream&>(queue_of(context).stream());
+}
+
+/// Fills `count` elements of scratch from the host: `write` gets host memory for them.
+template <typename T, typename Write>
+const T* upload_table(KernelContext& context, int64_t count, const Write& write) {
+  const Shape bytes{count * static_cast<int64_t>(sizeof(T))};
+  Tensor table = context.host().memory().make(DataType::uint8, bytes);
+  write(elements<T>(table));
+  Tensor uploaded(DataType::uint8, bytes, context.scratch<T>(count), {},
+                  context.output(0).device());
+  queue_of(context).copy(table, uploaded);
+  return elements<T>(uploaded);
+}
+
+}  // namespace tare::internal::cuda
+
+#define TARE_CUDA_ENGINE \
+  const ::tare::internal::cuda::DeferredEngine TARE_UNIQUE_NAME(engine_, __COUNTER__)
+#define TARE_CUDA_KERNEL(op, ...) \
+  TARE_CUDA_ENGINE = ::tare::internal::cuda::engine_of<__VA_ARGS__>(#op)

@@ -1,0 +1,252 @@
+// The operators of unary.h and binary.h, and Cast, Clip and Where, on CUDA.
+#include <limits>
+
+#include "ops/cuda/copy.h"
+#include "ops/cuda/indexer.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+template <typename Operator, typename T>
+constexpr bool takes = std::ranges::count(Operator::Types::values, data_type_of<T>) > 0;
+
+/// Calls `visitor.operator()<T>()` if both the operator and the device take the type.
+template <typename Operator, typename Visitor>
+void visit_common(DataType type, const Visitor& visitor) {
+  DeviceTypes::visit(type, [&]<typename T>() {
+    if constexpr (takes<Operator, T>) {
+      visitor.template operator()<T>();
+    }
+  });
+}
+
+template <typename Operator>
+std::vector<DataType> common_types() {
+  std::vector<DataType> types(DeviceTypes::values.begin(), DeviceTypes::values.end());
+  std::erase_if(
+      types, [](DataType type) { return std::ranges::count(Operator::Types::values, type) == 0; });
+  return types;
+}
+
+template <typename In, typename Out, typename Function>
+__global__ void map_elements(const In* input, Out* output, int64_t count, Function function) {
+  for (const int64_t index : grid_range(count)) {
+    output[index] = function(input[index]);
+  }
+}
+
+template <typename In, typename Function>
+void map(KernelContext& context, const Function& function) {
+  using Out = std::invoke_result_t<Function, In>;
+  const int64_t count = context.output(0).element_count();
+  launch_over(count, stream_of(context), map_elements<In, Out, Function>,
+              elements<In>(context.input(0)), elements<Out>(context.output(0)), count, function);
+}
+
+template <typename KernelType>
+EngineBuilder mapping(std::string op) {
+  return engine_of<KernelType>(std::move(op)).layouts(Reads::any, Writes::like_input).in_place();
+}
+
+template <typename Operator>
+class UnaryCuda final : public Kernel {
+ public:
+  explicit UnaryCuda(const Node& node) : expression_(make_expression<Operator>(node)) {}
+
+  void run(KernelContext& context) const override {
+    visit_common<Operator>(context.input(0).type(),
+                           [&]<typename T>() { map<T>(context, expression_); });
+  }
+
+ private:
+  Operator expression_;
+};
+
+struct DescribeUnary {
+  template <typename Operator>
+  EngineBuilder operator()() const {
+    return mapping<UnaryCuda<Operator>>(Operator::name).types(common_types<Operator>());
+  }
+};
+
+const auto unary_engines = unary::Operators::register_each<DeferredEngine>(DescribeUnary());
+
+template <typename To>
+struct ConvertTo {
+  template <typename From>
+  constexpr To operator()(From value) const {
+    return convert<To>(value);
+  }
+};
+
+class CastCuda final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    AllTypes::visit(context.input(0).type(), [&]<typename From>() { cast_from<From>(context); });
+  }
+
+ private:
+  template <typename From>
+  static void cast_from(KernelContext& context) {
+    AllTypes::visit(context.output(0).type(),
+                    [&]<typename To>() { map<From>(context, ConvertTo<To>()); });
+  }
+};
+
+TARE_CUDA_ENGINE = mapping<CastCuda>("Cast");
+TARE_CUDA_ENGINE = mapping<CastCuda>("CastLike");
+
+/// A bound is an input, which may lie on the device, or else an attribute.
+template <typename T>
+struct Clamp {
+  const T* low_input;
+  const T* high_input;
+  T low;
+  T high;
+
+  constexpr T operator()(T x) const {
+    return smaller(larger(x, low_input != nullptr ? *low_input : low),
+                   high_input != nullptr ? *high_input : high);
+  }
+};
+
+class ClipCuda final : public Kernel {
+ public:
+  explicit ClipCuda(const Node& node)
+      : low_(node.attribute("min", -INFINITY)), high_(node.attribute("max", INFINITY)) {}
+
+  void run(KernelContext& context) const override {
+    const Inputs inputs = context.inputs();
+    DeviceNumbers::visit(inputs[0].type(), [&]<typename T>() {
+      map<T>(context, Clamp<T>{inputs.has(1) ? elements<T>(inputs[1]) : nullptr,
+                               inputs.has(2) ? elements<T>(inputs[2]) : nullptr, convert<T>(low_),
+                               convert<T>(high_)});
+    });
+  }
+
+ private:
+  float low_;
+  float high_;
+};
+
+TARE_CUDA_ENGINE = mapping<ClipCuda>("Clip").types(DeviceNumbers::values);
+
+template <typename A, typename B, typename Out, typename Operator>
+__global__ void combine_elements(const __grid_constant__ Indexer<3> indexer, const A* a, const B* b,
+                                 Out* output, Operator expression, Fault zero_divisor) {
+  for (const int64_t index : grid_range(indexer.count)) {
+    const auto at = indexer(index);
+    const B right = b[at[2]];
+    if (zero_divisor.flag != nullptr && right == B{0}) {
+      zero_divisor.raise();
+    }
+    output[at[0]] = expression(a[at[1]], right);
+  }
+}
+
+template <typename A, typename B, typename Operator>
+void combine(KernelContext& context, const Tensor& a, const Tensor& b, const Operator& expression) {
+  using Out = std::invoke_result_t<Operator, A, B>;
+  Tensor& output = context.output(0);
+  const int rank = output.shape().rank();
+  const Indexer<3> indexer(output.shape(), {strides_within(output, rank), strides_within(a, rank),
+                                            strides_within(b, rank)});
+  const Fault fault = Operator::divides && std::is_integral_v<B>
+                          ? queue_of(context).fault(division_by_zero)
+                          : Fault{};
+  launch_over(indexer.count, stream_of(context), combine_elements<A, B, Out, Operator>, indexer,
+              elements<A>(a), elements<B>(b), elements<Out>(output), expression, fault);
+}
+
+template <typename KernelType>
+EngineBuilder broadcasting(std::string op) {
+  return engine_of<KernelType>(std::move(op))
+      .layouts(Reads::any_everywhere, Writes::like_input)
+      .in_place(2);
+}
+
+template <typename Operator>
+class BinaryCuda final : public Kernel {
+ public:
+  explicit BinaryCuda(const Node& node) : expression_(make_expression<Operator>(node)) {}
+
+  void run(KernelContext& context) const override {
+    const Inputs inputs = context.inputs();
+    if (inputs.size() == 1) {
+      copy_tensor(inputs[0], context.output(0), stream_of(context));
+    }
+    visit_common<Operator>(inputs[0].type(), [&]<typename T>() {
+      for (size_t index = 1; index < inputs.size(); ++index) {
+        combine<T, T>(context, index == 1 ? inputs[0] : context.output(0), inputs[index],
+                      expression_);
+      }
+    });
+  }
+
+ private:
+  Operator expression_;
+};
+
+struct DescribeBinary {
+  template <typename Operator>
+  EngineBuilder operator()() const {
+    return broadcasting<BinaryCuda<Operator>>(Operator::name).types(common_types<Operator>());
+  }
+};
+
+const auto binary_engines = binary::Operators::register_each<DeferredEngine>(DescribeBinary());
+const auto variadic_engines =
+    binary::VariadicOperators::register_each<DeferredEngine>(DescribeBinary());
+
+class PowCuda final : public Kernel {
+ public:
+  static std::optional<std::string> unless_device_exponent(const EngineRequest& request) {
+    if (std::ranges::count(DeviceNumbers::values,
+                           request.model.values[request.node.inputs[1]].type) == 0) {
+      return "takes only exponents of float32, int32 or int64";
+    }
+    return std::nullopt;
+  }
+
+  void run(KernelContext& context) const override {
+    DeviceNumbers::visit(context.input(1).type(), [&]<typename Exponent>() {
+      combine<float, Exponent>(context, context.input(0), context.input(1), binary::FloatPow());
+    });
+  }
+};
+
+TARE_CUDA_ENGINE =
+    broadcasting<PowCuda>("Pow").types(Float32Type::values).unless(PowCuda::unless_device_exponent);
+
+template <typename T>
+__global__ void choose_elements(const __grid_constant__ Indexer<4> indexer, const bool* condition,
+                                const T* chosen, const T* other, T* output) {
+  for (const int64_t index : grid_range(indexer.count)) {
+    const auto at = indexer(index);
+    output[at[0]] = condition[at[1]] ? chosen[at[2]] : other[at[3]];
+  }
+}
+
+class WhereCuda final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const Inputs inputs = context.inputs();
+    Tensor& output = context.output(0);
+    const int rank = output.shape().rank();
+    const Indexer<4> indexer(output.shape(),
+                             {strides_within(output, rank), strides_within(inputs[0], rank),
+                              strides_within(inputs[1], rank), strides_within(inputs[2], rank)});
+    visit_by_size(output.type(), [&]<typename T>() {
+      launch_over(indexer.count, stream_of(context), choose_elements<T>, indexer,
+                  elements<bool>(inputs[0]), elements<T>(inputs[1]), elements<T>(inputs[2]),
+                  elements<T>(output));
+    });
+  }
+};
+
+TARE_CUDA_ENGINE = broadcasting<WhereCuda>("Where").in_place(3);
+
+}  // namespace
+}  // namespace tare::internal::cuda

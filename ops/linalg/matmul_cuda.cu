@@ -1,0 +1,124 @@
+// MatMul and Gemm on CUDA. cuBLAS reads the weights as they are, so nothing is packed.
+#include "ops/cuda/gemm.h"
+#include "ops/cuda/indexer.h"
+#include "ops/linalg/matmul.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+double multiplications(const KernelContext& context, int64_t depth) {
+  return static_cast<double>(context.output(0).element_count()) * static_cast<double>(depth);
+}
+
+class MatMulCuda final : public Kernel {
+ public:
+  uint64_t scratch_bytes(const KernelContext& context) const override {
+    return Blas::scratch_bytes(multiplications(
+        context, MatMulSizes(context.input(0).shape(), context.input(1).shape()).depth));
+  }
+
+  void run(KernelContext& context) const override {
+    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
+    Tensor& output = context.output(0);
+    Epilogue epilogue = context.epilogue();
+    const Blas blas(context, multiplications(context, sizes.depth));
+    const Product whole{.rows = output.element_count() / sizes.columns,
+                        .depth = sizes.depth,
+                        .columns = sizes.columns,
+                        .a = {elements<float>(context.input(0)), sizes.depth},
+                        .b = {elements<float>(context.input(1)), sizes.columns},
+                        .c = elements<float>(output),
+                        .c_stride = sizes.columns,
+                        .beta = beta_for_residual(epilogue, output)};
+    if (sizes.b_batch.element_count() == 1 || sizes.depth == 0) {
+      blas.multiply(whole);
+    } else {
+      multiply_batches(blas, sizes, whole);
+    }
+    apply_epilogue(epilogue, output, sizes.columns, stream_of(context));
+  }
+
+ private:
+  static void multiply_batches(const Blas& blas, const MatMulSizes& sizes, const Product& whole) {
+    const StridedWalk<3> walk = sizes.batch_walk();
+    const int64_t a_size = sizes.rows * sizes.depth;
+    const int64_t b_size = sizes.depth * sizes.columns;
+    walk.for_each_run(
+        0, walk.element_count(), [&](const StridedWalk<3>::Offsets& at, int64_t length) {
+          Product run = whole;
+          run.rows = sizes.rows;
+          run.batches = length;
+          run.a = {whole.a.data + at[1] * a_size, sizes.depth, walk.axis(0).strides[1] * a_size};
+          run.b = {whole.b.data + at[2] * b_size, sizes.columns, walk.axis(0).strides[2] * b_size};
+          run.c += at[0] * sizes.rows * sizes.columns;
+          blas.multiply(run);
+        });
+  }
+};
+
+/// Gemm's own addend, and then the epilogue.
+__global__ void add_and_finish(const __grid_constant__ Indexer<3> indexer, const float* addend,
+                               float beta, Epilogue epilogue, float* output) {
+  for (const int64_t index : grid_range(indexer.count)) {
+    const auto at = indexer(index);
+    output[at[0]] = finish(output[at[0]] + beta * addend[at[1]], epilogue, at[2], at[0]);
+  }
+}
+
+class GemmCuda final : public Kernel {
+ public:
+  explicit GemmCuda(const Node& node) : attributes_(node) {}
+
+  uint64_t scratch_bytes(const KernelContext& context) const override {
+    return Blas::scratch_bytes(multiplications(context, depth_of(context)));
+  }
+
+  void run(KernelContext& context) const override {
+    const Tensor& a = context.input(0);
+    const Tensor& b = context.input(1);
+    Tensor& output = context.output(0);
+    const int64_t columns = output.shape()[1];
+    Epilogue epilogue = context.epilogue();
+    Blas(context, multiplications(context, depth_of(context)))
+        .multiply({.rows = output.shape()[0],
+                   .depth = depth_of(context),
+                   .columns = columns,
+                   .a = {elements<float>(a), a.shape()[1], 0, attributes_.transpose_a},
+                   .b = {elements<float>(b), b.shape()[1], 0, attributes_.transpose_b},
+                   .c = elements<float>(output),
+                   .c_stride = columns,
+                   .alpha = attributes_.alpha,
+                   .beta = beta_for_residual(epilogue, output)});
+    if (context.inputs().has(2) && attributes_.beta != 0) {
+      const Indexer<3> indexer(
+          output.shape(),
+          {Strides{columns, 1}, strides_within(context.input(2), 2), Strides{0, 1}});
+      launch_over(indexer.count, stream_of(context), add_and_finish, indexer,
+                  elements<float>(context.input(2)), attributes_.beta, epilogue,
+                  elements<float>(output));
+    } else {
+      apply_epilogue(epilogue, output, columns, stream_of(context));
+    }
+  }
+
+ private:
+  int64_t depth_of(const KernelContext& context) const {
+    return context.input(0).shape()[attributes_.transpose_a ? 0 : 1];
+  }
+
+  GemmAttributes attributes_;
+};
+
+constexpr unsigned whole_epilogue = fused::bias | fused::residual | fused::activation;
+
+TARE_CUDA_KERNEL(MatMul, MatMulCuda)
+    .named("cublas", 0)
+    .types(Float32Type::values)
+    .accepts(whole_epilogue);
+TARE_CUDA_KERNEL(Gemm, GemmCuda)
+    .named("cublas", 0)
+    .types(Float32Type::values)
+    .accepts(whole_epilogue);
+
+}  // namespace
+}  // namespace tare::internal::cuda

@@ -1,0 +1,17 @@
+// Which convolutions the tuned engines, of any device, can take.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/op/engine.h"
+
+namespace tare::internal {
+
+/// Refuses a node that is not known to be 2-D.
+std::optional<std::string> unless_planar(const EngineRequest& request);
+std::optional<std::string> unless_depthwise(const EngineRequest& request);
+/// Refuses what Winograd's method cannot do.
+std::optional<std::string> unless_dense_3x3(const EngineRequest& request);
+
+}  // namespace tare::internal

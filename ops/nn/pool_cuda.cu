@@ -1,0 +1,96 @@
+// MaxPool and AveragePool on CUDA, with a thread for each element of the output.
+#include "ops/cuda/indexer.h"
+#include "ops/cuda/kernel.h"
+#include "ops/elementwise/expression.h"
+#include "ops/nn/pool.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+struct PoolJob {
+  Window window;
+  int64_t inner;
+  int64_t count;
+  const float* input;
+  float* output;
+
+  /// Leaves the position among a pixel's values in `index`.
+  __device__ PoolPlace place_of(int64_t& index) const {
+    int64_t plane = index;
+    index = peel(plane, inner);
+    const int64_t x = peel(plane, window.width.output);
+    const int64_t y = peel(plane, window.height.output);
+    const int64_t z = peel(plane, window.depth.output);
+    return {window, plane, z, y, x};
+  }
+};
+
+__global__ void pool_maximum(const __grid_constant__ PoolJob job, bool column_major,
+                             int64_t* indices) {
+  for (const int64_t index : grid_range(job.count)) {
+    int64_t channel = index;
+    const PoolPlace place = job.place_of(channel);
+    float best = -INFINITY;
+    int64_t best_pixel = -1;
+    place.for_each_pixel([&](int64_t pixel) {
+      const float value = job.input[pixel * job.inner + channel];
+      if (best_pixel < 0 || value > best || (is_nan(value) && !is_nan(best))) {
+        best = value;
+        best_pixel = pixel;
+      }
+    });
+    job.output[index] = best;
+    if (indices != nullptr) {
+      indices[index] =
+          best_pixel < 0 ? -1 : place.index_of(best_pixel, job.inner, channel, column_major);
+    }
+  }
+}
+
+__global__ void pool_average(const __grid_constant__ PoolJob job, bool counts_padding) {
+  for (const int64_t index : grid_range(job.count)) {
+    int64_t channel = index;
+    const PoolPlace place = job.place_of(channel);
+    float sum = 0;
+    place.for_each_pixel([&](int64_t pixel) { sum += job.input[pixel * job.inner + channel]; });
+    job.output[index] = sum / static_cast<float>(place.tap_count(counts_padding));
+  }
+}
+
+class PoolCuda final : public Kernel {
+ public:
+  explicit PoolCuda(const Node& node)
+      : attributes_(node),
+        takes_maximum_(node.op == "MaxPool"),
+        column_major_(node.flag("storage_order")),
+        counts_padding_(node.flag("count_include_pad")) {}
+
+  void run(KernelContext& context) const override {
+    const Tensor& input = context.input(0);
+    Tensor& output = context.output(0);
+    const PoolJob job{attributes_.over(input.shape()), values_in_a_pixel(input),
+                      output.element_count(), elements<float>(input), elements<float>(output)};
+    if (takes_maximum_) {
+      launch_over(job.count, stream_of(context), pool_maximum, job, column_major_,
+                  context.has_output(1) ? elements<int64_t>(context.output(1)) : nullptr);
+    } else {
+      launch_over(job.count, stream_of(context), pool_average, job, counts_padding_);
+    }
+  }
+
+ private:
+  WindowAttributes attributes_;
+  bool takes_maximum_;
+  bool column_major_;
+  bool counts_padding_;
+};
+
+TARE_CUDA_KERNEL(MaxPool, PoolCuda)
+    .types(Float32Type::values)
+    .layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(AveragePool, PoolCuda)
+    .types(Float32Type::values)
+    .layouts(Reads::any, Writes::like_input);
+
+}  // namespace
+}  // namespace tare::internal::cuda

@@ -1,0 +1,166 @@
+// The operators that make or move elements without indices, on CUDA.
+#include <cstring>
+
+#include "ops/cuda/copy.h"
+#include "ops/cuda/launch.h"
+#include "ops/elementwise/expression.h"
+#include "ops/shape/rearrange.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+void copy_selection(const Selection& selection, KernelContext& context) {
+  Tensor& output = context.output(0);
+  copy_region(selection.shape, context.input(0), {selection.offset, selection.strides}, output,
+              Region::whole(output), stream_of(context));
+}
+
+class TransposeCuda final : public Kernel {
+ public:
+  explicit TransposeCuda(const Node& node) : node_(node) {}
+
+  void run(KernelContext& context) const override {
+    copy_selection(transposed_selection(node_, context.input(0)), context);
+  }
+
+ private:
+  const Node& node_;
+};
+
+class SliceCuda final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    copy_selection(sliced_selection(context.inputs()), context);
+  }
+};
+
+class CopyCuda final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    copy_tensor(context.input(0), context.output(0), stream_of(context));
+  }
+};
+
+class ConcatCuda final : public Kernel {
+ public:
+  explicit ConcatCuda(const Node& node) : axis_(node.required("axis")) {}
+
+  void run(KernelContext& context) const override {
+    Tensor& output = context.output(0);
+    PartWalker parts(output, axis_);
+    for (size_t index = 0; index < context.inputs().size(); ++index) {
+      const Tensor& part = context.input(index);
+      copy_region(part.shape(), part, Region::whole(part), output, parts.next(part),
+                  stream_of(context));
+    }
+  }
+
+ private:
+  int64_t axis_;
+};
+
+class SplitCuda final : public Kernel {
+ public:
+  explicit SplitCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
+
+  void run(KernelContext& context) const override {
+    PartWalker parts(context.input(0), axis_);
+    for (size_t index = 0; index < context.output_count(); ++index) {
+      Tensor& part = context.output(index);
+      copy_region(part.shape(), context.input(0), parts.next(part), part, Region::whole(part),
+                  stream_of(context));
+    }
+  }
+
+ private:
+  int64_t axis_;
+};
+
+class Remapping : public Kernel {
+ public:
+  uint64_t scratch_bytes(const KernelContext& context) const final {
+    return remap_scratch_bytes(context);
+  }
+};
+
+class TileCuda final : public Remapping {
+ public:
+  void run(KernelContext& context) const override {
+    const Shape& input = context.input(0).shape();
+    remap(context, [&](int axis, int64_t position) { return position % input[axis]; });
+  }
+};
+
+class PadCuda final : public Remapping {
+ public:
+  explicit PadCuda(const Node& node) : mode_(pad_mode(node)) {}
+
+  void run(KernelContext& context) const override {
+    const Padding padding(context.inputs());
+    const Tensor* value = context.inputs().find(2);
+    remap(
+        context,
+        [&](int axis, int64_t position) { return padding.source_of(mode_, axis, position); }, 0,
+        value != nullptr ? value->data() : nullptr);
+  }
+
+ private:
+  PadMode mode_;
+};
+
+template <typename T>
+__global__ void count_up(T start, T delta, T* output, int64_t count) {
+  for (const int64_t index : grid_range(count)) {
+    output[index] = wrapping_add(start, wrapping_multiply(static_cast<T>(index), delta));
+  }
+}
+
+class RangeCuda final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    Tensor& output = context.output(0);
+    DeviceNumbers::visit(output.type(), [&]<typename T>() {
+      launch_over(output.element_count(), stream_of(context), count_up<T>,
+                  scalar_as<T>(context.input(0)), scalar_as<T>(context.input(2)),
+                  elements<T>(output), output.element_count());
+    });
+  }
+};
+
+class ConstantOfShapeCuda final : public Kernel {
+ public:
+  explicit ConstantOfShapeCuda(const Node& node) : node_(node) {}
+
+  void prepare(Preparation& preparation) override {
+    if (const auto* constant = node_.find<ConstantPointer>("value")) {
+      const Tensor value = preparation.load(**constant);
+      std::memcpy(&bits_, value.data(), value.byte_count());
+    }
+  }
+
+  void run(KernelContext& context) const override {
+    Tensor& output = context.output(0);
+    visit_by_size(output.type(), [&]<typename T>() {
+      launch_over(output.element_count(), stream_of(context), count_up<T>, static_cast<T>(bits_), 0,
+                  elements<T>(output), output.element_count());
+    });
+  }
+
+ private:
+  const Node& node_;
+  uint64_t bits_ = 0;
+};
+
+TARE_CUDA_KERNEL(Transpose, TransposeCuda).layouts(Reads::any, Writes::row_major);
+TARE_CUDA_KERNEL(Slice, SliceCuda).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Expand, CopyCuda).layouts(Reads::any, Writes::like_input).in_place();
+TARE_CUDA_ENGINE = engine_of<CopyCuda>("tare.Reorder").in_place();
+TARE_CUDA_KERNEL(Concat, ConcatCuda).layouts(Reads::any_everywhere, Writes::like_input);
+TARE_CUDA_KERNEL(Split, SplitCuda).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Tile, TileCuda).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Pad, PadCuda).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Range, RangeCuda).types(DeviceNumbers::values);
+TARE_CUDA_KERNEL(ConstantOfShape, ConstantOfShapeCuda);
+
+}  // namespace
+}  // namespace tare::internal::cuda

@@ -1,0 +1,185 @@
+// Devices, errors and planted failures.
+#include "tests/cudasim/machine.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <sstream>
+#include <utility>
+
+#include "core/base/byte_size.h"
+
+namespace cudasim {
+namespace {
+
+Settings settings_from_environment() {
+  Settings settings;
+  if (const char* list = std::getenv("TARE_SIM_DEVICES")) {  // NOLINT(concurrency-mt-unsafe)
+    settings.devices.clear();
+    std::istringstream sizes(list);
+    for (std::string size; std::getline(sizes, size, ',');) {
+      settings.devices.push_back(tare::internal::parse_bytes(size, 0));
+    }
+  }
+  return settings;
+}
+
+cudaError_t& last_error() {
+  thread_local cudaError_t status = cudaSuccess;
+  return status;
+}
+
+bool exists(int device) { return device >= 0 && device < std::ssize(machine().settings.devices); }
+
+}  // namespace
+
+void violation(const char* rule, std::string_view what) {
+  std::cerr << "simulated CUDA: rule " << rule << " is broken: " << what << '\n';
+  std::abort();
+}
+
+Machine& machine() {
+  // Never destroyed, because static objects may free memory while the process exits.
+  static Machine* const state = [] {
+    auto fresh = std::make_unique<Machine>();
+    fresh->settings = settings_from_environment();
+    fresh->used_bytes.resize(fresh->settings.devices.size());
+    return fresh.release();
+  }();
+  return *state;
+}
+
+int& current_device() {
+  thread_local int device = 0;
+  return device;
+}
+
+cudaError_t noted(cudaError_t status) {
+  if (status != cudaSuccess) {
+    last_error() = status;
+  }
+  return status;
+}
+
+Call::Call(std::string_view function, Kind kind) : lock_(machine().mutex) {
+  Machine& state = machine();
+  const std::vector<std::string>& names = state.failing_functions;
+  if (!state.settings.has_driver || state.settings.devices.empty()) {
+    refusal_ = state.settings.has_driver ? cudaErrorNoDevice : cudaErrorInsufficientDriver;
+  } else if (state.failures_left > 0 &&
+             (names.empty() ? kind != Kind::frees : std::ranges::count(names, function) > 0) &&
+             state.calls_before_failure-- <= 0) {
+    --state.failures_left;
+    state.has_failed = true;
+    refusal_ = kind == Kind::allocates ? cudaErrorMemoryAllocation : cudaErrorUnknown;
+  }
+}
+
+bool Machine::charge(int device, uint64_t bytes) {
+  if (bytes > settings.devices[device] - used_bytes[device]) {
+    return false;
+  }
+  used_bytes[device] += bytes;
+  counts.device_bytes += bytes;
+  return true;
+}
+
+void Machine::refund(int device, uint64_t bytes) {
+  used_bytes[device] -= bytes;
+  counts.device_bytes -= bytes;
+}
+
+void restart(const Settings& settings) {
+  Machine& state = machine();
+  const std::scoped_lock lock(state.mutex);
+  require(state.counts.objects == 0, "P1", "memory, a stream or a handle has leaked");
+  state.settings = settings;
+  state.counts = {};
+  state.used_bytes.assign(settings.devices.size(), 0);
+  state.streams.clear();
+  stop_failing();
+  current_device() = 0;
+  last_error() = cudaSuccess;
+}
+
+void leave_free(int device, uint64_t bytes) {
+  const std::scoped_lock lock(machine().mutex);
+  machine().used_bytes[device] = machine().settings.devices[device] - bytes;
+}
+
+void fail_calls(std::vector<std::string> functions, int64_t skipped, int64_t count) {
+  Machine& state = machine();
+  const std::scoped_lock lock(state.mutex);
+  state.failing_functions = std::move(functions);
+  state.calls_before_failure = skipped;
+  state.failures_left = count;
+}
+
+bool stop_failing() {
+  const std::scoped_lock lock(machine().mutex);
+  machine().failures_left = 0;
+  return std::exchange(machine().has_failed, false);
+}
+
+Counts counts() {
+  const std::scoped_lock lock(machine().mutex);
+  return machine().counts;
+}
+
+}  // namespace cudasim
+
+using namespace cudasim;
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error(), cudaSuccess); }
+
+const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaErrorMemoryAllocation ? "out of memory" : "a simulated error";
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  const Call call("cudaGetDeviceCount");
+  if (call.refusal() == cudaSuccess) {
+    *count = static_cast<int>(machine().settings.devices.size());
+  }
+  return noted(call.refusal());
+}
+
+// Selecting a device is a part of every release, so these two fail only when they are named.
+cudaError_t cudaGetDevice(int* device) {
+  const Call call("cudaGetDevice", Call::Kind::frees);
+  if (call.refusal() == cudaSuccess) {
+    *device = current_device();
+  }
+  return noted(call.refusal());
+}
+
+cudaError_t cudaSetDevice(int device) {
+  const Call call("cudaSetDevice", Call::Kind::frees);
+  if (call.refusal() != cudaSuccess || !exists(device)) {
+    return noted(call.refusal() != cudaSuccess ? call.refusal() : cudaErrorInvalidDevice);
+  }
+  current_device() = device;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
+  const Call call("cudaGetDeviceProperties");
+  if (call.refusal() != cudaSuccess || !exists(device)) {
+    return noted(call.refusal() != cudaSuccess ? call.refusal() : cudaErrorInvalidDevice);
+  }
+  const Settings& settings = machine().settings;
+  *prop = {};
+  std::ranges::copy(std::string_view("simulated"), prop->name);
+  prop->totalGlobalMem = settings.devices[device];
+  prop->hostNumaId = settings.first_numa_node < 0 ? -1 : settings.first_numa_node + device;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  const Call call("cudaMemGetInfo");
+  if (call.refusal() == cudaSuccess) {
+    *total = machine().settings.devices[current_device()];
+    *free = *total - machine().used_bytes[current_device()];
+  }
+  return noted(call.refusal());
+}

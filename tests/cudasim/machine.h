@@ -1,0 +1,122 @@
+// The simulator's whole state, and the frame that every simulated call runs in.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string_view>
+
+#include "tests/cudasim/control.h"
+
+namespace cudasim {
+
+/// Ends the test where real CUDA would do something undefined, or where we forbid what it allows.
+/// The rules are listed in README.md.
+[[noreturn]] void violation(const char* rule, std::string_view what);
+
+inline void require(bool holds, const char* rule, std::string_view what) {
+  if (!holds) {
+    violation(rule, what);
+  }
+}
+
+/// A block of device or pinned memory, or one mapping.
+struct Region {
+  enum class Kind : uint8_t { block, mapping, pinned };
+
+  Kind kind;
+  uintptr_t start;
+  uint64_t bytes;
+  int device;
+  /// False for a mapping until access is granted.
+  bool accessible = true;
+  /// The chunk that a mapping shows.
+  uint64_t chunk = 0;
+
+  uintptr_t end() const { return start + bytes; }
+};
+
+struct Work {
+  std::function<void()> run;
+  /// Addresses that it was given.
+  std::vector<uintptr_t> uses;
+};
+
+struct Queue {
+  int device;
+  std::deque<Work> work;
+  bool destroyed = false;
+};
+
+struct Machine {
+  std::recursive_mutex mutex;
+  Settings settings;
+  Counts counts;
+  /// For each device: ours, and another process's.
+  std::vector<uint64_t> used_bytes;
+  std::map<uintptr_t, Region> regions;
+  std::map<cudaStream_t, std::unique_ptr<Queue>> streams;
+
+  std::vector<std::string> failing_functions;
+  int64_t calls_before_failure = 0;
+  int64_t failures_left = 0;
+  bool has_failed = false;
+
+  /// Takes device memory if there is that much.
+  bool charge(int device, uint64_t bytes);
+  void refund(int device, uint64_t bytes);
+
+  /// Null if the address is in none.
+  const Region* region_at(uintptr_t address) const;
+  /// Whether the range lies in one block, or in adjoining mappings, that `device` may use.
+  bool is_on_device(const void* start, uint64_t bytes, int device) const;
+  bool is_pinned(const void* start, uint64_t bytes) const;
+  void require_unused(const Region& region, const char* rule) const;
+
+  /// Rejects the default stream and one that is not alive.
+  Queue& queue_of(cudaStream_t stream);
+  void enqueue(Queue& queue, Work work);
+  void drain(Queue& queue);
+  void drain_device(int device);
+};
+
+Machine& machine();
+int& current_device();
+
+/// Holds the lock for one call, and decides whether it is to fail.
+class Call {
+ public:
+  enum class Kind : uint8_t { ordinary, allocates, frees };
+
+  explicit Call(std::string_view function, Kind kind = Kind::ordinary);
+
+  /// cudaSuccess unless there is no driver or a failure was asked for.
+  cudaError_t refusal() const { return refusal_; }
+
+ private:
+  std::scoped_lock<std::recursive_mutex> lock_;
+  cudaError_t refusal_ = cudaSuccess;
+};
+
+/// Notes an error in the thread's last-error slot, and gives it back.
+cudaError_t noted(cudaError_t status);
+
+/// Fills the start of new memory, which must be writable, with bits that make a NaN.
+void poison(uintptr_t start, uint64_t bytes);
+/// Lets this process touch the pages around a range, or not.
+void set_access(uintptr_t start, uint64_t bytes, bool open);
+/// Fresh pages that nothing may touch, at `address` if that is not 0.
+uintptr_t map_hidden(uintptr_t address, uint64_t bytes);
+void unmap(uintptr_t start, uint64_t bytes);
+
+inline void* to_pointer(uintptr_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+inline uintptr_t to_address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+}  // namespace cudasim

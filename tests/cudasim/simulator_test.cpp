@@ -1,0 +1,242 @@
+// The simulator's own tests: each plants one kind of mistake, and sees it caught.
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <gmock/gmock.h>
+
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "tests/cudasim/control.h"
+#include "tests/cudasim/kernel.h"
+
+namespace cudasim {
+namespace {
+
+constexpr size_t count = 64;
+constexpr size_t bytes = count * sizeof(float);
+constexpr size_t granule = size_t{2} << 20U;
+
+void fill(float* values, float value) { values[threadIdx.x] = value; }
+
+/// Each thread reads its neighbour's number.
+void pass_along(float* values, bool with_barrier) {
+  auto* shared = shared_memory<float>();
+  shared[threadIdx.x] = static_cast<float>(threadIdx.x);
+  if (with_barrier) {
+    __syncthreads();
+  }
+  values[threadIdx.x] = shared[threadIdx.x == 0 ? 0 : threadIdx.x - 1];
+}
+
+void sum_lanes(float* values) {
+  auto sum = static_cast<float>(threadIdx.x);
+  for (int distance = 16; distance > 0; distance /= 2) {
+    sum += __shfl_xor_sync(~0U, sum, distance);
+  }
+  values[threadIdx.x] = sum;
+}
+
+void leave_early() {
+  if (threadIdx.x > 0) {
+    __syncthreads();
+  }
+}
+
+template <typename Function>
+Function* driver(const char* name) {
+  void* function = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &function, 10020, 0, nullptr);
+  return reinterpret_cast<Function*>(function);
+}
+
+#define DRIVER(name) driver<decltype(name)>(#name)
+
+class Simulator : public testing::Test {
+ protected:
+  void SetUp() override { start({.devices = {size_t{64} << 20U, size_t{64} << 20U}}); }
+  void TearDown() override { stop(); }
+
+  void start(const Settings& settings) {
+    restart(settings);
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    cudaMalloc(reinterpret_cast<void**>(&device), bytes);
+    cudaHostAlloc(reinterpret_cast<void**>(&host), bytes, cudaHostAllocPortable);
+  }
+
+  void stop() const {
+    cudaStreamSynchronize(stream);
+    cudaFree(device);
+    cudaFreeHost(host);
+    cudaStreamDestroy(stream);
+  }
+
+  template <typename... Parameters>
+  void run(void (*kernel)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+    launch(kernel, 1, count, bytes, stream, arguments...);
+  }
+
+  std::span<float> download() const {
+    cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, stream);
+    cudaStreamSynchronize(stream);
+    return {host, count};
+  }
+
+  /// Two granules of addresses, with the first mapped and no access granted.
+  static CUdeviceptr map_one_granule() {
+    CUdeviceptr start = 0;
+    CUmemGenericAllocationHandle chunk = 0;
+    const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                         .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    DRIVER(cuMemAddressReserve)(&start, 2 * granule, 0, 0, 0);
+    DRIVER(cuMemCreate)(&chunk, granule, &properties, 0);
+    DRIVER(cuMemMap)(start, granule, 0, chunk, 0);
+    return start;
+  }
+
+  static float* grant(CUdeviceptr start, size_t size) {
+    const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, 0},
+                                 CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    DRIVER(cuMemSetAccess)(start, size, &access, 1);
+    return std::bit_cast<float*>(start);
+  }
+
+  /// C (3 x 5) = A' (3 x 2) B (2 x 5), with A at 0, B at 8 and C at `c_offset` in the device's
+  /// block.
+  cublasStatus_t multiply(int c_offset, int lda, bool sets_workspace_last) const {
+    cublasHandle_t handle = nullptr;
+    void* workspace = nullptr;
+    cublasCreate(&handle);
+    cudaMalloc(&workspace, 1U << 16U);
+    cublasSetWorkspace(handle, workspace, 1U << 16U);
+    cublasSetStream(handle, stream);
+    if (sets_workspace_last) {
+      cublasSetWorkspace(handle, workspace, 1U << 16U);
+    }
+    const float alpha = 2;
+    const float beta = 1;
+    const cublasStatus_t status =
+        cublasSgemmStridedBatched(handle, CUBLAS_OP_T, CUBLAS_OP_N, 3, 5, 2, &alpha, device, lda, 0,
+                                  device + 8, 2, 0, &beta, device + c_offset, 3, 0, 1);
+    cublasDestroy(handle);
+    cudaFree(workspace);
+    return status;
+  }
+
+  cudaStream_t stream = nullptr;
+  float* device = nullptr;
+  float* host = nullptr;
+};
+
+TEST_F(Simulator, NewMemoryHoldsNanAndIsHiddenFromTheHost) {
+  EXPECT_THAT(download(), testing::Each(testing::IsNan()));
+  EXPECT_DEATH(*static_cast<volatile float*>(device) = 0, "");
+}
+
+TEST_F(Simulator, WorkRunsAsLateAsItMayAndOnlyOnTheStreamThatIsWaitedFor) {
+  cudaStream_t other = nullptr;
+  cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+  launch(fill, 1, count, 0, other, device, 1);
+  EXPECT_TRUE(std::isnan(download()[0]));
+  cudaStreamSynchronize(other);
+  EXPECT_EQ(download()[0], 1);
+  cudaStreamDestroy(other);
+}
+
+TEST_F(Simulator, AMissingBarrierShowsInOneOfTheThreadOrders) {
+  stop();
+  start({.reversed = true});
+  run(pass_along, device, true);
+  EXPECT_EQ(download()[5], 4);
+  run(pass_along, device, false);
+  EXPECT_TRUE(std::isnan(download()[5]));
+}
+
+TEST_F(Simulator, ShufflesStayWithinAWarp) {
+  run(sum_lanes, device);
+  EXPECT_EQ(download()[31], 496);
+  EXPECT_EQ(download()[32], 496 + 32 * 32);
+}
+
+TEST_F(Simulator, AnErrorStaysInTheSlotUntilItIsRead) {
+  void* block = nullptr;
+  EXPECT_EQ(cudaMalloc(&block, size_t{65} << 20U), cudaErrorMemoryAllocation);
+  run(fill, device, 1);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorMemoryAllocation);
+  launch(fill, 0, count, 0, stream, device, 1);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidConfiguration);
+  fail_calls({"cudaMalloc"}, 0);
+  EXPECT_EQ(cudaMalloc(&block, 1), cudaErrorMemoryAllocation);
+}
+
+TEST_F(Simulator, CountsCopiesFromPageableMemory) {
+  std::array<float, count> pageable{};
+  cudaMemcpyAsync(device, pageable.data(), bytes, cudaMemcpyHostToDevice, stream);
+  download();
+  EXPECT_EQ(counts().pageable_copies, 1);
+}
+
+TEST_F(Simulator, TheProductMatchesATripleLoop) {
+  std::iota(host, host + count, 0.0F);
+  cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream);
+  EXPECT_EQ(multiply(20, 1, true), CUBLAS_STATUS_INVALID_VALUE);
+  ASSERT_EQ(multiply(20, 2, true), CUBLAS_STATUS_SUCCESS);
+  const std::span<float> result = download();
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 5; ++column) {
+      int expected = 20 + column * 3 + row;
+      for (int step = 0; step < 2; ++step) {
+        expected += 2 * (row * 2 + step) * (8 + column * 2 + step);
+      }
+      EXPECT_EQ(result[20 + column * 3 + row], expected);
+    }
+  }
+}
+
+TEST_F(Simulator, CatchesMistakesWithMemory) {
+  std::array<float, count> pageable{};
+  EXPECT_DEATH(run(fill, pageable.data(), 1), "rule M3");
+  EXPECT_DEATH((run(fill, device, 1), cudaFree(device)), "rule M2");
+  EXPECT_DEATH(cudaFree(device + 1), "rule M2");
+  EXPECT_DEATH(cudaFree(host), "rule M2");
+  EXPECT_DEATH(
+      (cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream), cudaFreeHost(host)),
+      "rule M5");
+  EXPECT_DEATH((run(fill, device + 1, 1), stop()), "rule P2");
+  EXPECT_DEATH(restart(), "rule P1");
+  EXPECT_DEATH(cudaMemcpyAsync(device, host, bytes, cudaMemcpyDeviceToHost, stream), "rule C1");
+  EXPECT_DEATH(cudaMemcpyAsync(device + 1, host, bytes, cudaMemcpyHostToDevice, stream), "rule C1");
+}
+
+TEST_F(Simulator, CatchesMistakesWithVirtualMemory) {
+  EXPECT_DEATH(run(fill, std::bit_cast<float*>(map_one_granule()), 1), "rule V7");
+  EXPECT_DEATH(grant(map_one_granule(), 2 * granule), "rule V7");
+  EXPECT_DEATH(DRIVER(cuMemUnmap)(map_one_granule(), granule / 2), "rule V8");
+  const auto unmap_in_use = [&] {
+    const CUdeviceptr start = map_one_granule();
+    run(fill, grant(start, granule), 1);
+    DRIVER(cuMemUnmap)(start, granule);
+  };
+  EXPECT_DEATH(unmap_in_use(), "rule V9");
+  EXPECT_DEATH(DRIVER(cuMemRelease)(12345678), "rule V10");
+  EXPECT_DEATH(DRIVER(cuMemAddressFree)(map_one_granule(), 2 * granule), "rule V11");
+  CUdeviceptr start = 0;
+  EXPECT_DEATH(DRIVER(cuMemAddressReserve)(&start, 4096, 0, 0, 0), "rule V3");
+}
+
+TEST_F(Simulator, CatchesMistakesWithLaunchesAndCublas) {
+  EXPECT_DEATH(launch(fill, 1, count, 0, nullptr, device, 1), "rule S2");
+  EXPECT_DEATH((cudaSetDevice(1), run(fill, device, 1)), "rule S7");
+  EXPECT_DEATH((cudaSetDevice(1), cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
+                run(fill, device, 1)),
+               "rule S8");
+  EXPECT_DEATH(launch(fill, 1, 512, 0, stream, device, 1), "rule L5");
+  EXPECT_DEATH((run(leave_early), download()), "rule L6");
+  EXPECT_DEATH((launch(pass_along, 1, count, 4, stream, device, true), download()), "rule L3");
+  EXPECT_DEATH(multiply(10, 2, true), "rule B3");
+  EXPECT_DEATH(multiply(60, 2, true), "rule M3");
+  EXPECT_DEATH(multiply(20, 2, false), "rule B10");
+}
+
+}  // namespace
+}  // namespace cudasim

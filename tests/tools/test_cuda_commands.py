@@ -1,0 +1,103 @@
+"""The command with allocators, plug-ins and simulated GPUs."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.command import SHAPES, assert_same
+from support.graphs import floats, single_node
+
+PICTURE = SHAPES / "picture.png"
+GIB = 1 << 30
+
+
+def winners(report):
+    return {item["kind"]: item["name"] for item in report["allocators"] if item["selected"]}
+
+
+def test_allocators_says_who_won_and_why_the_others_lost(on_cuda, build):
+    plugin = "--plugin", build / "lib" / "guard_page_plugin.so"
+    report = on_cuda.json("allocators", *plugin)
+    assert winners(report) == {"host": "pinned", "device": "growth"}
+    reasons = {item["name"]: item["reason"] for item in report["allocators"]}
+    assert reasons["guard_page"] == "pinned has a higher priority"
+    assert winners(on_cuda.json("allocators", "--allocator", "blocks"))["device"] == "blocks"
+
+    report = on_cuda.with_flags().json("allocators", *plugin)
+    assert winners(report) == {"host": "guard_page"}
+    assert report["allocators"][0]["reason"] == "CUDA is not enabled"
+
+
+def test_devices_lists_total_free_and_allowed_memory(on_cuda):
+    on_cuda.environment["TARE_SIM_DEVICES"] = "80GiB,2GiB"
+    cpu, large, small = on_cuda.json("devices", "--memory-limit", "4GiB")["devices"]
+    assert (cpu["name"], cpu["simulated"]) == ("cpu", False)
+    assert (large["name"], large["simulated"]) == ("cuda:0", True)
+    assert (large["total_bytes"], large["free_bytes"], large["limit_bytes"]) == (
+        80 * GIB,
+        80 * GIB,
+        4 * GIB,
+    )
+    assert GIB < small["limit_bytes"] < 2 * GIB
+    assert "simulated" in on_cuda.succeeds("devices")
+
+
+def test_without_a_driver_cuda_is_status_4_and_names_it(tare):
+    if len(tare.json("devices")["devices"]) > 1:
+        pytest.skip("this machine has a GPU")
+    assert "driver" in tare.fails("run", SHAPES, PICTURE, "--device", "cuda", status=4)
+
+
+def test_run_reports_pinned_memory_and_its_limit(on_cuda):
+    report = on_cuda.json("run", SHAPES, PICTURE, "--memory-limit", "64MiB", "--no-allow-growth")
+    assert (report["host_allocator"], report["cpu_fallbacks"]) == ("pinned", [])
+    assert 0 < report["memory"]["peak_bytes"] <= report["memory"]["limit_bytes"] == 64 << 20
+    assert "4 MiB" in on_cuda.fails("run", SHAPES, PICTURE, "--memory-limit", "4MiB", status=3)
+
+
+def test_bench_counts_device_work_and_gives_no_simulated_time(on_cuda):
+    report = on_cuda.json("bench", SHAPES, PICTURE, "--runs", "1", "--profile")
+    assert (report["simulated"], report["min_ms"], report["profile"][0]["ms"]) == (True, None, None)
+    assert 0 < report["device"]["waits"] < 60 < report["device"]["launches"]
+    assert report["device"]["uploaded_bytes"] >= 3 * 320 * 480 * 4
+    assert report["device"]["downloaded_bytes"] >= 6 * 320 * 480 * 4
+
+
+def test_info_lists_what_has_no_cuda_kernel(on_cuda):
+    assert on_cuda.json("info", SHAPES)["unsupported"] == []
+    model, _ = single_node("Dropout", floats(2))
+    assert [item["op"] for item in on_cuda.json("info", *on_cuda.save(model))["unsupported"]] == [
+        "Dropout"
+    ]
+
+
+def test_num_gpus_splits_a_batch(on_cuda):
+    on_cuda.environment["TARE_SIM_DEVICES"] = "1GiB,1GiB"
+    tare = on_cuda.with_flags()
+    a, b = floats(5, 4), floats(4, 3)
+    model, inputs = single_node("MatMul", a, b)
+    assert_same(tare.compute(model, inputs, "--num-gpus", "2", "--batch-axis", "0"), [a @ b])
+    assert "has 2" in tare.fails("run", "model.onnx", "--num-gpus", "3", status=4)
+    assert "-1" in tare.fails("run", "model.onnx", "--num-gpus", "-1")
+    assert "'tpu'" in tare.fails("run", "model.onnx", "--tpu", "pod", status=4)
+
+
+def test_the_arena_example_keeps_its_outputs_in_its_buffer(build):
+    text = subprocess.check_output([build / "bin" / "arena_allocator", SHAPES], text=True)
+    assert "allocator: arena" in text
+    assert text.count("is in the buffer") == 4
+
+
+def test_the_guard_page_example_serves_a_whole_run(tare, build):
+    plugin = "--plugin", build / "lib" / "guard_page_plugin.so"
+    assert tare.json("run", SHAPES, PICTURE, *plugin)["host_allocator"] == "guard_page"
+    assert "ABI version 2" in tare.fails("allocators", "--plugin", build / "lib" / "future_abi.so")
+
+
+def test_the_async_example_serves_weights_and_activations(on_cuda, build):
+    command = [build / "bin" / "async_allocator_simulated", SHAPES]
+    text = subprocess.check_output(command, env=os.environ | on_cuda.environment, text=True)
+    weights, others = map(int, re.findall(r"\d+", text))
+    assert min(weights, others) > 30
