@@ -55,7 +55,10 @@ Function* driver(const char* name) {
 class Simulator : public testing::Test {
  protected:
   void SetUp() override { start({.devices = {size_t{64} << 20U, size_t{64} << 20U}}); }
-  void TearDown() override { stop(); }
+  void TearDown() override {
+    stop();
+    restart();
+  }
 
   void start(const Settings& settings) {
     restart(settings);

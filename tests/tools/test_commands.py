@@ -116,7 +116,6 @@ def test_bench_measures_profiles_and_traces(tare, tmp_path):
         (("run", SHAPES, PICTURE, PICTURE), 2, "more files than inputs"),
         (("run", SHAPES, PICTURE, "--threads", "0"), 2, "--threads"),
         (("run", SHAPES, PICTURE, "--device", "gpu"), 2, "gpu"),
-        (("run", SHAPES, PICTURE, "--device", "cuda:99"), 4, "cuda"),
         (("run", SHAPES, PICTURE, "--allocator", "other"), 2, "there are: "),
         (("run", SHAPES, PICTURE, "--engine", "other"), 2, "no engine is named 'other'"),
         (("run", SHAPES, PICTURE, "--memory-limit", "lots"), 2, "lots"),

@@ -80,6 +80,7 @@ def test_num_gpus_splits_a_batch(on_cuda):
     model, inputs = single_node("MatMul", a, b)
     assert_same(tare.compute(model, inputs, "--num-gpus", "2", "--batch-axis", "0"), [a @ b])
     assert "has 2" in tare.fails("run", "model.onnx", "--num-gpus", "3", status=4)
+    assert "the last is cuda:1" in tare.fails("run", "model.onnx", "--device", "cuda:2", status=4)
     assert "-1" in tare.fails("run", "model.onnx", "--num-gpus", "-1")
     assert "'tpu'" in tare.fails("run", "model.onnx", "--tpu", "pod", status=4)
 
