@@ -35,7 +35,7 @@ class Workload:
 
 
 WORKLOADS = {
-    "mask_rcnn": Workload(EXPORTED / "mask_rcnn", 3),
+    "mask_rcnn": Workload(EXPORTED / "mask_rcnn", 2),
     "resnet50": Workload(EXPORTED / "resnet50", 40),
     "resnet50_batch8": Workload(EXPORTED / "resnet50", 8, {"image": "8x3x224x224"}),
     "resnet50_tenfold": Workload(EXPORTED / "resnet50", 8, {"image": "1x3x704x704"}),

@@ -21,6 +21,7 @@ from mask_rcnn import export_mask_rcnn, full_size_mask_rcnn, seeded_mask_rcnn, s
 
 SEEDED = "seeded weights (the pretrained ones could not be downloaded)"
 SENTENCES = ("Tare is the weight of the empty container.", "We want ours near zero.")
+PICTURE_AXES = {0: "batch", 2: "height", 3: "width"}
 Tensors = Mapping[str, torch.Tensor]
 
 
@@ -69,7 +70,7 @@ def _resnet50() -> Network:
         model, weights = kind(transformers.ResNetConfig(num_labels=1000)), SEEDED
         settle_batch_norms(model, data_sets[1]["image"])
     return Network(
-        FirstOutput(model, ("pixel_values",)), weights, data_sets, {0: "batch"}, "logits"
+        FirstOutput(model, ("pixel_values",)), weights, data_sets, PICTURE_AXES, "logits"
     )
 
 
@@ -121,7 +122,7 @@ def _export_network(build: Callable[[], Network], case: Path, *, dynamo: bool) -
             shapes[tensor] = dict.fromkeys(network.free_axes, torch.export.Dim.DYNAMIC)
         export(dynamo=True, dynamic_shapes=shapes.dynamic_shapes(module, tuple(example.values())))
     else:
-        axes = dict.fromkeys([*example, network.output], network.free_axes)
+        axes = dict.fromkeys(example, network.free_axes)
         export(dynamo=False, opset_version=17, dynamic_axes=axes)
     return network.weights
 

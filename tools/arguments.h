@@ -35,6 +35,7 @@ struct Arguments {
   bool optimize = true;
   bool json = false;
 
+  bool each = false;
   std::string output;
   std::string draw;
   float min_score = 0.5F;

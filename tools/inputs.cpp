@@ -32,13 +32,13 @@ Shape parse_shape(std::string_view text) {
 
 class InputReader {
  public:
-  InputReader(const Model& model, const Arguments& arguments, const TensorFactory& memory)
-      : model_(model), arguments_(arguments), memory_(memory) {}
+  InputReader(const Model& model, const PictureArguments& picture, const TensorFactory& memory)
+      : model_(model), picture_(picture), memory_(memory) {}
 
   /// Named files go first, so that the others fill the inputs that are left, in order.
-  CommandInputs read() && {
+  CommandInputs read(const std::vector<std::string>& files) && {
     for (const bool named : {true, false}) {
-      for (const std::string& argument : arguments_.inputs) {
+      for (const std::string& argument : files) {
         std::error_code ignored;
         const size_t equals = argument.find('=');
         if (named != (equals != std::string::npos && !std::filesystem::exists(argument, ignored))) {
@@ -102,13 +102,13 @@ class InputReader {
   }
 
   void give_picture(const Port& port, Tensor picture) {
-    if (!arguments_.picture.resize.empty()) {
-      const Shape size = parse_shape(arguments_.picture.resize);
+    if (!picture_.resize.empty()) {
+      const Shape size = parse_shape(picture_.resize);
       TARE_CHECK(size.rank() <= 2 && size.element_count() > 0,
-                 "expected --resize HEIGHTxWIDTH, but got '{}'", arguments_.picture.resize);
+                 "expected --resize HEIGHTxWIDTH, but got '{}'", picture_.resize);
       picture = resize_picture(picture, size[0], size[size.rank() - 1], memory_);
     }
-    give(port, picture_to_input(picture, port, arguments_.picture, memory_));
+    give(port, picture_to_input(picture, port, picture_, memory_));
     if (!is_present(inputs_.picture)) {
       inputs_.picture = picture;
     }
@@ -129,12 +129,13 @@ class InputReader {
         }
       }
     }
-    fail(ErrorCode::invalid_argument, "there are more files than inputs; the model takes: {}",
+    fail(ErrorCode::invalid_argument,
+         "there are more files than inputs; the model takes: {}; use --each for several requests",
          join(model_.inputs, &Port::name));
   }
 
   const Model& model_;
-  const Arguments& arguments_;
+  const PictureArguments& picture_;
   const TensorFactory& memory_;
   CommandInputs inputs_;
 };
@@ -153,9 +154,17 @@ Tensor seeded_tensor(DataType type, const Shape& shape, std::mt19937& random,
 
 }  // namespace
 
-CommandInputs read_inputs(const Model& model, const Arguments& arguments,
-                          const TensorFactory& memory) {
-  return InputReader(model, arguments, memory).read();
+std::vector<CommandInputs> read_requests(const Model& model, const Arguments& arguments,
+                                         const TensorFactory& memory) {
+  if (!arguments.each || arguments.inputs.empty()) {
+    return {InputReader(model, arguments.picture, memory).read(arguments.inputs)};
+  }
+  std::vector<CommandInputs> requests;
+  requests.reserve(arguments.inputs.size());
+  for (const std::string& file : arguments.inputs) {
+    requests.push_back(InputReader(model, arguments.picture, memory).read({file}));
+  }
+  return requests;
 }
 
 void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,

@@ -12,9 +12,10 @@ struct CommandInputs {
   Tensor picture;
 };
 
-/// A file's content decides how it is read.
-CommandInputs read_inputs(const Model& model, const Arguments& arguments,
-                          const TensorFactory& memory);
+/// One request from all the files or, with --each, one from each. A file's content decides how it
+/// is read.
+std::vector<CommandInputs> read_requests(const Model& model, const Arguments& arguments,
+                                         const TensorFactory& memory);
 
 /// Makes up the inputs that are still missing, the same way in every run. Floats lie in [0, 1) and
 /// integers are 0 or 1, so that they are valid as indices and as masks.

@@ -51,11 +51,11 @@ LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
 
   const TensorFactory memory(host_memory(devices.front(), arguments.allocator).allocator,
                              Purpose::output);
-  inputs_ = read_inputs(model, arguments, memory);
+  requests_ = read_requests(model, arguments, memory);
   if (missing == MissingInputs::seed) {
-    add_seeded_inputs(model, arguments, memory, inputs_.tensors);
+    add_seeded_inputs(model, arguments, memory, requests_.front().tensors);
   }
-  for (const auto& [name, tensor] : inputs_.tensors) {
+  for (const auto& [name, tensor] : requests_.front().tensors) {
     options.session.expected_shapes[name] = tensor.shape();
   }
 
@@ -72,9 +72,16 @@ MemoryUsage LoadedModel::memory() const {
   return highest;
 }
 
-std::vector<Tensor> LoadedModel::run() const {
-  return batch_axis_ ? replicas_->run_split(inputs_.tensors, *batch_axis_)
-                     : program().run(inputs_.tensors);
+std::vector<std::vector<Tensor>> LoadedModel::run() const {
+  if (batch_axis_) {
+    return {replicas_->run_split(requests_.front().tensors, *batch_axis_)};
+  }
+  if (requests_.size() == 1) {
+    return {program().run(requests_.front().tensors)};
+  }
+  std::vector<TensorMap> inputs(requests_.size());
+  std::ranges::transform(requests_, inputs.begin(), &CommandInputs::tensors);
+  return replicas_->run_each(inputs);
 }
 
 }  // namespace tare::internal

@@ -23,7 +23,8 @@ class LoadedModel {
  public:
   LoadedModel(const Arguments& arguments, MissingInputs missing);
 
-  CommandInputs& inputs() { return inputs_; }
+  /// There is one, unless each file is a request.
+  std::vector<CommandInputs>& requests() { return requests_; }
   /// On the first device.
   const Program& program() const { return *replicas_->programs().front(); }
   /// Without the time to read the inputs.
@@ -31,14 +32,16 @@ class LoadedModel {
   /// The highest of any device.
   MemoryUsage memory() const;
 
-  /// On all the devices if there is a batch axis, and else on the first.
-  std::vector<Tensor> run() const;
-  /// On the first device.
-  void probe(const RunProbes& probes) const { program().run(inputs_.tensors, {}, probes); }
+  /// Each request's outputs. The devices share out the requests, or the batch if it has an axis.
+  std::vector<std::vector<Tensor>> run() const;
+  /// The first request, on the first device.
+  void probe(const RunProbes& probes) const {
+    program().run(requests_.front().tensors, {}, probes);
+  }
 
  private:
   std::optional<int> batch_axis_;
-  CommandInputs inputs_;
+  std::vector<CommandInputs> requests_;
   std::unique_ptr<Replicas> replicas_;
   Milliseconds load_time_;
 };

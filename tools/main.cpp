@@ -27,6 +27,11 @@ class CommandLine {
                    "List and paint detections from this score up")
         ->capture_default_str();
 
+    run.add_flag("--each", arguments_.each,
+                 "Take each INPUT as a request of its own, and share them out among the GPUs")
+        ->excludes("--draw")
+        ->excludes("--batch-axis");
+
     add_model_command("info", "Describe a model, and list the operators that a device lacks",
                       info_command);
 

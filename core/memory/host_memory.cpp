@@ -52,7 +52,7 @@ template <typename Accepts>
 MemorySource best_where(const AllocatorQuery& query, const char* wanted, const Accepts& accepts) {
   for (const EntryPointer& entry : allocator_registry(MemoryKind::host).entries()) {
     if (!entry->refusal || !entry->refusal(query)) {
-      if (std::shared_ptr<Allocator> allocator = put_in_service(entry, query);
+      if (const std::shared_ptr<Allocator> allocator = put_in_service(entry, query);
           accepts(allocator->traits())) {
         return {entry->name, allocator};
       }

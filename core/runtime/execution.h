@@ -37,7 +37,7 @@ class Execution final : private KernelHost {
   void run_step(const Step& step, Frame& frame);
   void gather_inputs(Frame& frame, Side side);
   void place_step(Frame& frame);
-  bool suits_the_host(Frame& frame);
+  static bool suits_the_host(Frame& frame);
   void compute(Frame& frame);
 
   RunValues& values_;

@@ -91,6 +91,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   const float* a = tile.a;
   const float* b = tile.b;
   const float* ahead = tile.prefetch;
+#pragma GCC unroll 2
   for (const float* end = a + tile.depth; a != end; ++a, b += vectors * lanes) {
     __builtin_prefetch(ahead, 0, 2);
     ahead += tile.prefetch_step;

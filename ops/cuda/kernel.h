@@ -15,9 +15,8 @@ using DeviceTypes = DeviceNumbers::With<bool>;
 
 /// An engine that waits for the library's entry point to register it.
 struct DeferredEngine {
-  DeferredEngine(const EngineBuilder& builder) {
-    all().push_back(builder);
-  }  // NOLINT(*-explicit-*)
+  // NOLINTNEXTLINE(*-explicit-*)
+  DeferredEngine(const EngineBuilder& builder) { all().push_back(builder); }
 
   static std::vector<EngineBuilder>& all() {
     static std::vector<EngineBuilder> builders;

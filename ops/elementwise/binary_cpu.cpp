@@ -71,16 +71,39 @@ class WhereCpu final : public Kernel {
         {strides_within(output, rank), strides_within(context.input(0), rank),
          strides_within(context.input(1), rank), strides_within(context.input(2), rank)});
     visit_by_size(output.type(), [&]<typename T>() {
-      T* out = elements<T>(output);
-      const bool* condition = elements<bool>(context.input(0));
-      const T* chosen = elements<T>(context.input(1));
-      const T* other = elements<T>(context.input(2));
-      context.threads().for_ranges(output.element_count(), 2, [&](int64_t begin, int64_t end) {
-        walk.for_each_element(begin, end, [=](const StridedWalk<4>::Offsets& at) {
-          out[at[0]] = condition[at[1]] ? chosen[at[2]] : other[at[3]];
+      context.threads().for_ranges(output.element_count(), 1, [&](int64_t begin, int64_t end) {
+        walk.for_each_run(begin, end, [&](const Offsets& at, int64_t length) {
+          choose_run(elements<uint8_t>(context.input(0)) + at[1],
+                     elements<T>(context.input(1)) + at[2], elements<T>(context.input(2)) + at[3],
+                     walk.axis(0).strides, length, elements<T>(output) + at[0]);
         });
       });
     });
+  }
+
+ private:
+  using Offsets = StridedWalk<4>::Offsets;
+
+  template <typename T>
+  static void choose_run(const uint8_t* condition, const T* chosen, const T* other,
+                         const Offsets steps, int64_t length, T* out) {
+    const auto loop = [&](auto condition_step, auto chosen_step, auto other_step) {
+      for (int64_t index = 0; index < length; ++index) {
+        const T first = chosen[index * chosen_step];
+        const T second = other[index * other_step];
+        out[index] = condition[index * condition_step] != 0 ? first : second;
+      }
+    };
+    // Masking, with a single value on one side, is the case worth vectorising.
+    constexpr std::integral_constant<int64_t, 0> zero;
+    constexpr std::integral_constant<int64_t, 1> one;
+    if (steps == Offsets{1, 1, 0, 1}) {
+      loop(one, zero, one);
+    } else if (steps == Offsets{1, 1, 1, 0}) {
+      loop(one, one, zero);
+    } else {
+      loop(steps[1], steps[2], steps[3]);
+    }
   }
 };
 

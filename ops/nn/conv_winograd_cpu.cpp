@@ -40,9 +40,9 @@ struct Schedule {
     tiles_down = ceil_divide(output.height, side);
     tiles_across = ceil_divide(output.width, side);
     tiles = output.count * tiles_down * tiles_across;
-    // Weights that stay in L2 leave room for a small block. Those that do not are streamed past
-    // each block, which must be large enough to pay for that.
-    const int64_t wanted = channels * output.channels <= 4096 ? 4 * tile_rows : 12 * tile_rows;
+    // The weights are streamed past each block, which must be large enough to pay for that. Those
+    // that stay in L2 cost less to stream.
+    const int64_t wanted = (channels * output.channels <= 4096 ? 8 : 12) * tile_rows;
     shared = threads > 1 && tiles < wanted * threads * 3 / 4;
     blocks = shared ? 1 : std::min(tiles, round_up(ceil_divide(tiles, wanted), threads));
     block_tiles = std::min(tiles, round_up(ceil_divide(tiles, blocks), tile_rows));
@@ -152,7 +152,7 @@ class WinogradConvolution final : public TunedConvolution {
 /// The time for one convolution, in multiplications. A `side` of 1 is the direct method.
 double estimate_cost(int side, const Shape& input, const Shape& weights) {
   // Reading a weight from memory takes as long as this many multiplications by it.
-  constexpr double weight_read = 16;
+  constexpr double weight_read = 26;
   // The same for transforming one channel of one point.
   constexpr double transform = 24;
   const auto tiles = static_cast<double>(input[0]) *

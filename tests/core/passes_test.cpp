@@ -187,6 +187,14 @@ TEST_F(Passes, ExpandedScatterIndicesAreNeverMade) {
                    {"Shape", "tare.ScatterExpanded", "tare.ScatterExpanded"});
 }
 
+TEST_F(Passes, IndicesThatAreTiledAndNotExpandedStay) {
+  const ValueId updates = input({2, 3});
+  const ValueId indices = node("Tile", {node("Reshape", {integers({1, 0}), integers({2, 1})}),
+                                        node("Shape", {input({1, 3})})});
+  expect_operators(node("ScatterElements", {input({4, 3}), indices, updates}),
+                   {"Shape", "Tile", "ScatterElements"});
+}
+
 TEST_F(Passes, ALoopAppendsInPlace) {
   const auto program = optimise(joining_loop(0));
   EXPECT_THAT(program->model().graph.nodes[0].integers(loop_attribute::appended),
@@ -207,7 +215,7 @@ TEST_F(Passes, ChannelsLastSpansARegionWithOneReorderAtEachEnd) {
 TEST_F(Passes, TheExpectedShapeChoosesTheEngineAndOtherShapesStillRun) {
   output(node("Conv", {node("Relu", {input({1, 128, 5, 6})}), weight({128, 128, 3, 3})}));
   for (const auto& [side, engine] :
-       {std::pair(3, "direct"), std::pair(8, "winograd2"), std::pair(56, "winograd4")}) {
+       {std::pair(3, "direct"), std::pair(12, "winograd2"), std::pair(56, "winograd4")}) {
     const auto program = load({{.expected_shapes = {{"input0", {1, 128, side, side}}}}});
     EXPECT_EQ(std::ranges::find(program->model().graph.nodes, "Conv", &Node::op)->engine->name,
               engine);

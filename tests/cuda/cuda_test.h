@@ -20,8 +20,8 @@ inline constexpr Device gpu{DeviceKind::cuda, 0};
 /// Points tare at the back end that goes with this program, and says whether a device answers.
 inline bool prepare_cuda() {
 #ifdef TARE_SIMULATED_CUDA
-  setenv("TARE_CUDA_BACKEND", (build_folder() / "sim/libtare_cuda.so").c_str(),
-         1);  // NOLINT(concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  setenv("TARE_CUDA_BACKEND", (build_folder() / "sim/libtare_cuda.so").c_str(), 1);
 #else
   unsetenv("TARE_CUDA_BACKEND");  // NOLINT(concurrency-mt-unsafe)
 #endif

@@ -62,9 +62,7 @@ struct Row {
   double tolerance = 3e-6;
 };
 
-void PrintTo(const Row& row, std::ostream* text) {
-  *text << row.name;
-}  // NOLINT(readability-identifier-naming)
+void PrintTo(const Row& row, std::ostream* text) { *text << row.name; }
 
 void unary(Cases& c, int64_t n) {
   for (const char* op :

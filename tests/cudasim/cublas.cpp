@@ -154,6 +154,9 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
   const Call call("cublasDestroy", Call::Kind::frees);
+  if (call.refusal() != cudaSuccess) {
+    return status_of(call);
+  }
   const std::unique_ptr<cublasContext> owner(handle);
   require(handle->device == current_device(), "B7",
           "a handle is destroyed with another device current");

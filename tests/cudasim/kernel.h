@@ -100,14 +100,14 @@ T __shfl_sync(unsigned mask, T value, int source_lane) {
 }
 
 template <typename T>
-T __shfl_xor_sync(unsigned mask, T value, int lanes) {
-  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % 32) ^ lanes);
+T __shfl_xor_sync(unsigned mask, T value, int distance) {
+  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % 32) ^ distance);
 }
 
 template <typename T>
-T __shfl_up_sync(unsigned mask, T value, unsigned lanes) {
+T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
   const unsigned lane = threadIdx.x % 32;
-  return __shfl_sync(mask, value, static_cast<int>(lane >= lanes ? lane - lanes : lane));
+  return __shfl_sync(mask, value, static_cast<int>(lane >= distance ? lane - distance : lane));
 }
 
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl*, readability-identifier-naming)

@@ -82,6 +82,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const Call call("cudaStreamDestroy", Call::Kind::frees);
+  if (call.refusal() != cudaSuccess) {
+    return noted(call.refusal());
+  }
   machine().queue_of(stream).destroyed = true;  // Its work stays queued.
   --machine().counts.objects;
   return cudaSuccess;

@@ -64,8 +64,9 @@ bool has_mappings(uintptr_t start, uint64_t bytes) {
 }
 
 CUresult device_get(CUdevice* device, int ordinal) {
+  const Call call("cuDeviceGet");
   *device = ordinal;
-  return CUDA_SUCCESS;
+  return call.refusal() == cudaSuccess ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
 }
 
 CUresult get_attribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
@@ -102,6 +103,9 @@ CUresult reserve(CUdeviceptr* pointer, size_t bytes, size_t alignment, CUdevicep
 
 CUresult unreserve(CUdeviceptr start, size_t bytes) {
   const Call call("cuMemAddressFree", Call::Kind::frees);
+  if (const CUresult status = refusal_of(call)) {
+    return status;
+  }
   const auto reservation = memory().reservations.extract(start);
   require(reservation && reservation.mapped().bytes == bytes && !has_mappings(start, bytes), "V11",
           "what is freed is not one whole reservation with nothing mapped in it");
@@ -137,6 +141,9 @@ Chunk& live_chunk(uint64_t handle) {
 
 CUresult release(CUmemGenericAllocationHandle handle) {
   const Call call("cuMemRelease", Call::Kind::frees);
+  if (const CUresult status = refusal_of(call)) {
+    return status;
+  }
   live_chunk(handle).released = true;
   drop_if_unused(handle);
   return CUDA_SUCCESS;
@@ -166,6 +173,9 @@ CUresult map(CUdeviceptr start, size_t bytes, size_t offset, CUmemGenericAllocat
 
 CUresult unmap_chunk(CUdeviceptr start, size_t bytes) {
   const Call call("cuMemUnmap", Call::Kind::frees);
+  if (const CUresult status = refusal_of(call)) {
+    return status;
+  }
   const auto node = machine().regions.extract(start);
   require(node && node.mapped().kind == Region::Kind::mapping && node.mapped().bytes == bytes, "V8",
           "what is unmapped is not exactly one mapping");

@@ -228,4 +228,6 @@ def test_broadcasting(each_device, case):
     for op in ("Sub", "Greater", "Max"):
         check(each_device, op, image, other, computed=2)
     check(each_device, "Where", other > 0, image, other, computed=3)
+    check(each_device, "Where", image > 0, other, image, computed=3)
+    check(each_device, "Where", image > 0, image, other, computed=3)
     check(each_device, "Expand", image, i64(*case["other"]))

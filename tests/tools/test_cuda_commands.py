@@ -4,9 +4,10 @@ import os
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
-from support.command import SHAPES, assert_same
+from support.command import SHAPES, assert_same, read_tensors
 from support.graphs import floats, single_node
 
 PICTURE = SHAPES / "picture.png"
@@ -83,6 +84,14 @@ def test_num_gpus_splits_a_batch(on_cuda):
     assert "the last is cuda:1" in tare.fails("run", "model.onnx", "--device", "cuda:2", status=4)
     assert "-1" in tare.fails("run", "model.onnx", "--num-gpus", "-1")
     assert "'tpu'" in tare.fails("run", "model.onnx", "--tpu", "pod", status=4)
+
+
+def test_each_shares_out_requests_and_keeps_their_order(on_cuda, tmp_path):
+    on_cuda.environment["TARE_SIM_DEVICES"] = "1GiB,1GiB"
+    files = [SHAPES / f"test_data_set_{picture}" / "input_0.pb" for picture in range(5)]
+    report = on_cuda.with_flags("--num-gpus", "2").json("run", SHAPES, *files, "--each", "-o", "o")
+    labels = [np.load(tmp_path / request["outputs"][1]["file"]) for request in report["requests"]]
+    assert_same(labels, [read_tensors(file.parent, "output")[1] for file in files])
 
 
 def test_the_arena_example_keeps_its_outputs_in_its_buffer(build):

@@ -103,33 +103,9 @@ void print_detections(const Model& model, const std::vector<Detection>& detectio
   }
 }
 
-Json run_json(const LoadedModel& loaded, const std::vector<Tensor>& outputs,
-              const std::vector<std::string>& files) {
-  const Program& program = loaded.program();
-  Json listed = Json::array();
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const Shape& shape = outputs[index].shape();
-    listed.push_back({{"name", program.model().outputs[index].name},
-                      {"dtype", name_of(outputs[index].type())},
-                      {"shape", Integers(shape.begin(), shape.end())},
-                      {"file", files.empty() ? Json() : Json(files[index])}});
-  }
-  return {{"outputs", listed},
-          {"memory", memory_json(loaded.memory())},
-          {"host_allocator", program.memory().host_allocator_name()},
-          {"cpu_fallbacks", program.cpu_fallbacks()}};
-}
-
-}  // namespace
-
-int run_command(const Arguments& arguments) {
-  LoadedModel loaded(arguments, MissingInputs::refuse);
-  const Model& model = loaded.program().model();
-  Tensor& picture = loaded.inputs().picture;
-  TARE_CHECK(arguments.draw.empty() || is_present(picture),
-             "--draw needs a PNG or JPEG among the inputs");
-  const std::vector<Tensor> outputs = loaded.run();
-
+/// The detections that --min-score leaves, painted if --draw asks. Empty if there are no boxes.
+std::optional<std::vector<Detection>> detect(const Arguments& arguments,
+                                             const std::vector<Tensor>& outputs, Tensor& picture) {
   std::optional<std::vector<Detection>> detections =
       is_present(picture) ? find_detections(outputs) : std::nullopt;
   TARE_CHECK(arguments.draw.empty() || detections,
@@ -144,23 +120,68 @@ int run_command(const Arguments& arguments) {
       write_png(arguments.draw, picture);
     }
   }
-  const std::vector<std::string> files =
-      arguments.output.empty() ? std::vector<std::string>()
-                               : write_outputs(arguments.output, model.outputs, outputs);
+  return detections;
+}
 
-  if (arguments.json) {
-    print_json(run_json(loaded, outputs, files));
-    return 0;
-  }
+/// Stores one request's outputs in `folder`, if that is not empty, and prints them unless the
+/// command gives JSON. Returns their part of the JSON.
+Json report_request(const Arguments& arguments, const Model& model,
+                    const std::vector<Tensor>& outputs, Tensor& picture,
+                    const std::filesystem::path& folder) {
+  const std::optional<std::vector<Detection>> detections = detect(arguments, outputs, picture);
+  const std::vector<std::string> files =
+      folder.empty() ? std::vector<std::string>() : write_outputs(folder, model.outputs, outputs);
+  Json listed = Json::array();
   for (size_t index = 0; index < outputs.size(); ++index) {
-    fmt::print("{}: {}  {}\n", model.outputs[index].name, describe(outputs[index]),
-               files.empty() ? preview(model, outputs[index]) : "in " + files[index]);
+    const Tensor& output = outputs[index];
+    listed.push_back({{"name", model.outputs[index].name},
+                      {"dtype", name_of(output.type())},
+                      {"shape", Integers(output.shape().begin(), output.shape().end())},
+                      {"file", files.empty() ? Json() : Json(files[index])}});
+    if (!arguments.json) {
+      fmt::print("{}: {}  {}\n", model.outputs[index].name, describe(output),
+                 files.empty() ? preview(model, output) : "in " + files[index]);
+    }
   }
-  if (detections) {
+  if (detections && !arguments.json) {
     print_detections(model, *detections);
   }
-  if (const std::vector<std::string> nodes = loaded.program().cpu_fallbacks(); !nodes.empty()) {
-    fmt::print("\nran on the CPU, for lack of a kernel: {}\n", join(nodes));
+  return listed;
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+  LoadedModel loaded(arguments, MissingInputs::refuse);
+  const Program& program = loaded.program();
+  std::vector<CommandInputs>& requests = loaded.requests();
+  TARE_CHECK(arguments.draw.empty() || is_present(requests.front().picture),
+             "--draw needs a PNG or JPEG among the inputs");
+  const std::vector<std::vector<Tensor>> results = loaded.run();
+
+  Json report;
+  for (size_t index = 0; index < results.size(); ++index) {
+    std::filesystem::path folder = arguments.output;
+    if (arguments.each && !folder.empty()) {
+      folder /= std::to_string(index);
+    }
+    if (arguments.each && !arguments.json) {
+      fmt::print("{}request {}\n", index > 0 ? "\n" : "", index);
+    }
+    (arguments.each ? report["requests"][index] : report)["outputs"] =
+        report_request(arguments, program.model(), results[index], requests[index].picture, folder);
+  }
+
+  const std::vector<std::string> fallbacks = program.cpu_fallbacks();
+  if (arguments.json) {
+    report["memory"] = memory_json(loaded.memory());
+    report["host_allocator"] = program.memory().host_allocator_name();
+    report["cpu_fallbacks"] = fallbacks;
+    print_json(report);
+    return 0;
+  }
+  if (!fallbacks.empty()) {
+    fmt::print("\nran on the CPU, for lack of a kernel: {}\n", join(fallbacks));
   }
   fmt::print("\npeak memory {}{}\n", format_bytes(loaded.memory().peak_bytes),
              arguments.draw.empty() ? "" : "; drawn in " + arguments.draw);

@@ -18,9 +18,7 @@ struct Subject {
   bool is_touchable = true;
 };
 
-inline void PrintTo(const Subject& subject, std::ostream* text) {
-  *text << subject.name;
-}  // NOLINT(readability-identifier-naming)
+inline void PrintTo(const Subject& subject, std::ostream* text) { *text << subject.name; }
 
 class AllocatorContract : public testing::TestWithParam<Subject> {
  protected:
