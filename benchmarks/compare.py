@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(WORKLOADS)}")
     parser.add_argument("--tare", type=Path, default=HERE.parent / "build" / "bin" / "tare")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in WORKLOADS]:
