@@ -2,7 +2,7 @@
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
-PYTEST := -m pytest --build $(BUILD)
+PYTEST := -m pytest --build=$(BUILD)
 
 .PHONY: all command demo test test-slow lint format models benchmark gpu-bundle clean
 
