@@ -46,7 +46,7 @@ endfunction()
 if(NOT TARE_SANITIZERS)
   tare_add_cuda_library(tare_cuda)
   set_target_properties(tare_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
-  target_link_libraries(tare_cuda PRIVATE CUDA::cudart CUDA::cublas)
+  target_link_libraries(tare_cuda PRIVATE CUDA::cudart CUDA::cublasLt)
   # With no implicit FMA, a comparison such as an overlap with its threshold falls as on the CPU.
   set(nvcc_options --expt-relaxed-constexpr --fmad=false -Xptxas=-warn-spills -Xfatbin=-compress-all
                    -Xcompiler=-fno-strict-aliasing)

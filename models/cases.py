@@ -17,3 +17,17 @@ def write_data_set(
         for position, (name, tensor) in enumerate(tensors.items()):
             proto = onnx.numpy_helper.from_array(tensor.detach().numpy(), name)
             (folder / f"{role}_{position}.pb").write_bytes(proto.SerializeToString())
+
+
+class OutputTuple(torch.nn.Module):
+    """Makes a model of one input give a tuple, whether its answer is a tensor or a mapping."""
+
+    def __init__(self, model: torch.nn.Module, *, takes_list: bool = False) -> None:
+        super().__init__()
+        self.model = model
+        self.takes_list = takes_list
+
+    def forward(self, tensor: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """A model that takes a list, as torchvision's detectors do, gets a list of one."""
+        answer = self.model([tensor])[0] if self.takes_list else self.model(tensor)
+        return tuple(answer.values()) if isinstance(answer, Mapping) else (answer,)

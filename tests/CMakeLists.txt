@@ -45,6 +45,6 @@ endif()
 
 if(TARGET tare_cuda)
   tare_add_tests(tare_gpu_tests ${portable})
-  target_link_libraries(tare_gpu_tests PRIVATE tare_allocator_contract CUDA::cudart)
+  target_link_libraries(tare_gpu_tests PRIVATE tare_allocator_contract CUDA::cudart CUDA::cublasLt)
   add_dependencies(tare_gpu_tests tare_cuda)
 endif()

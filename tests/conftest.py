@@ -9,6 +9,7 @@ from support.command import Command
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=Path("build"), help="the build folder to test")
+    parser.addoption("--real-gpu", action="store_true", help="use a GPU in the simulator's place")
 
 
 @pytest.fixture
@@ -22,9 +23,9 @@ def tare(build, tmp_path):
 
 
 @pytest.fixture
-def on_cuda(tare, build):
-    """The command on the simulated GPU."""
-    backend = build / "sim" / "libtare_cuda.so"
+def on_cuda(tare, build, request):
+    """The command on the simulated GPU, or with --real-gpu on the machine's own."""
+    backend = build / ("lib" if request.config.getoption("--real-gpu") else "sim") / "libtare_cuda.so"
     if not backend.exists():
         pytest.skip("tare was built without the CUDA toolkit")
     return Command(tare.program, tare.folder, ("--device", "cuda"), {"TARE_CUDA_BACKEND": backend})

@@ -43,6 +43,9 @@ struct Arguments {
   int runs = 10;
   bool profile = false;
   std::string trace;
+
+  bool max_batch = false;
+  std::string svg;
 };
 
 }  // namespace tare::internal

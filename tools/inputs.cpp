@@ -167,9 +167,8 @@ std::vector<CommandInputs> read_requests(const Model& model, const Arguments& ar
   return requests;
 }
 
-void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,
-                       TensorMap& tensors) {
-  std::map<std::string, Shape> shapes;
+ShapeMap input_shapes(const Model& model, const Arguments& arguments, const TensorMap& tensors) {
+  ShapeMap shapes = shapes_of(tensors);
   for (const std::string& argument : arguments.shapes) {
     const size_t equals = argument.rfind('=');
     TARE_CHECK(equals != std::string::npos, "expected --shape NAME=1x3x224x224, but got '{}'",
@@ -178,19 +177,18 @@ void add_seeded_inputs(const Model& model, const Arguments& arguments, const Ten
     TARE_CHECK(!tensors.contains(port.name), "the input '{}' has both a file and a --shape",
                port.name);
     shapes[port.name] = parse_shape(std::string_view(argument).substr(equals + 1));
-    check_input(port, port.type, shapes[port.name]);
   }
+  return all_input_shapes(model, shapes);
+}
+
+void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,
+                       TensorMap& tensors) {
+  const ShapeMap shapes = input_shapes(model, arguments, tensors);
   std::mt19937 random(0);  // NOLINT(cert-*): the same in every run.
   for (const Port& port : model.inputs) {
-    if (tensors.contains(port.name) || (port.has_default && !shapes.contains(port.name))) {
-      continue;
+    if (shapes.contains(port.name) && !tensors.contains(port.name)) {
+      tensors[port.name] = seeded_tensor(port.type, shapes.at(port.name), random, memory);
     }
-    const std::optional<Shape> shape =
-        shapes.contains(port.name) ? shapes[port.name] : single_sample_shape(port);
-    TARE_CHECK(shape.has_value(),
-               "the input '{}' is {}; give a file, or its sizes with --shape {}=AxBx...", port.name,
-               describe(port), port.name);
-    tensors[port.name] = seeded_tensor(port.type, shape.value_or(Shape()), random, memory);
   }
 }
 

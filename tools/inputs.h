@@ -17,6 +17,9 @@ struct CommandInputs {
 std::vector<CommandInputs> read_requests(const Model& model, const Arguments& arguments,
                                          const TensorFactory& memory);
 
+/// Those of the tensors, those that --shape gives, and those that the model declares.
+ShapeMap input_shapes(const Model& model, const Arguments& arguments, const TensorMap& tensors);
+
 /// Makes up the inputs that are still missing, the same way in every run. Floats lie in [0, 1) and
 /// integers are 0 or 1, so that they are valid as indices and as masks.
 void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,

@@ -6,8 +6,34 @@
 #include "core/import/import.h"
 #include "core/memory/allocator_registry.h"
 #include "core/passes/check.h"
+#include "core/runtime/ports.h"
 
 namespace tare::internal {
+
+namespace {
+
+/// Those of the largest request, or of the largest part of it that one device gets.
+ShapeMap expected_shapes(const Model& model, const std::vector<CommandInputs>& requests,
+                         std::optional<int> batch_axis, int64_t devices) {
+  const auto bytes_of = [](const CommandInputs& request) {
+    uint64_t bytes = 0;
+    for (const auto& [name, tensor] : request.tensors) {
+      bytes += tensor.byte_count();
+    }
+    return bytes;
+  };
+  ShapeMap shapes = shapes_of(std::ranges::max_element(requests, {}, bytes_of)->tensors);
+  for (auto& [name, shape] : shapes) {
+    const Port& port = input_named(model, name);
+    if (const int axis = batch_axis.value_or(-1);
+        axis >= 0 && axis < shape.rank() && (!port.shape || !(*port.shape)[axis].size)) {
+      shape[axis] = ceil_divide(shape[axis], devices);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
 
 std::vector<Device> chosen_devices(const Arguments& arguments) {
   if (arguments.num_gpus || !arguments.tpu.empty()) {
@@ -27,14 +53,17 @@ DeviceInfo configure(Device device, const Arguments& arguments) {
   return configure_device(device, options);
 }
 
-LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
-    : batch_axis_(arguments.batch_axis) {
-  const std::vector<Device> devices = chosen_devices(arguments);
-  ProgramOptions options{{.threads = arguments.threads,
-                          .allocator = arguments.allocator,
-                          .optimize = arguments.optimize,
-                          .allow_tf32 = arguments.tf32},
-                         arguments.engines};
+ProgramOptions program_options(const Arguments& arguments) {
+  return {.session = {.threads = arguments.threads,
+                      .allocator = arguments.allocator,
+                      .optimize = arguments.optimize,
+                      .allow_tf32 = arguments.tf32},
+          .preferred_engines = arguments.engines,
+          .must_fit = true};
+}
+
+ProgramOptions configure_all(std::span<const Device> devices, const Arguments& arguments) {
+  ProgramOptions options = program_options(arguments);
   for (const Device device : devices) {
     const std::optional<uint64_t> limit = configure(device, arguments).limit_bytes;
     if (!arguments.memory_limit.empty()) {
@@ -42,6 +71,13 @@ LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
       options.session.memory_limit = std::max(options.session.memory_limit, limit);
     }
   }
+  return options;
+}
+
+LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
+    : batch_axis_(arguments.batch_axis) {
+  const std::vector<Device> devices = chosen_devices(arguments);
+  ProgramOptions options = configure_all(devices, arguments);
 
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = Clock::now();
@@ -55,10 +91,8 @@ LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
   if (missing == MissingInputs::seed) {
     add_seeded_inputs(model, arguments, memory, requests_.front().tensors);
   }
-  for (const auto& [name, tensor] : requests_.front().tensors) {
-    options.session.expected_shapes[name] = tensor.shape();
-  }
-
+  options.session.expected_shapes =
+      expected_shapes(model, requests_, batch_axis_, std::ssize(devices));
   start = Clock::now();
   replicas_ = std::make_unique<Replicas>(std::move(model), devices, options);
   load_time_ += Clock::now() - start;

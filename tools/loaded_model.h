@@ -17,6 +17,12 @@ std::vector<Device> chosen_devices(const Arguments& arguments);
 /// Gives a device the limit and the growth mode from the command line.
 DeviceInfo configure(Device device, const Arguments& arguments);
 
+/// All but the device, the limit and the shapes.
+ProgramOptions program_options(const Arguments& arguments);
+
+/// The same with the limit, once the devices have been configured for it.
+ProgramOptions configure_all(std::span<const Device> devices, const Arguments& arguments);
+
 enum class MissingInputs : uint8_t { refuse, seed };
 
 class LoadedModel {

@@ -6,6 +6,7 @@
 #include "core/base/check.h"
 #include "tare/allocator.h"
 #include "tools/commands/commands.h"
+#include "tools/formats/markup.h"
 
 namespace tare::internal {
 namespace {
@@ -44,6 +45,12 @@ class CommandLine {
     bench.add_flag("--profile", arguments_.profile, "Add a table of time by operator");
     bench.add_option("--trace", arguments_.trace, "Write a trace of one run, for Perfetto")
         ->type_name("FILE");
+
+    CLI::App& plan = add_running_command("plan", "Say what memory a run will need", plan_command);
+    add_shape_flag(plan);
+    plan.add_flag("--max-batch", arguments_.max_batch,
+                  "Find the largest batch within the limit, or within the free memory");
+    plan.add_option("--svg", arguments_.svg, "Draw time against address")->type_name("FILE");
 
     add_allocator_flag(add_command("allocators", "List every allocator, and why it won or lost",
                                    allocators_command));
@@ -157,7 +164,7 @@ class CommandLine {
 };
 
 int report(const char* message, ExitStatus status) {
-  static_cast<void>(std::fprintf(stderr, "error: %s\n", message));
+  static_cast<void>(std::fprintf(stderr, "error: %s\n", printable(message).c_str()));
   return status;
 }
 

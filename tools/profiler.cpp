@@ -12,7 +12,7 @@ std::string engine_name(const Node& node) { return node.engine ? node.engine->na
 
 }  // namespace
 
-void Profiler::before(const Node& node, Inputs inputs) {
+void Profiler::before(const Node& node, Inputs inputs, const Tensor* /*residual*/) {
   open_.push_back(events_.size());
   events_.push_back({.node = &node, .input = inputs.has(0) ? inputs[0].shape() : Shape()});
   events_.back().start = Clock::now();

@@ -20,7 +20,7 @@ class Profiler final : public Observer {
     double milliseconds = 0;
   };
 
-  void before(const Node& node, Inputs inputs) override;
+  void before(const Node& node, Inputs inputs, const Tensor* residual) override;
   void after(const Node& node, std::span<const Tensor> outputs) override;
 
   /// The slowest first.

@@ -1,5 +1,5 @@
 // Times a MatMul through a session beside the bare cuBLAS call, on one stream with all data on the
-// device. On the simulator it runs both once, and reports no time.
+// device.
 #include <cublas_v2.h>
 
 #include <chrono>
@@ -18,10 +18,10 @@ void expect_success(int status, const char* call) {
 }
 
 /// The best of several rounds, in seconds for one call.
-double best_time(cudaStream_t stream, bool simulated, FunctionRef<void()> call) {
-  const int repeats = simulated ? 1 : 20;
+double best_time(cudaStream_t stream, FunctionRef<void()> call) {
+  constexpr int repeats = 20;
   double best = INFINITY;
-  for (int round = 0; round < (simulated ? 1 : 6); ++round) {
+  for (int round = 0; round < 6; ++round) {
     const auto start = std::chrono::steady_clock::now();
     for (int repeat = 0; repeat < repeats; ++repeat) {
       call();
@@ -35,7 +35,6 @@ double best_time(cudaStream_t stream, bool simulated, FunctionRef<void()> call) 
 }
 
 void compare(int rows, int depth, int columns, cudaStream_t stream, cublasHandle_t blas) {
-  const bool simulated = device_info(gpu).simulated;
   ModelBuilder uploader;
   for (const Shape& shape :
        {Shape{rows, depth}, Shape{depth, columns}, Shape{rows, columns}, Shape{8 << 20U}}) {
@@ -48,7 +47,7 @@ void compare(int rows, int depth, int columns, cudaStream_t stream, cublasHandle
   builder.output(
       builder.node("MatMul", {builder.input({rows, depth}), builder.weight({depth, columns})}));
   const auto program = builder.load({{.device = gpu}});
-  const double ours = best_time(stream, simulated, [&] {
+  const double ours = best_time(stream, [&] {
     program->run({{"input0", on_device[0]}}, {.stream = stream, .outputs_on_device = true});
   });
 
@@ -56,7 +55,7 @@ void compare(int rows, int depth, int columns, cudaStream_t stream, cublasHandle
                  "cublasSetWorkspace");
   const float one = 1;
   const float zero = 0;
-  const double bare = best_time(stream, simulated, [&] {
+  const double bare = best_time(stream, [&] {
     expect_success(cublasSgemmStridedBatched(blas, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, depth,
                                              &one, elements<float>(on_device[1]), columns, 0,
                                              elements<float>(on_device[0]), depth, 0, &zero,
@@ -64,10 +63,8 @@ void compare(int rows, int depth, int columns, cudaStream_t stream, cublasHandle
                    "cuBLAS");
   });
   const double teraflop = 2e-12 * rows * depth * columns;
-  fmt::print("| {} x {} x {} | {} |\n", rows, depth, columns,
-             simulated ? "simulated | simulated | "
-                       : fmt::format("{:.2f} | {:.2f} | {:.2f}", teraflop / ours, teraflop / bare,
-                                     bare / ours));
+  fmt::print("| {} x {} x {} | {:.2f} | {:.2f} | {:.2f} |\n", rows, depth, columns, teraflop / ours,
+             teraflop / bare, bare / ours);
 }
 
 void compare_all() {

@@ -1,120 +1,118 @@
 """Times models on a GPU in tare, and in PyTorch and ONNX Runtime where those are installed.
 
-Every time is for one whole request, from host inputs to host outputs, in float32 without TF32.
-The full-size models need PyTorch and torchvision, which make them with seeded weights.
+Every time is the median for one whole request, from pinned host inputs to host outputs. The cases
+come from seeded_cases.py.
 """
 
 import argparse
 import importlib.util
 import json
+import statistics
 import subprocess
-import tempfile
 import timeit
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-RUNS = 10
-Run = Callable[[], object]
+RUNS = 30
+MEBIBYTE = 1 << 20
+NOT_AVAILABLE = "not available"
 
 
-@dataclass(frozen=True)
-class Model:
-    """An exported model with one input called "image", and its run in PyTorch if it has one."""
-
-    name: str
-    path: Path
-    shape: tuple[int, ...]
-    in_pytorch: Run | None = None
+def is_installed(package: str) -> bool:
+    """Says so without importing it."""
+    return importlib.util.find_spec(package) is not None
 
 
-def is_installed(*packages: str) -> bool:
-    """Says so without importing them."""
-    return all(importlib.util.find_spec(package) for package in packages)
+def median_milliseconds(run: Callable[[], object]) -> float:
+    """After a few runs that let the peer choose its kernels."""
+    return 1000 * statistics.median(timeit.repeat(run, number=1, repeat=RUNS + 3)[3:])
 
 
-def export_models(folder: Path, device: str) -> Iterator[Model]:
-    """Gives ResNet-50 at two batch sizes, and Mask R-CNN with 100 detections."""
-    import torch  # noqa: PLC0415
-    import torchvision  # noqa: PLC0415
-
-    from mask_rcnn import export_mask_rcnn, seeded_mask_rcnn  # noqa: PLC0415
-
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    torch.manual_seed(0)
-    usable = device == "cpu" or torch.cuda.is_available()
-
-    def running(request: Run) -> Run | None:
-        return torch.no_grad()(request) if usable else None
-
-    resnet, path = torchvision.models.resnet50().eval(), folder / "resnet50.onnx"
-    options = {"input_names": ["image"], "dynamic_axes": {"image": {0: "batch"}}, "dynamo": False}
-    torch.onnx.export(resnet, (torch.rand(1, 3, 224, 224),), str(path), **options)
-    resnet.to(device if usable else "cpu")
-    for batch in (1, 32):
-        images = torch.rand(batch, 3, 224, 224)
-        request = running(lambda: resnet(images.to(device)).cpu())  # noqa: B023 - used at once.
-        yield Model(f"ResNet-50, batch {batch}", path, tuple(images.shape), request)
-
-    image = torch.rand(3, 480, 640)
-    detector = seeded_mask_rcnn(image)
-    export_mask_rcnn(detector, [image], folder)
-    detector.to(device if usable else "cpu")
-    request = running(lambda: [found.cpu() for found in detector([image.to(device)])[0].values()])
-    yield Model("Mask R-CNN R50-FPN", folder / "model.onnx", tuple(image.shape), request)
+def input_files(data_set: Path) -> list[Path]:
+    """In the model's order."""
+    return sorted(data_set.glob("input_*.pb"))
 
 
-def in_onnx_runtime(model: Model, device: str) -> Run | None:
-    """None unless it is installed with a provider for the device."""
-    if not is_installed("onnxruntime"):
+def in_pytorch(data_set: Path, *, tf32: bool) -> tuple[float, int] | None:
+    """The time, and the peak of a warm run's tensors, in eager mode with cuDNN's best kernels."""
+    module_file = data_set.parent / "module.pt"
+    if not module_file.exists():
         return None
-    import numpy as np  # noqa: PLC0415
+    import onnx  # noqa: PLC0415
+    import torch  # noqa: PLC0415
+
+    if not torch.cuda.is_available():
+        return None
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+    torch.backends.cudnn.benchmark = True
+    module = torch.load(module_file, weights_only=False).cuda()
+    arrays = [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in input_files(data_set)]
+    inputs = [torch.tensor(array).pin_memory() for array in arrays]
+
+    def run() -> None:
+        with torch.inference_mode():
+            outputs = module(*(tensor.cuda(non_blocking=True) for tensor in inputs))
+            for output in outputs:
+                output.to("cpu", non_blocking=True)  # Which takes pinned memory.
+        torch.cuda.synchronize()
+
+    milliseconds = median_milliseconds(run)
+    torch.cuda.reset_peak_memory_stats()
+    run()
+    return milliseconds, torch.cuda.max_memory_allocated()
+
+
+def in_onnx_runtime(data_set: Path, *, tf32: bool) -> float | None:
+    """None unless it is installed with its CUDA provider."""
+    if not is_installed("onnxruntime") or not is_installed("onnx"):
+        return None
+    import onnx  # noqa: PLC0415
     import onnxruntime  # noqa: PLC0415
 
-    provider = f"{device.upper()}ExecutionProvider"
+    provider = "CUDAExecutionProvider"
     if provider not in onnxruntime.get_available_providers():
         return None
-    settings = {"use_tf32": 0} if device == "cuda" else {}
-    session = onnxruntime.InferenceSession(model.path, providers=[(provider, settings)])
-    inputs = {"image": np.random.default_rng(0).random(model.shape, np.float32)}
-    return (lambda: session.run(None, inputs)) if provider in session.get_providers() else None
+    session = onnxruntime.InferenceSession(
+        data_set.parent / "model.onnx", providers=[(provider, {"use_tf32": int(tf32)})]
+    )
+    if provider not in session.get_providers():
+        return None
+    tensors = map(onnx.load_tensor, input_files(data_set))
+    inputs = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+    return median_milliseconds(lambda: session.run(None, inputs))
 
 
-def table_row(model: Model, tare: Path, device: str) -> str:
-    """Each peer's cell has its time, and that time over tare's."""
-    shape = "image=" + "x".join(map(str, model.shape))
-    command = [tare, "bench", model.path, "--shape", shape, "--device", device, "--json"]
-    ours = json.loads(subprocess.check_output([*map(str, command), f"--runs={RUNS}"]))["min_ms"]
-    if ours is None:
-        return f"| {model.name} | simulated | | |"
-    cells = [model.name, f"{ours:.2f}"]
-    for run in (model.in_pytorch, in_onnx_runtime(model, device)):
-        theirs = run and 1000 * min(timeit.repeat(run, number=1, repeat=RUNS + 1))
-        cells.append(f"{theirs:.2f} ({theirs / ours:.2f})" if theirs else "not available")
-    return "| " + " | ".join(cells) + " |"
+def table_row(tare: Path, data_set: Path, *, tf32: bool) -> list[str]:
+    """Each peer's cell has its figure, and that over tare's."""
+    command = [tare, "bench", data_set.parent, *input_files(data_set), "--device", "cuda", "--json"]
+    flags = [f"--runs={RUNS}"] + ["--tf32"] * tf32
+    figures = json.loads(subprocess.check_output([*map(str, command), *flags]))
+    cells = [f"{data_set.parent.name}, set {data_set.name.rpartition('_')[2]}" + ", TF32" * tf32]
+    time, peak = figures["median_ms"], figures["memory"]["peak_bytes"]
+    if time is None:
+        return [*cells, "simulated"]
+    pytorch, runtime = in_pytorch(data_set, tf32=tf32), in_onnx_runtime(data_set, tf32=tf32)
+    return [
+        *cells,
+        f"{time:.2f}",
+        f"{pytorch[0]:.2f} ({pytorch[0] / time:.2f})" if pytorch else NOT_AVAILABLE,
+        f"{runtime:.2f} ({runtime / time:.2f})" if runtime else NOT_AVAILABLE,
+        f"{peak / MEBIBYTE:.0f}",
+        f"{pytorch[1] / MEBIBYTE:.0f} ({pytorch[1] / peak:.2f})" if pytorch else NOT_AVAILABLE,
+    ]
 
 
 def main() -> None:
     """Prints a Markdown table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bundle", type=Path, help="the folder with bin/ and models/")
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
-    parser.add_argument("--bundled-only", action="store_true")
+    parser.add_argument("tare", type=Path, help="the tare command")
+    parser.add_argument("data_sets", nargs="+", type=Path, help="folders beside a model.onnx")
     options = parser.parse_args()
-    tare = options.bundle / "bin" / "tare"
-    bundled = Model(
-        "the bundled Mask R-CNN", options.bundle / "models/shapes/model.onnx", (3, 320, 480)
-    )
-
-    rows = []
-    if is_installed("torch", "torchvision", "onnx") and not options.bundled_only:
-        with tempfile.TemporaryDirectory() as folder:
-            models = export_models(Path(folder), options.device)
-            rows = [table_row(model, tare, options.device) for model in models]
-    rows.append(table_row(bundled, tare, options.device))
-    print("\n| model | tare, ms | PyTorch, ms (ratio) | ONNX Runtime, ms (ratio) |")
-    print("| --- | ---: | ---: | ---: |", *rows, sep="\n")
+    print("| model | tare, ms | PyTorch, ms | ONNX Runtime, ms | tare, MiB | PyTorch, MiB |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    for tf32 in (False, True):
+        for data_set in options.data_sets:
+            print("|", " | ".join(table_row(options.tare, data_set, tf32=tf32)), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,15 @@ struct Constant {
   std::function<Tensor(const TensorFactory&)> load;
   /// How many recipes lie between this one and stored bytes.
   int depth = 0;
+  /// At least as much as `load` holds at once beside its result.
+  uint64_t working_bytes = 0;
+  /// Its bytes are in memory already, so `load` takes none.
+  bool is_resident = false;
 
   uint64_t byte_count() const {
     return static_cast<uint64_t>(shape.element_count()) * size_of(type);
   }
+  uint64_t loading_bytes() const { return is_resident ? 0 : byte_count() + working_bytes; }
 };
 
 using ConstantPointer = std::shared_ptr<const Constant>;
@@ -29,7 +34,10 @@ using ConstantPointer = std::shared_ptr<const Constant>;
 /// A constant whose bytes are already in memory.
 inline ConstantPointer make_constant(const Tensor& tensor) {
   return std::make_shared<const Constant>(
-      Constant{tensor.type(), tensor.shape(), [tensor](const TensorFactory&) { return tensor; }});
+      Constant{.type = tensor.type(),
+               .shape = tensor.shape(),
+               .load = [tensor](const TensorFactory&) { return tensor; },
+               .is_resident = true});
 }
 
 }  // namespace tare::internal

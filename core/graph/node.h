@@ -65,6 +65,8 @@ struct Node {
   std::vector<std::string> absorbed;
   Fusion fusion;
   std::shared_ptr<const Engine> engine;
+  /// Memory is short: engines and kernels give up speed for smaller weights and scratch.
+  bool lean = false;
 
   /// As in "node '/layer1/conv' (Conv)".
   std::string label() const;

@@ -11,6 +11,9 @@
 
 namespace tare::internal {
 
+/// What NVIDIA's GPUs map at a time. Even cudaMalloc rounds a large block up to it.
+inline constexpr uint64_t gpu_page_bytes = uint64_t{2} << 20U;
+
 struct StreamCounts {
   uint64_t launches = 0;
   uint64_t waits = 0;

@@ -8,17 +8,23 @@
 
 namespace tare::internal {
 
-template <typename Attempt>
-auto Account::within_limit(uint64_t bytes, const Attempt& attempt) {
+void Account::check_room(uint64_t bytes, uint64_t used) const {
   const uint64_t allowed = limit_bytes_.value_or(std::numeric_limits<uint64_t>::max());
-  std::unique_lock lock(mutex_);
-  const uint64_t used = statistics_.used_bytes;
   if (bytes > allowed - used) {
     throw OutOfMemory(
         fmt::format("{} more do not fit in {} of {}, of which {} are in use", format_bytes(bytes),
                     name_, format_bytes(allowed), format_bytes(used)),
         bytes, used, allowed);
   }
+}
+
+void Account::expect_room(uint64_t bytes) const { check_room(bytes, statistics().used_bytes); }
+
+template <typename Attempt>
+auto Account::within_limit(uint64_t bytes, const Attempt& attempt) {
+  std::unique_lock lock(mutex_);
+  const uint64_t used = statistics_.used_bytes;
+  check_room(bytes, used);
   statistics_.used_bytes += bytes;
   lock.unlock();
 

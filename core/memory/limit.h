@@ -18,6 +18,8 @@ class Account {
 
   std::optional<uint64_t> limit_bytes() const { return limit_bytes_; }
   AllocatorStatistics statistics() const;
+  /// Throws OutOfMemory unless that much is left.
+  void expect_room(uint64_t bytes) const;
 
   /// Counts memory that lies elsewhere, such as a caller's inputs, for as long as it lives.
   class Charge {
@@ -38,6 +40,7 @@ class Account {
   /// Reserves `bytes`, calls `attempt`, and keeps the reservation only if that succeeds.
   template <typename Attempt>
   auto within_limit(uint64_t bytes, const Attempt& attempt);
+  void check_room(uint64_t bytes, uint64_t used) const;
   void release(uint64_t bytes) noexcept;
 
   std::optional<uint64_t> limit_bytes_;

@@ -22,18 +22,29 @@ class WaitBeforeFreeing final : public Adaptor {
   std::function<void()> wait_;
 };
 
+/// An allocator with neither pages nor a capacity of its own is taken to draw on cudaMalloc.
+uint64_t chunk_bytes(const AllocatorTraits& traits) {
+  const bool is_plain = traits.page_bytes == 0 && traits.capacity_bytes == 0 &&
+                        !traits.per_tensor && !traits.stream_ordered;
+  return is_plain ? gpu_page_bytes : 0;
+}
+
 uint64_t actual_limit(std::optional<uint64_t> asked, uint64_t free_bytes,
                       const AllocatorTraits& traits) {
-  // The libraries load kernels as they need them, and each further stream has handles of its own.
-  const uint64_t headroom = std::min(512 * mebibyte, free_bytes / 8);
-  uint64_t limit = std::min(asked.value_or(free_bytes), free_bytes - headroom);
+  uint64_t limit = std::min(asked.value_or(free_bytes), without_headroom(free_bytes));
   if (traits.capacity_bytes != 0) {
     limit = std::min(limit, traits.capacity_bytes);
   }
-  return traits.page_bytes != 0 ? limit / traits.page_bytes * traits.page_bytes : limit;
+  const uint64_t unit =
+      std::max(traits.page_bytes, limit > gpu_page_bytes / 2 ? chunk_bytes(traits) : 0);
+  return unit != 0 ? limit / unit * unit : limit;
 }
 
 }  // namespace
+
+uint64_t without_headroom(uint64_t free_bytes) {
+  return free_bytes - std::min(512 * mebibyte, free_bytes / 8);
+}
 
 OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
                        std::optional<uint64_t> settled_limit)
@@ -51,7 +62,8 @@ OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
 
   const auto wait = [this] { wait_for_all_streams(); };
   const bool grows = options.allow_growth.value_or(true);
-  allocator_ = pooled(allocator_, {device, wait, grows ? 0 : limit_bytes_});
+  allocator_ =
+      pooled(allocator_, {device, wait, grows ? 0 : limit_bytes_, {}, chunk_bytes(traits)});
   pool_ = dynamic_cast<Pool*>(allocator_.get());
   TARE_CHECK(grows || pool_ != nullptr,
              "allocator '{}' takes no pool, so it cannot take its limit at the start; allow growth",

@@ -111,7 +111,8 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
       return;
     }
   }
-  more.bytes = round_up(bytes, step);
+  more.bytes = round_up(
+      bytes, bytes > options_.chunk_bytes / 2 ? std::max(step, options_.chunk_bytes) : step);
   const auto start = reinterpret_cast<uintptr_t>(Adaptor::allocate(more));
   if (start == 0) {
     throw OutOfMemory("the pool cannot grow by " + format_bytes(more.bytes), more.bytes, 0, 0);

@@ -20,6 +20,9 @@ struct PoolOptions {
   uint64_t reserved_bytes = 0;
   /// Rather than grow past this, the pool first gives back what is free. May be empty.
   std::function<uint64_t()> ceiling;
+  /// Upstream rounds a chunk of more than half this size up to a multiple of it. The pool asks for
+  /// all of that, so that a limit beneath it counts what is really taken.
+  uint64_t chunk_bytes = 0;
 };
 
 /// Over an allocator with `page_bytes`, the pool is one heap that grows at its end and can give

@@ -24,12 +24,20 @@ void Operation::prepare(Preparation& preparation) {
 }
 
 void Operation::describe_outputs(Inputs inputs, std::span<Tensor> outputs) const {
+  apply(schema_->shape_rule, inputs, outputs);
+}
+
+void Operation::bound_outputs(Inputs inputs, std::span<Tensor> outputs) const {
+  apply(schema_->bound_rule, inputs, outputs);
+}
+
+void Operation::apply(const ShapeRule& rule, Inputs inputs, std::span<Tensor> outputs) const {
   // Nearly every node has one output, and this is on the path of every step.
   Shape only;
   std::vector<Shape> several(outputs.size() > 1 ? outputs.size() : 0);
   const std::span<Shape> shapes = several.empty() ? std::span(&only, 1) : several;
-  if (schema_->shape_rule) {
-    schema_->shape_rule(*node_, inputs, shapes);
+  if (rule) {
+    rule(*node_, inputs, shapes);
   } else {
     std::ranges::fill(shapes, Shape{0});
   }
@@ -42,14 +50,23 @@ void Operation::describe_outputs(Inputs inputs, std::span<Tensor> outputs) const
   }
 }
 
+bool Operation::has_work(std::span<const Tensor> outputs) const {
+  const auto is_empty = [](const Tensor& tensor) { return tensor.element_count() == 0; };
+  return !schema_->is_view && !(schema_->shape_rule && std::ranges::all_of(outputs, is_empty));
+}
+
+uint64_t Operation::scratch_bytes(KernelHost& host, Inputs inputs,
+                                  std::span<Tensor> outputs) const {
+  return has_work(outputs) ? kernel_->scratch_bytes({host, inputs, outputs, {}}) : 0;
+}
+
 void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
-                    const Epilogue& epilogue, const TensorFactory& memory) const {
+                    const Epilogue& epilogue, const TensorFactory& memory,
+                    std::span<std::byte> scratch) const {
   if (schema_->is_view) {
     outputs[0] = view_as(inputs[0], outputs[0].shape());
-    return;
   }
-  const auto is_empty = [](const Tensor& tensor) { return tensor.element_count() == 0; };
-  if (schema_->shape_rule && std::ranges::all_of(outputs, is_empty)) {
+  if (!has_work(outputs)) {
     return;
   }
   for (Tensor& output : outputs) {
@@ -58,11 +75,12 @@ void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
     }
   }
   KernelContext context(host, inputs, outputs, epilogue);
-  Tensor scratch;
-  if (const uint64_t bytes = kernel_->scratch_bytes(context); bytes > 0) {
-    scratch = memory.make(DataType::uint8, {static_cast<int64_t>(bytes)});
-    context.give_scratch({elements<std::byte>(scratch), bytes});
+  Tensor own_scratch;
+  if (const uint64_t bytes = kernel_->scratch_bytes(context); bytes > scratch.size()) {
+    own_scratch = memory.make(DataType::uint8, {static_cast<int64_t>(bytes)});
+    scratch = {elements<std::byte>(own_scratch), bytes};
   }
+  context.give_scratch(scratch);
   kernel_->run(context);
 }
 

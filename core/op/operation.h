@@ -24,15 +24,26 @@ class Operation {
   /// Fills `outputs` with placeholders, which are empty if data decides their shapes.
   void describe_outputs(Inputs inputs, std::span<Tensor> outputs) const;
 
-  /// Takes scratch, and room for each placeholder in `outputs`, from `memory`, and runs the kernel.
+  /// The same at their largest, by the schema's bound rule.
+  void bound_outputs(Inputs inputs, std::span<Tensor> outputs) const;
+
+  /// False for a view, and for outputs that are known to be empty.
+  bool has_work(std::span<const Tensor> outputs) const;
+  /// 0 if the kernel will not be run. Placeholders will do.
+  uint64_t scratch_bytes(KernelHost& host, Inputs inputs, std::span<Tensor> outputs) const;
+
+  /// Takes room for each placeholder in `outputs` from `memory`, and scratch too unless `scratch`
+  /// is enough, and runs the kernel.
   void run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs, const Epilogue& epilogue,
-           const TensorFactory& memory) const;
+           const TensorFactory& memory, std::span<std::byte> scratch = {}) const;
 
  private:
   struct Output {
     DataType type = DataType::undefined;
     Layout layout = Layout::row_major;
   };
+
+  void apply(const ShapeRule& rule, Inputs inputs, std::span<Tensor> outputs) const;
 
   const Node* node_;
   const Schema* schema_;

@@ -63,6 +63,16 @@ SchemaBuilder& SchemaBuilder::shapes(ShapeRule rule) {
   return *this;
 }
 
+SchemaBuilder& SchemaBuilder::at_most(ShapeRule rule) {
+  schema_.bound_rule = std::move(rule);
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::idle_if(decltype(Schema::keeps_order) keeps_order) {
+  schema_.keeps_order = keeps_order;
+  return *this;
+}
+
 SchemaBuilder& SchemaBuilder::view() {
   schema_.is_view = true;
   return *this;

@@ -59,8 +59,13 @@ struct Schema {
   TypeRule type_rule = nullptr;
   /// Empty if data decides the shapes; the kernel then makes its own outputs.
   ShapeRule shape_rule;
+  /// For plans, if data decides the shapes: the largest that they can be. May be empty.
+  ShapeRule bound_rule;
   /// The output is the first input's bytes under another shape, and there is no kernel.
   bool is_view = false;
+  /// Asked when the output has as many elements as the first input: whether it has them in the
+  /// same order, so that the step can be skipped. May be null.
+  bool (*keeps_order)(const Node& node, Inputs inputs) = nullptr;
 
   unsigned input_flags(size_t index) const {
     return inputs[std::min(index, inputs.size() - 1)].flags;
@@ -81,7 +86,9 @@ class SchemaBuilder {
   /// For an operator whose outputs all have one shape.
   SchemaBuilder& shape(Shape (*rule)(const Node& node, Inputs inputs));
   SchemaBuilder& shapes(ShapeRule rule);
+  SchemaBuilder& at_most(ShapeRule rule);
   SchemaBuilder& view();
+  SchemaBuilder& idle_if(decltype(Schema::keeps_order) keeps_order);
 
   template <typename T>
   SchemaBuilder& attributes(std::initializer_list<const char*> names) {

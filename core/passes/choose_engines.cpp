@@ -49,6 +49,7 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
       if (schema_of(node).is_view) {
         continue;
       }
+      node.lean = options.leanness.everywhere || options.leanness.weights.contains(node.input(1));
       const auto shared = largest.find({node.op, node.input(1)});
       try {
         node.engine =

@@ -53,12 +53,24 @@ Evaluator::Tensors Evaluator::describe(const Tensors& inputs) const {
   return outputs;
 }
 
+uint64_t Evaluator::working_bytes(const Tensors& inputs, const TensorFactory& memory) const {
+  LoadTimeHost host(memory);
+  Tensors outputs = describe(inputs);
+  uint64_t bytes = operation_.scratch_bytes(host, Inputs(pointers_to(inputs)), outputs);
+  for (const Tensor& output : outputs) {
+    bytes += output.byte_count();
+  }
+  return bytes;
+}
+
 Evaluator::Tensors Evaluator::run(const Tensors& inputs, const TensorFactory& memory) {
   try {
     LoadTimeHost host(memory);
     operation_.prepare(host);
-    Tensors outputs = describe(inputs);
-    operation_.run(host, Inputs(pointers_to(inputs)), outputs, {}, memory);
+    const std::vector<const Tensor*> pointers = pointers_to(inputs);
+    Tensors outputs(node_.outputs.size());
+    operation_.describe_outputs(Inputs(pointers), outputs);
+    operation_.run(host, Inputs(pointers), outputs, {}, memory);
     return outputs;
   } catch (...) {
     rethrow_within(node_.label());

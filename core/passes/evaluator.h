@@ -22,6 +22,8 @@ class Evaluator {
 
   /// Placeholders will do, except for inputs that the shape rule reads.
   Tensors describe(const Tensors& inputs) const;
+  /// What `run` takes for outputs and scratch. The same placeholders will do.
+  uint64_t working_bytes(const Tensors& inputs, const TensorFactory& memory) const;
   Tensors run(const Tensors& inputs, const TensorFactory& memory);
 
  private:

@@ -34,6 +34,16 @@ Evaluator::Tensors compute(Evaluator& evaluator, const Constants& inputs,
   return evaluator.run(load_inputs(inputs, evaluator.schema(), memory, is_read), memory);
 }
 
+/// What computing the node holds at once, at most.
+uint64_t computing_bytes(Evaluator& evaluator, const Constants& inputs,
+                         const Evaluator::Tensors& sources, const TensorFactory& memory) {
+  uint64_t bytes = evaluator.schema().is_view ? 0 : evaluator.working_bytes(sources, memory);
+  for (const ConstantPointer& input : inputs) {
+    bytes += input ? input->loading_bytes() : 0;
+  }
+  return bytes;
+}
+
 /// One constant for each output, or none if the node is better left alone.
 Constants fold(const Model& model, const Node& node, const TensorFactory& memory) {
   const auto evaluator = std::make_shared<Evaluator>(model, node);
@@ -48,8 +58,9 @@ Constants fold(const Model& model, const Node& node, const TensorFactory& memory
     }
   }
   const auto decides_shape = [](unsigned flags) { return (flags & is::shape_source) != 0; };
-  const Evaluator::Tensors outputs =
-      evaluator->describe(load_inputs(inputs, evaluator->schema(), memory, decides_shape));
+  const Evaluator::Tensors sources =
+      load_inputs(inputs, evaluator->schema(), memory, decides_shape);
+  const Evaluator::Tensors outputs = evaluator->describe(sources);
   const uint64_t output_bytes = std::ranges::max(outputs, {}, &Tensor::byte_count).byte_count();
 
   Constants results;
@@ -60,12 +71,14 @@ Constants fold(const Model& model, const Node& node, const TensorFactory& memory
   } else if (evaluator->schema().shape_rule && output_bytes <= 4 * input_bytes &&
              depth <= deepest_recipe) {
     // A factor of 4 lets weights that are stored in 8 bits be widened.
+    const uint64_t peak = computing_bytes(*evaluator, inputs, sources, memory);
     for (size_t index = 0; index < outputs.size(); ++index) {
       const auto load = [evaluator, inputs, index](const TensorFactory& factory) {
         return compute(*evaluator, inputs, factory)[index];
       };
       results.push_back(std::make_shared<const Constant>(
-          Constant{outputs[index].type(), outputs[index].shape(), load, depth}));
+          Constant{outputs[index].type(), outputs[index].shape(), load, depth,
+                   peak - std::min(peak, outputs[index].byte_count())}));
     }
   }
   return results;
@@ -86,6 +99,8 @@ void fold_constants(Model& model, const TensorFactory& memory) {
       Constants results;
       try {
         results = has_constant_inputs(model, node) ? fold(model, node, memory) : Constants();
+      } catch (const OutOfMemory&) {
+        throw;
       } catch (const Error&) {
         continue;  // It may be in a branch that is never taken; if not, the run reports it.
       }

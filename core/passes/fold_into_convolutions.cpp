@@ -19,6 +19,15 @@ struct ChannelMap {
   ConstantPointer variance;
   ConstantPointer shift;
   double epsilon = 0;
+
+  /// The parts are read one at a time.
+  uint64_t loading_bytes() const {
+    uint64_t most = 0;
+    for (const ConstantPointer& part : {mean, scale, variance, shift}) {
+      most = std::max(most, part ? part->loading_bytes() : 0);
+    }
+    return most;
+  }
 };
 
 std::vector<double> read_channels(const ConstantPointer& part, int64_t channels, double fallback,
@@ -58,7 +67,8 @@ ConstantPointer scaled_weights(const ConstantPointer& weights, const ChannelMap&
     return tensor;
   };
   return std::make_shared<const Constant>(
-      Constant{DataType::float32, weights->shape, load, weights->depth + 1});
+      Constant{DataType::float32, weights->shape, load, weights->depth + 1,
+               std::max(weights->working_bytes, map.loading_bytes())});
 }
 
 ConstantPointer mapped_bias(const ConstantPointer& bias, int64_t channels, const ChannelMap& map) {
@@ -75,7 +85,11 @@ ConstantPointer mapped_bias(const ConstantPointer& bias, int64_t channels, const
     return tensor;
   };
   return std::make_shared<const Constant>(
-      Constant{DataType::float32, {channels}, load, bias ? bias->depth + 1 : 1});
+      Constant{DataType::float32,
+               {channels},
+               load,
+               bias ? bias->depth + 1 : 1,
+               std::max(bias ? bias->loading_bytes() : 0, map.loading_bytes())});
 }
 
 /// Whether broadcasting `operand` against the Conv's output varies it by channel alone.

@@ -2,7 +2,7 @@
 
 namespace tare::internal {
 
-void run_passes(Model& model, const PassOptions& options) {
+void simplify(Model& model, const PassOptions& options) {
   if (options.optimize) {
     remove_identities(model);
     remove_dead_code(model);
@@ -13,6 +13,9 @@ void run_passes(Model& model, const PassOptions& options) {
     append_in_loops(model, options.memory);
     remove_dead_code(model);
   }
+}
+
+void specialise(Model& model, const PassOptions& options) {
   const ExpectedShapes shapes = infer_expected_shapes(model, options);
   choose_engines(model, shapes, options);
   if (options.optimize) {

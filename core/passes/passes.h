@@ -3,12 +3,20 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/graph/model.h"
 
 namespace tare::internal {
+
+/// Which nodes are to be lean.
+struct Leanness {
+  bool everywhere = false;
+  /// Or else, those whose second input is one of these.
+  std::set<ValueId> weights;
+};
 
 struct PassOptions {
   /// For the constants that passes read and make.
@@ -19,10 +27,13 @@ struct PassOptions {
   std::vector<std::string> preferred_engines;
   /// False leaves out all but the choice of engines and layouts.
   bool optimize = true;
+  Leanness leanness;
 };
 
-/// Runs the passes below, in their order. Afterwards every node but a view has an engine.
-void run_passes(Model& model, const PassOptions& options);
+/// Runs the passes that hold for any shapes and engines: those below, up to `remove_dead_code`.
+void simplify(Model& model, const PassOptions& options);
+/// Runs the rest. Afterwards every node but a view has an engine.
+void specialise(Model& model, const PassOptions& options);
 
 /// Drops Identity, and Cast to the type that its input has.
 void remove_identities(Model& model);

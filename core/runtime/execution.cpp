@@ -5,9 +5,6 @@
 namespace tare::internal {
 namespace {
 
-/// A result up to this size is worth a download, if a shape is going to need one anyway.
-constexpr int64_t most_elements_of_a_shape = 16;
-
 /// Names a step's work for a GPU profiler.
 class NamedRange {
  public:
@@ -33,15 +30,21 @@ class NamedRange {
 /// An input that dies with the step, and whose memory can hold `output`; or null.
 const Tensor* reusable_input(const Step& step, const RunValues& values, const Tensor& output) {
   for (const ValueId id : step.reusable) {
-    // A second owner is a view of the same bytes; no owner means that they are the caller's.
+    // A second owner is a view of the same bytes; with none, they are the caller's or an arena's.
     const Tensor& input = values[id];
-    if (input.owner().use_count() == 1 && input.type() == output.type() &&
-        input.layout() == output.layout() && input.shape() == output.shape() &&
-        is_on_host(input) != step.operation.is_on_device()) {
+    if (input.owner().use_count() == 1 && step.may_overwrite(input, output)) {
       return &input;
     }
   }
   return nullptr;
+}
+
+/// A Slice that takes everything, say. Exported loops are full of them.
+bool changes_nothing(const Operation& operation, Inputs inputs, const Tensor& output) {
+  const auto keeps_order = operation.schema().keeps_order;
+  return keeps_order != nullptr && inputs[0].element_count() == output.element_count() &&
+         inputs[0].layout() == Layout::row_major && output.layout() == Layout::row_major &&
+         keeps_order(operation.node(), inputs);
 }
 
 }  // namespace
@@ -52,21 +55,29 @@ Execution::Execution(RunValues& values, const TensorFactory& host_memory, Thread
       host_memory_(host_memory),
       threads_(threads),
       device_(device),
-      observer_(observer) {}
+      observer_(observer) {
+  if (observer_ != nullptr) {
+    observer_->begin(device_);
+  }
+}
 
-std::vector<Tensor> Execution::run(const Schedule& schedule, std::vector<Tensor> inputs) {
+std::vector<Tensor> Execution::run(const Schedule& schedule, std::vector<Tensor> inputs,
+                                   StagePlans* plans) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     values_.set(schedule.graph->inputs[index], std::move(inputs[index]));
   }
   Frame& frame = depth_ < frames_.size() ? frames_[depth_] : frames_.emplace_back();
   ++depth_;
-  for (const Step& step : schedule.steps) {
-    try {
-      run_step(step, frame);
-    } catch (const LateError&) {
-      throw;
-    } catch (...) {
-      rethrow_within(step.node().label());
+  const std::span steps(schedule.steps);
+  for (size_t next = 0; next < steps.size();) {
+    const auto plan = plans != nullptr && steps[next].operation.schema().shape_rule
+                          ? plans->plan_from(next, values_)
+                          : nullptr;
+    if (plan && plan->step_count > 0) {
+      run_stage(steps.subspan(next, plan->step_count), *plan, frame);
+      next += plan->step_count;
+    } else {
+      run_step(steps[next++], frame);
     }
   }
   --depth_;
@@ -86,21 +97,60 @@ std::vector<Tensor> Execution::run_body(size_t body, std::vector<Tensor> inputs)
   return run(frames_[depth_ - 1].step->bodies[body], std::move(inputs));
 }
 
+void Execution::run_stage(std::span<const Step> steps, const StagePlan& plan, Frame& frame) {
+  Tensor arena;
+  try {
+    arena = (device_ != nullptr ? device_->memory() : host_memory_)
+                .make(DataType::uint8, {static_cast<int64_t>(plan.arena_bytes)});
+  } catch (...) {
+    rethrow_within("the steps from " + steps.front().node().label());
+  }
+  frame.arena = &arena;
+  std::span slots(plan.slots);
+  for (const Step& step : steps) {
+    frame.slots = slots.first(step.node().outputs.size() + 1);
+    slots = slots.subspan(frame.slots.size());
+    run_step(step, frame);
+  }
+  frame.arena = nullptr;
+  frame.slots = {};
+}
+
 void Execution::run_step(const Step& step, Frame& frame) {
+  try {
+    const NamedRange range(device_, step.node());
+    frame.step = &step;
+    perform(frame);
+  } catch (const LateError&) {
+    throw;
+  } catch (...) {
+    rethrow_within(step.node().label());
+  }
+}
+
+void Execution::perform(Frame& frame) {
+  const Step& step = *frame.step;
   const Node& node = step.node();
-  const NamedRange range(device_, node);
-  frame.step = &step;
   frame.operation = &step.operation;
   frame.outputs.resize(node.outputs.size());
   gather_inputs(frame, Side::either);
-  if (device_ != nullptr) {
+  step.operation.describe_outputs(Inputs(frame.inputs), frame.outputs);
+  // A plan has counted on a copy.
+  const bool is_idle = frame.slots.empty() &&
+                       changes_nothing(step.operation, Inputs(frame.inputs), frame.outputs[0]);
+  if (device_ != nullptr && !is_idle) {
     place_step(frame);
   }
 
   if (observer_ != nullptr) {
-    observer_->before(node, Inputs(frame.inputs));
+    observer_->before(node, Inputs(frame.inputs),
+                      step.tail ? &values_[node.fusion.residual] : nullptr);
   }
-  compute(frame);
+  if (is_idle) {
+    frame.outputs[0] = view_as(*frame.inputs[0], frame.outputs[0].shape());
+  } else {
+    compute(frame);
+  }
   if (observer_ != nullptr) {
     if (frame.operation->is_on_device()) {
       device_->wait();
@@ -136,32 +186,12 @@ void Execution::gather_inputs(Frame& frame, Side side) {
 // Views and control flow take their inputs where they lie.
 void Execution::place_step(Frame& frame) {
   const Step& step = *frame.step;
-  if (step.host_twin && suits_the_host(frame)) {
+  if (step.suits_the_host(Inputs(frame.inputs), frame.outputs)) {
     frame.operation = step.host_twin.get();
     gather_inputs(frame, Side::host);
   } else if (const auto& engine = step.node().engine; engine && !engine->works_anywhere) {
     gather_inputs(frame, step.operation.is_on_device() ? Side::device : Side::host);
   }
-}
-
-/// Shape arithmetic does: small tensors that are on the host already, or bound for it.
-bool Execution::suits_the_host(Frame& frame) {
-  bool is_there_already = true;
-  for (size_t index = 0; index < frame.inputs.size(); ++index) {
-    const Tensor* input = frame.inputs[index];
-    if (input != nullptr && (frame.operation->schema().input_flags(index) & is::shape_only) == 0) {
-      if (input->element_count() > small_elements) {
-        return false;
-      }
-      is_there_already = is_there_already && is_on_host(*input);
-    }
-  }
-  if (!is_there_already && !frame.step->decides_shape) {
-    return false;
-  }
-  frame.operation->describe_outputs(Inputs(frame.inputs), frame.outputs);
-  return std::ranges::max(frame.outputs, {}, &Tensor::element_count).element_count() <=
-         (is_there_already ? small_elements : most_elements_of_a_shape);
 }
 
 void Execution::compute(Frame& frame) {
@@ -171,7 +201,6 @@ void Execution::compute(Frame& frame) {
   const Fusion& fusion = step.node().fusion;
   const Side side = operation.is_on_device() ? Side::device : Side::host;
   const TensorFactory& memory = operation.is_on_device() ? device_->memory() : host_memory_;
-  operation.describe_outputs(inputs, frame.outputs);
   Tensor& result = frame.outputs[0];
 
   Epilogue epilogue;
@@ -192,7 +221,20 @@ void Execution::compute(Frame& frame) {
           &operation == &step.operation ? reusable_input(step, values_, result) : nullptr) {
     result = *input;
   }
-  operation.run(*this, inputs, frame.outputs, epilogue, memory);
+  const auto bytes_of = [&](const Slot& slot) {
+    return std::span(elements<std::byte>(*frame.arena) + slot.offset, slot.bytes);
+  };
+  for (size_t index = 0; index + 1 < frame.slots.size(); ++index) {
+    Tensor& output = frame.outputs[index];
+    if (const Slot& slot = frame.slots[index]; slot.bytes > 0) {
+      TARE_CHECK_AS(internal, slot.bytes == output.byte_count() && &operation == &step.operation,
+                    "the step does not go as it was planned");
+      output = Tensor(output.type(), output.shape(), bytes_of(slot).data(), {},
+                      frame.arena->device(), output.layout());
+    }
+  }
+  operation.run(*this, inputs, frame.outputs, epilogue, memory,
+                frame.slots.empty() ? std::span<std::byte>() : bytes_of(frame.slots.back()));
 }
 
 }  // namespace tare::internal

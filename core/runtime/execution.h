@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "core/runtime/observer.h"
-#include "core/runtime/run_values.h"
-#include "core/runtime/schedule.h"
+#include "core/runtime/stage_plans.h"
 
 namespace tare::internal {
 
@@ -16,7 +15,9 @@ class Execution final : private KernelHost {
   Execution(RunValues& values, const TensorFactory& host_memory, ThreadPool& threads,
             DeviceQueue* device, Observer* observer);
 
-  std::vector<Tensor> run(const Schedule& schedule, std::vector<Tensor> inputs);
+  /// With no `plans`, every step takes its memory from the pool. Nested graphs always do.
+  std::vector<Tensor> run(const Schedule& schedule, std::vector<Tensor> inputs,
+                          StagePlans* plans = nullptr);
 
  private:
   /// The arguments of the running step. There is one for each level of nesting, used again and
@@ -27,6 +28,9 @@ class Execution final : private KernelHost {
     const Operation* operation = nullptr;
     std::vector<const Tensor*> inputs;
     std::vector<Tensor> outputs;
+    /// The stage's arena, and the step's slots in it; none if the step is unplanned.
+    Tensor* arena = nullptr;
+    std::span<const Slot> slots;
   };
 
   ThreadPool& threads() override { return threads_; }
@@ -34,10 +38,11 @@ class Execution final : private KernelHost {
   DeviceQueue* device() override { return device_; }
   std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
 
+  void run_stage(std::span<const Step> steps, const StagePlan& plan, Frame& frame);
   void run_step(const Step& step, Frame& frame);
+  void perform(Frame& frame);
   void gather_inputs(Frame& frame, Side side);
   void place_step(Frame& frame);
-  static bool suits_the_host(Frame& frame);
   void compute(Frame& frame);
 
   RunValues& values_;

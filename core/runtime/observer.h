@@ -8,12 +8,17 @@
 
 namespace tare::internal {
 
+class DeviceQueue;
+
 /// The steps of a nested graph come between the two calls for the node that holds it.
 class Observer {
  public:
   virtual ~Observer() = default;
 
-  virtual void before(const Node& /*node*/, Inputs /*inputs*/) {}
+  /// The queue, which is null on the CPU, lasts for the run.
+  virtual void begin(DeviceQueue* /*device*/) {}
+  /// `residual` is null unless one is fused in.
+  virtual void before(const Node& /*node*/, Inputs /*inputs*/, const Tensor* /*residual*/) {}
   /// The tensors are in the layouts that the kernel uses, and later steps may overwrite them.
   virtual void after(const Node& /*node*/, std::span<const Tensor> /*outputs*/) {}
 };

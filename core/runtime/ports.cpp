@@ -23,4 +23,39 @@ void check_input(const Port& port, DataType type, const Shape& shape) {
              shape.to_string());
 }
 
+void check_shapes(const Model& model, const ShapeMap& shapes) {
+  for (const auto& [name, shape] : shapes) {
+    const Port& port = input_named(model, name);
+    check_input(port, port.type, shape);
+  }
+}
+
+ShapeMap shapes_of(const TensorMap& tensors) {
+  ShapeMap shapes;
+  for (const auto& [name, tensor] : tensors) {
+    shapes[name] = tensor.shape();
+  }
+  return shapes;
+}
+
+ShapeMap with_single_samples(const Model& model, ShapeMap shapes) {
+  for (const Port& port : model.inputs) {
+    if (const std::optional<Shape> shape = single_sample_shape(port); shape && !port.has_default) {
+      shapes.emplace(port.name, *shape);
+    }
+  }
+  return shapes;
+}
+
+ShapeMap all_input_shapes(const Model& model, const ShapeMap& shapes) {
+  check_shapes(model, shapes);
+  ShapeMap all = with_single_samples(model, shapes);
+  for (const Port& port : model.inputs) {
+    TARE_CHECK(port.has_default || all.contains(port.name),
+               "the input '{}' is {}; give a file, or its sizes with --shape {}=AxBx...", port.name,
+               describe(port), port.name);
+  }
+  return all;
+}
+
 }  // namespace tare::internal

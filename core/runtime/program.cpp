@@ -3,22 +3,12 @@
 #include <algorithm>
 
 #include "core/base/join.h"
-#include "core/base/machine.h"
-#include "core/passes/check.h"
-#include "core/passes/passes.h"
 #include "core/runtime/execution.h"
+#include "core/runtime/max_batch.h"
 #include "core/runtime/ports.h"
 
 namespace tare::internal {
 namespace {
-
-constexpr int most_threads = 1024;
-
-std::unique_ptr<ThreadPool> start_threads(int count) {
-  TARE_CHECK(count >= 0 && count <= most_threads, "expected 0 to {} threads, but got {}",
-             most_threads, count);
-  return std::make_unique<ThreadPool>(count == 0 ? usable_cores() : count);
-}
 
 void check_placement(std::string_view name, const Tensor& tensor, Device device) {
   TARE_CHECK(has_values(tensor) && tensor.layout() == Layout::row_major &&
@@ -27,54 +17,89 @@ void check_placement(std::string_view name, const Tensor& tensor, Device device)
              device.kind == DeviceKind::cpu ? "" : " or on " + device.name());
 }
 
+/// Without its owner, a tensor is never written to and never handed back.
+Tensor borrow(const Tensor& tensor) {
+  return {tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()), {}, tensor.device()};
+}
+
 }  // namespace
 
 Program::Program(Model model, const ProgramOptions& options)
     : device_(options.session.device),
       allows_tf32_(options.session.allow_tf32),
       memory_(options.session),
-      threads_(start_threads(options.session.threads)),
-      model_(std::move(model)) {
-  const SessionOptions& session = options.session;
-  check_model(model_);
-  for (const auto& [name, shape] : session.expected_shapes) {
-    const Port& port = input_named(model_, name);
-    check_input(port, port.type, shape);
+      threads_(start_threads(options.session.threads)) {
+  Planner::Choice choice = choose(std::move(model), options);
+  const MemoryPlan& plan = choice.plan;
+  const auto shortage = [&] { return does_not_fit(plan, device_, memory_.limit_bytes()); };
+  if ((options.must_fit ? plan.least_bytes : plan.weights_bytes) > memory_.limit_bytes()) {
+    throw shortage();
   }
-  run_passes(model_, {memory_.host(Purpose::weights), device_.kind, session.expected_shapes,
-                      options.preferred_engines, session.optimize});
-  load_weights();
-
-  // This closes the model's files, and frees what only the passes needed.
-  model_.defaults.clear();
-  for (Value& value : model_.values) {
-    value.constant = nullptr;
+  weights_ = choice.weights;
+  lean_nodes_ = plan.lean_nodes;
+  try {
+    load(std::move(choice.model));
+  } catch (const OutOfMemory&) {
+    if (plan.total_bytes > memory_.limit_bytes()) {
+      throw shortage();
+    }
+    throw;
+  }
+  if (options.uses_arenas && memory_.allows_arenas()) {
+    plans_ = std::make_unique<StagePlans>(*executable_, *threads_,
+                                          TensorFactory(memory_.unbudgeted(), Purpose::arena));
   }
 }
 
-void Program::load_weights() {
-  const TensorFactory host = memory_.host(Purpose::weights);
+Planner::Choice Program::choose(Model model, const ProgramOptions& options) const {
+  const auto choose_with = [&](Model source, const std::shared_ptr<Allocator>& allocator) {
+    return Planner(std::move(source), options, allocator, memory_.unbudgeted(), threads_)
+        .choose(options.session.expected_shapes, memory_.limit_bytes());
+  };
+  if (!options.session.memory_limit) {
+    return choose_with(std::move(model), memory_.host_allocator());
+  }
+  try {
+    return choose_with(model, memory_.host_allocator());
+  } catch (const OutOfMemory&) {
+    // Even the passes' few constants are too much.
+    const MemoryPlan plan = choose_with(std::move(model), memory_.unbudgeted()).plan;
+    if (plan.total_bytes > memory_.limit_bytes()) {
+      throw does_not_fit(plan, device_, memory_.limit_bytes());
+    }
+    throw;
+  }
+}
+
+void Program::load(Model model) {
   std::optional<DeviceQueue> queue;
   if (const DeviceMemory* memory = memory_.device()) {
     queue.emplace(*memory, Purpose::weights);
     wait_on_close_ = {nullptr,
                       [device = memory->device](void*) { device->wait_for_all_streams(); }};
   }
-  WeightLoader weights(model_, host, *threads_, queue ? &*queue : nullptr);
-  schedule_ = std::make_unique<Schedule>(model_, model_.graph, weights);
-  for (const ConstantPointer& fallback : model_.defaults) {
-    Tensor tensor = fallback ? fallback->load(host) : Tensor();
-    defaults_.push_back(queue && fallback ? queue->upload(tensor) : std::move(tensor));
-  }
+  LoadingStore store(memory_.host(Purpose::weights), queue ? &*queue : nullptr);
+  executable_ = std::make_unique<Executable>(std::move(model), device_, store, *threads_);
   if (queue) {
     queue->finish();
   }
-  constants_ = weights.take_constants();
+}
+
+MemoryPlan Program::plan(const ShapeMap& shapes) const {
+  MemoryPlan plan = plan_run(*executable_, weights_, all_input_shapes(model(), shapes), *threads_,
+                             {memory_.unbudgeted(), Purpose::arena});
+  plan.lean_nodes = lean_nodes_;
+  return plan;
+}
+
+int64_t Program::max_batch(const ShapeMap& shapes) const {
+  return largest_batch(model(), shapes, 0, memory_.room_for_runs(),
+                       [&](const ShapeMap& batch) { return plan(batch); });
 }
 
 std::vector<std::string> Program::cpu_fallbacks() const {
   std::vector<std::string> names;
-  for_each_node(model_.graph, [&](const Node& node) {
+  for_each_node(model().graph, [&](const Node& node) {
     if (node.engine && node.engine->device != device_.kind && !node.engine->works_anywhere) {
       names.push_back(node.name);
     }
@@ -84,17 +109,14 @@ std::vector<std::string> Program::cpu_fallbacks() const {
 
 std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
   for (const auto& [name, tensor] : inputs) {
-    check_input(input_named(model_, name), tensor.type(), tensor.shape());
+    check_input(input_named(model(), name), tensor.type(), tensor.shape());
     check_placement(name, tensor, device_);
   }
-  std::vector<Tensor> arranged = defaults_;
+  std::vector<Tensor> arranged = executable_->defaults;
   for (size_t index = 0; index < arranged.size(); ++index) {
-    const Port& port = model_.inputs[index];
+    const Port& port = model().inputs[index];
     if (const auto given = inputs.find(port.name); given != inputs.end()) {
-      // Without its owner, a tensor is never written to and never handed back.
-      const Tensor& tensor = given->second;
-      arranged[index] = Tensor(tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()), {},
-                               tensor.device());
+      arranged[index] = borrow(given->second);
     }
     TARE_CHECK(is_present(arranged[index]), "the input '{}' is missing; expected {}", port.name,
                describe(port));
@@ -104,11 +126,33 @@ std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
 
 std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& options,
                                  const RunProbes& probes) const {
+  try {
+    return perform(inputs, options, probes);
+  } catch (const OutOfMemory&) {
+    explain_shortage(inputs);
+    throw;
+  }
+}
+
+void Program::explain_shortage(const TensorMap& inputs) const {
+  MemoryPlan needs;
+  try {
+    needs = plan(shapes_of(inputs));
+  } catch (const Error&) {
+    return;
+  }
+  if (plans_ && (needs.exact ? needs.total_bytes : needs.least_bytes) > memory_.limit_bytes()) {
+    throw does_not_fit(needs, device_, memory_.limit_bytes());
+  }
+}
+
+std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& options,
+                                     const RunProbes& probes) const {
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
-    TARE_CHECK(std::ranges::count(model_.outputs, name, &Port::name) > 0,
+    TARE_CHECK(std::ranges::count(model().outputs, name, &Port::name) > 0,
                "the model has no output named '{}'; it gives: {}", name,
-               join(model_.outputs, &Port::name));
+               join(model().outputs, &Port::name));
     check_placement(name, buffer, device_);
   }
   const auto charge = memory_.charge(inputs);
@@ -118,19 +162,26 @@ std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& opti
     own_queue.emplace(*memory, Purpose::arena, options.stream).allows_tf32 = allows_tf32_;
   }
   DeviceQueue* const queue = own_queue ? &*own_queue : nullptr;
-  RunValues values(constants_, queue);
-  for (size_t index = 0; queue != nullptr && index < tensors.size(); ++index) {
-    if (is_on_host(tensors[index])) {
-      values.set_host_copy(model_.graph.inputs[index], tensors[index]);
-      tensors[index] = queue->upload(tensors[index]);
+  RunValues values(executable_->constants, queue);
+  std::vector<Tensor> uploads;
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    const ValueId id = model().graph.inputs[index];
+    if (queue != nullptr && is_on_host(tensors[index])) {
+      // It stays for the whole run, as the caller's own does, and leaves no hole in the heap.
+      values.set_host_copy(id, tensors[index]);
+      tensors[index] = borrow(uploads.emplace_back(queue->upload(tensors[index])));
     }
+    values.set(id, std::move(tensors[index]));
+  }
+  if (plans_ && memory_.usage().limit_bytes) {
+    memory_.expect_room(plans_->plan_from(0, values)->peak_bytes);
   }
 
   const TensorFactory host = memory_.host(Purpose::arena);
   tensors = Execution(values, host, *threads_, queue, probes.observer)
-                .run(*schedule_, std::move(tensors));
+                .run(*executable_->schedule, {}, plans_.get());
   for (size_t index = 0; index < tensors.size(); ++index) {
-    tensors[index] = deliver(model_.outputs[index], tensors[index], options, queue);
+    tensors[index] = deliver(model().outputs[index], tensors[index], options, queue);
   }
   if (queue != nullptr) {
     queue->finish();

@@ -6,17 +6,12 @@
 #include <vector>
 
 #include "core/runtime/observer.h"
-#include "core/runtime/schedule.h"
+#include "core/runtime/planner.h"
 #include "core/runtime/session_memory.h"
+#include "core/runtime/stage_plans.h"
 #include "tare/session.h"
 
 namespace tare::internal {
-
-struct ProgramOptions {
-  SessionOptions session;
-  /// Engines to take wherever they can serve, whatever their priority.
-  std::vector<std::string> preferred_engines;
-};
 
 /// What a tool may watch of a run. Either may be null.
 struct RunProbes {
@@ -32,19 +27,33 @@ class Program {
   Program& operator=(const Program&) = delete;
 
   /// After the passes. Its constants have been loaded and are no longer in it.
-  const Model& model() const { return model_; }
+  const Model& model() const { return executable_->model; }
+  const Executable& executable() const { return *executable_; }
   Device device() const { return device_; }
   const SessionMemory& memory() const { return memory_; }
   int thread_count() const { return threads_->size(); }
   /// The nodes that run on the CPU because the device has no kernel for them.
   std::vector<std::string> cpu_fallbacks() const;
 
+  /// Those that gave up speed to fit.
+  const std::vector<std::string>& lean_nodes() const { return lean_nodes_; }
+  /// Null if runs go unplanned.
+  const StagePlans* stage_plans() const { return plans_.get(); }
+
+  MemoryPlan plan(const ShapeMap& shapes) const;
+  int64_t max_batch(const ShapeMap& shapes) const;
+
   /// The outputs in the model's order.
   std::vector<Tensor> run(const TensorMap& inputs, const RunOptions& options = {},
                           const RunProbes& probes = {}) const;
 
  private:
-  void load_weights();
+  Planner::Choice choose(Model model, const ProgramOptions& options) const;
+  void load(Model model);
+  std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
+                              const RunProbes& probes) const;
+  /// Throws the error that says what would fit, if these inputs never could.
+  void explain_shortage(const TensorMap& inputs) const;
   std::vector<Tensor> arrange_inputs(const TensorMap& inputs) const;
   Tensor deliver(const Port& port, const Tensor& result, const RunOptions& options,
                  DeviceQueue* queue) const;
@@ -53,12 +62,11 @@ class Program {
   bool allows_tf32_;
   /// Before all that holds tensors, so that it can trim after they have been freed.
   SessionMemory memory_;
-  std::unique_ptr<ThreadPool> threads_;
-  Model model_;
-  std::unique_ptr<Schedule> schedule_;
-  ValueTable constants_;
-  /// For each input; absent unless it may be left out.
-  std::vector<Tensor> defaults_;
+  std::shared_ptr<ThreadPool> threads_;
+  WeightTally weights_;
+  std::vector<std::string> lean_nodes_;
+  std::unique_ptr<Executable> executable_;
+  std::unique_ptr<StagePlans> plans_;
   /// Last, so that work left on a caller's stream is done before the weights are freed.
   std::shared_ptr<void> wait_on_close_;
 };

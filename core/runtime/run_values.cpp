@@ -4,6 +4,13 @@
 
 namespace tare::internal {
 
+const Tensor* RunValues::find_on_host(ValueId id) const {
+  if (is_on_host((*this)[id])) {
+    return &(*this)[id];
+  }
+  return is_present(computed_.mirrors[id]) ? &computed_.mirrors[id] : nullptr;
+}
+
 const Tensor& RunValues::on(Side side, ValueId id) {
   const Tensor& tensor = (*this)[id];
   // A placeholder stands for a weight that its kernel has packed.

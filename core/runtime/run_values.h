@@ -5,8 +5,6 @@
 
 namespace tare::internal {
 
-enum class Side : uint8_t { either, host, device };
-
 class RunValues {
  public:
   /// `device` is null on the CPU.
@@ -19,6 +17,9 @@ class RunValues {
   const Tensor& operator[](ValueId id) const {
     return is_present(constants_.tensors[id]) ? constants_.tensors[id] : computed_.tensors[id];
   }
+
+  /// The tensor or a finished copy of it, whichever is on the host; or null.
+  const Tensor* find_on_host(ValueId id) const;
 
   /// Copies it across if need be, and keeps the copy. One for the host has its values only after
   /// `await_downloads`.

@@ -6,6 +6,9 @@
 namespace tare::internal {
 namespace {
 
+/// A result up to this size is worth a download, if a shape is going to need one anyway.
+constexpr int64_t most_elements_of_a_shape = 16;
+
 bool can_run_on_either_side(const Model& model, const Node& node) {
   const auto is_row_major = [&](ValueId id) {
     return id == no_value || model.values[id].layout == Layout::row_major;
@@ -45,6 +48,7 @@ void find_reusable(Step& step) {
   std::vector<ValueId> candidates(node.inputs.begin(),
                                   node.inputs.begin() + static_cast<int64_t>(leading));
   candidates.push_back(node.fusion.residual);
+  std::erase(candidates, no_value);
   for (const ValueId id : candidates) {
     int uses = 0;
     for_each_use(node, [&](ValueId used) { uses += used == id ? 1 : 0; });
@@ -55,6 +59,31 @@ void find_reusable(Step& step) {
 }
 
 }  // namespace
+
+bool Step::suits_the_host(Inputs inputs, std::span<const Tensor> outputs) const {
+  if (!host_twin) {
+    return false;
+  }
+  bool is_there_already = true;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs.has(index) && (operation.schema().input_flags(index) & is::shape_only) == 0) {
+      if (inputs[index].element_count() > small_elements) {
+        return false;
+      }
+      is_there_already = is_there_already && is_on_host(inputs[index]);
+    }
+  }
+  return (is_there_already || decides_shape) &&
+         std::ranges::all_of(outputs, [&](const Tensor& output) {
+           return output.element_count() <=
+                  (is_there_already ? small_elements : most_elements_of_a_shape);
+         });
+}
+
+bool Step::may_overwrite(const Tensor& input, const Tensor& output) const {
+  return input.type() == output.type() && input.layout() == output.layout() &&
+         input.shape() == output.shape() && is_on_host(input) != operation.is_on_device();
+}
 
 Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weights)
     : graph(&source) {

@@ -1,6 +1,7 @@
 #include "tare/session.h"
 
 #include "core/import/import.h"
+#include "core/runtime/max_batch.h"
 #include "core/runtime/replicas.h"
 
 namespace tare {
@@ -19,11 +20,26 @@ TensorMap Session::run(const TensorMap& inputs, const RunOptions& options) const
 
 MemoryUsage Session::memory() const { return program_->memory().usage(); }
 
+MemoryPlan Session::plan(const ShapeMap& shapes) const { return program_->plan(shapes); }
+
+int64_t Session::max_batch(const ShapeMap& shapes) const { return program_->max_batch(shapes); }
+
 std::string Session::host_allocator() const { return program_->memory().host_allocator_name(); }
 
 std::vector<std::string> Session::cpu_fallbacks() const { return program_->cpu_fallbacks(); }
 
 void Session::trim() const { program_->memory().trim(); }
+
+MemoryPlan plan_memory(const std::filesystem::path& model, const SessionOptions& options) {
+  return internal::Planner(internal::import_model(model), {options})
+      .plan(options.expected_shapes, options.memory_limit);
+}
+
+int64_t max_batch(const std::filesystem::path& model, const SessionOptions& options) {
+  return internal::Planner(internal::import_model(model), {options})
+      .max_batch(options.expected_shapes, 0,
+                 internal::usable_bytes(options.device, options.memory_limit));
+}
 
 MirroredSession::MirroredSession(const std::filesystem::path& model, const Strategy& strategy,
                                  const SessionOptions& options)

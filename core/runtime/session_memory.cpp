@@ -21,10 +21,9 @@ SessionMemory::SessionMemory(const SessionOptions& options)
     device_limit = device_.device->limit_bytes();
   }
   // A budget above the device's limit would not be the real one.
+  limit_bytes_ = std::min(options.memory_limit.value_or(device_limit), device_limit);
   budget_ = std::make_shared<Account>(
-      options.memory_limit ? std::optional(std::min(*options.memory_limit, device_limit))
-                           : std::nullopt,
-      "the session's budget");
+      options.memory_limit ? std::optional(limit_bytes_) : std::nullopt, "the session's budget");
   if (on_cpu) {
     host_ = std::make_shared<Limit>(std::make_shared<Limit>(host_, cpu_limit_), budget_);
   } else {
@@ -38,6 +37,18 @@ SessionMemory::~SessionMemory() {
   } catch (const std::exception&) {
     return;  // A user's allocator could not trim, and keeps its cache.
   }
+}
+
+bool SessionMemory::allows_arenas() const {
+  return !(device_.device ? device_.budgeted : host_)->traits().per_tensor;
+}
+
+uint64_t SessionMemory::room_for_runs() const {
+  if (budget_->limit_bytes()) {
+    return limit_bytes_;
+  }
+  const Device device = device_.device ? device_.device->device() : Device();
+  return std::min(limit_bytes_, device_info(device).free_bytes + usage().used_bytes);
 }
 
 MemoryUsage SessionMemory::usage() const {

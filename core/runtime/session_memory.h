@@ -21,19 +21,32 @@ class SessionMemory {
   const std::string& host_allocator_name() const { return source_.name; }
   /// On the CPU, it draws on the budget.
   TensorFactory host(Purpose purpose) const { return {host_, purpose}; }
+  const std::shared_ptr<Allocator>& host_allocator() const { return host_; }
+  /// For the few bytes that planning computes with. It has to work when the budget is spent, if
+  /// only to say what would be enough.
+  const std::shared_ptr<Allocator>& unbudgeted() const { return source_.allocator; }
   /// Null on the CPU.
   const DeviceMemory* device() const { return device_.device ? &device_ : nullptr; }
 
+  /// False if the allocator wants a call for each tensor.
+  bool allows_arenas() const;
+  /// The budget, or else the device's limit.
+  uint64_t limit_bytes() const { return limit_bytes_; }
+  /// What the session's weights and one run could have now: the budget, or else what is free.
+  uint64_t room_for_runs() const;
   MemoryUsage usage() const;
   /// Of the registered allocator on the session's device, beneath the pool.
   AllocatorStatistics upstream_statistics() const;
   void trim() const;
 
+  /// Throws OutOfMemory unless the budget has that much left.
+  void expect_room(uint64_t bytes) const { budget_->expect_room(bytes); }
   /// Counts the caller's tensors on the session's device for as long as the result lives.
   std::list<Account::Charge> charge(const TensorMap& tensors) const;
 
  private:
   MemorySource source_;
+  uint64_t limit_bytes_ = 0;
   std::shared_ptr<Account> budget_;
   /// Null on an accelerator.
   std::shared_ptr<Account> cpu_limit_;

@@ -22,18 +22,16 @@ class WeightLoader::ForNode final : public Preparation {
     Tensor& packed =
         loader_.packed_[{id, fmt::format("{}{}", format, for_device_ ? " on the device" : "")}];
     if (!is_present(packed)) {
-      // What stays is allocated first, so that what goes leaves no hole.
-      packed = loader_.host_memory_.make(DataType::float32, {count});
-      const Tensor& loaded = loader_.constants_.tensors[id];
-      write(has_values(loaded) && is_on_host(loaded) ? loaded : load(*constant(input)),
-            elements<float>(packed));
-      packed = for_device_ ? loader_.upload(packed) : packed;
+      packed = loader_.store_.pack(*constant(input), count, write,
+                                   for_device_ ? Side::device : Side::host);
     }
     is_packed_[input] = true;
     return packed;
   }
 
-  Tensor load(const Constant& constant) override { return constant.load(loader_.host_memory_); }
+  Tensor load(const Constant& constant) override {
+    return loader_.store_.load(constant, Side::host);
+  }
   ThreadPool& threads() override { return loader_.threads_; }
 
  private:
@@ -43,13 +41,13 @@ class WeightLoader::ForNode final : public Preparation {
   std::vector<bool> is_packed_;
 };
 
-WeightLoader::WeightLoader(const Model& model, TensorFactory host_memory, ThreadPool& threads,
-                           DeviceQueue* device)
+WeightLoader::WeightLoader(const Model& model, WeightStore& store, ThreadPool& threads,
+                           bool has_device)
     : model_(model),
-      host_memory_(std::move(host_memory)),
+      store_(store),
       threads_(threads),
-      device_(device),
-      constants_(model.values.size(), device != nullptr) {
+      constants_(model.values.size(), has_device),
+      is_loaded_(model.values.size()) {
   for (size_t id = 0; id < model.values.size(); ++id) {
     if (const ConstantPointer& constant = model.values[id].constant) {
       constants_.tensors[id] = placeholder(constant->type, constant->shape);
@@ -82,24 +80,17 @@ void WeightLoader::load(ValueId id, bool for_device) {
   }
   try {
     Tensor& tensor = constants_.tensors[id];
-    if (!has_values(tensor)) {
-      tensor = constant->load(host_memory_);
-      tensor = for_device && tensor.element_count() > small_elements ? upload(tensor) : tensor;
+    if (!is_loaded_[id]) {
+      const bool is_large = constant->shape.element_count() > small_elements;
+      tensor = store_.load(*constant, for_device && is_large ? Side::device : Side::host);
+      is_loaded_[id] = true;
     }
     if (is_on_host(tensor) == for_device && !is_present(constants_.mirrors[id])) {
-      constants_.mirrors[id] = for_device ? upload(tensor) : constant->load(host_memory_);
+      constants_.mirrors[id] = store_.load(*constant, for_device ? Side::device : Side::host);
     }
   } catch (...) {
     rethrow_within(fmt::format("tensor '{}'", model_.values[id].name));
   }
-}
-
-Tensor WeightLoader::upload(const Tensor& tensor) {
-  Tensor uploaded = device_->upload(tensor);
-  if (tensor.element_count() > small_elements) {
-    device_->wait();  // So that the host's copy can go.
-  }
-  return uploaded;
 }
 
 }  // namespace tare::internal

@@ -5,13 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "core/op/device_queue.h"
 #include "core/op/operation.h"
+#include "core/runtime/weight_store.h"
 
 namespace tare::internal {
-
-/// On an accelerator, shape arithmetic on tensors of up to this many elements runs on the host.
-inline constexpr int64_t small_elements = 1024;
 
 /// A tensor for each value of a model, or none.
 struct ValueTable {
@@ -26,9 +23,7 @@ struct ValueTable {
 /// Reads, packs and frees one weight at a time, as each operation asks for it.
 class WeightLoader {
  public:
-  /// `device` is null on the CPU.
-  WeightLoader(const Model& model, TensorFactory host_memory, ThreadPool& threads,
-               DeviceQueue* device);
+  WeightLoader(const Model& model, WeightStore& store, ThreadPool& threads, bool has_device);
 
   /// Lets the operation pack what it wants, and loads its other constant inputs.
   void prepare(Operation& operation);
@@ -43,13 +38,11 @@ class WeightLoader {
  private:
   class ForNode;
 
-  Tensor upload(const Tensor& tensor);
-
   const Model& model_;
-  TensorFactory host_memory_;
+  WeightStore& store_;
   ThreadPool& threads_;
-  DeviceQueue* device_;
   ValueTable constants_;
+  std::vector<bool> is_loaded_;
   std::map<std::pair<ValueId, std::string>, Tensor> packed_;
 };
 

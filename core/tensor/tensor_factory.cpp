@@ -10,10 +10,8 @@ Tensor TensorFactory::make(DataType type, const Shape& shape, Layout layout) con
   if (bytes == 0) {
     return {type, shape, nullptr, {}, device_, layout};
   }
-  // A cache line; on a GPU, what cudaMalloc gives and cuBLAS expects.
-  const uint64_t alignment = device_.kind == DeviceKind::cpu ? 64 : 256;
   auto buffer = std::make_shared<Buffer>(
-      allocator_, AllocationRequest{bytes, alignment, device_, stream_, purpose_});
+      allocator_, AllocationRequest{bytes, tensor_alignment(device_), device_, stream_, purpose_});
   void* data = buffer->data();
   return {type, shape, data, std::move(buffer), device_, layout};
 }

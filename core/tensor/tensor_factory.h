@@ -9,6 +9,11 @@
 
 namespace tare::internal {
 
+/// A cache line; on a GPU, what cudaMalloc gives and cuBLAS expects.
+constexpr uint64_t tensor_alignment(Device device) {
+  return device.kind == DeviceKind::cpu ? 64 : 256;
+}
+
 class TensorFactory {
  public:
   /// `stream` is the one whose work will use a device's tensors.

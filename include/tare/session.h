@@ -12,6 +12,7 @@
 
 #include "tare/devices.h"
 #include "tare/error.h"
+#include "tare/plan.h"
 #include "tare/tensor.h"
 
 namespace tare {
@@ -21,17 +22,19 @@ class Program;
 class Replicas;
 }  // namespace internal
 
+using ShapeMap = std::map<std::string, Shape>;
+
 struct SessionOptions {
   Device device;
   /// 0 takes every core that the process may use.
   int threads = 0;
   /// The session's budget on its device, in bytes: weights, inputs, outputs and the peak while
-  /// loading.
+  /// loading. If the fastest engines would pass it at the expected shapes, leaner ones are taken.
   std::optional<uint64_t> memory_limit;
   /// A registered allocator to use whatever its priority; empty for the winner.
   std::string allocator;
   /// Input shapes to choose engines for. Other shapes still run correctly.
-  std::map<std::string, Shape> expected_shapes;
+  ShapeMap expected_shapes;
   /// False runs the graph node by node, as the file has it.
   bool optimize = true;
   /// Lets a GPU round the inputs of matrix products to 10 bits of mantissa, which is faster.
@@ -91,6 +94,13 @@ class Session {
   /// What the session has taken from its budget.
   MemoryUsage memory() const;
 
+  /// What a run with inputs of these shapes will take. An input may be left out if it has a
+  /// default, or if no axis but its first is free; that is then 1.
+  MemoryPlan plan(const ShapeMap& shapes = {}) const;
+  /// The largest size for the free first axis of those inputs that keeps a run within the budget,
+  /// or with no budget within the device's free memory. It is 0 if none does.
+  int64_t max_batch(const ShapeMap& shapes = {}) const;
+
   /// The name of the allocator that its host memory comes from.
   std::string host_allocator() const;
   /// The nodes that run on the CPU because the session's GPU has no kernel for them.
@@ -102,6 +112,12 @@ class Session {
  private:
   std::shared_ptr<const internal::Program> program_;
 };
+
+/// What a session with these options would take to load, and to run at the expected shapes. It
+/// reads no large weight and needs no GPU.
+MemoryPlan plan_memory(const std::filesystem::path& model, const SessionOptions& options = {});
+/// As Session::max_batch, for a session that expects that batch and so has the engines for it.
+int64_t max_batch(const std::filesystem::path& model, const SessionOptions& options = {});
 
 /// A model with its weights on each of a strategy's devices. Inputs and outputs are on the host.
 class MirroredSession {

@@ -57,10 +57,11 @@ struct Team {
   }
 };
 
-/// Calls `run(Team<width>())` with the width that suits rows of that length.
+/// Calls `run(Team<width>())` with the width that suits that many rows of that length.
 template <typename Run>
-void with_team(int64_t length, const Run& run) {
-  if (length <= 2048) {
+void with_team(int64_t rows, int64_t length, const Run& run) {
+  const bool warps_fill_the_gpu = rows >= 2048;
+  if (length <= (warps_fill_the_gpu ? 2048 : block_threads)) {
     run(Team<warp_threads>());
   } else {
     run(Team<block_threads>());

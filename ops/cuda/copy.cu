@@ -3,9 +3,15 @@
 #include <numeric>
 
 #include "ops/cuda/indexer.h"
+#include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
 namespace {
+
+/// Any elements, as many as a thread can move at once.
+struct alignas(widest_bytes) Widest {
+  std::array<uint64_t, 2> bits;
+};
 
 template <typename T>
 __global__ void copy_elements(const __grid_constant__ Indexer<2> indexer, const T* source,
@@ -79,6 +85,52 @@ bool try_transposing(StridedWalk<2> walk, const uint32_t* source, uint32_t* dest
   return false;
 }
 
+/// Some parts of a Concat, each a matrix with as many rows as the output.
+struct Joining {
+  static constexpr size_t most_parts = 8;
+
+  std::array<const void*, most_parts> parts{};
+  /// The column at which each starts among these parts, and then where the last one ends.
+  std::array<int64_t, most_parts + 1> starts{};
+  Divisor columns{};
+  int64_t count = 0;
+  int64_t output_stride = 0;
+};
+
+template <typename T>
+__global__ void join_parts(const __grid_constant__ Joining job, T* output) {
+  for (int64_t row : grid_range(job.count)) {
+    const int64_t column = peel(row, job.columns);
+    size_t part = 0;
+    while (column >= job.starts[part + 1]) {
+      ++part;
+    }
+    const int64_t width = job.starts[part + 1] - job.starts[part];
+    output[row * job.output_stride + column] =
+        static_cast<const T*>(job.parts[part])[row * width + column - job.starts[part]];
+  }
+}
+
+template <typename T>
+void join_as(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream) {
+  const auto width_of = [&](const Tensor& tensor) {
+    return static_cast<int64_t>(tensor.byte_count() / sizeof(T)) / rows;
+  };
+  T* start = elements<T>(output);
+  for (size_t first = 0; first < parts.size(); first += Joining::most_parts) {
+    Joining job{.output_stride = width_of(output)};
+    const size_t count = std::min(parts.size() - first, Joining::most_parts);
+    for (size_t part = 0; part < count; ++part) {
+      job.parts[part] = parts[first + part].data();
+      job.starts[part + 1] = job.starts[part] + width_of(parts[first + part]);
+    }
+    job.columns = Divisor::of(job.starts[count]);
+    job.count = rows * job.starts[count];
+    launch_over(job.count, stream, join_parts<T>, job, start);
+    start += job.starts[count];
+  }
+}
+
 /// Innermost axis first. Each has a table of offsets in the input, or -1.
 struct Remapping {
   std::array<int64_t, Shape::max_rank> sizes{};
@@ -123,7 +175,13 @@ void copy_region(const Shape& shape, const Tensor& source, const Region& from, T
         return;
       }
     }
-    launch_over(shape.element_count(), stream, copy_elements<T>, Indexer<2>(walk), in, out);
+    if (Indexer<2> indexer(walk); is_aligned(in) && is_aligned(out) &&
+                                  indexer.try_grouping(widest_bytes / int64_t{sizeof(T)})) {
+      launch_over(indexer.count, stream, copy_elements<Widest>, indexer,
+                  reinterpret_cast<const Widest*>(in), reinterpret_cast<Widest*>(out));
+    } else {
+      launch_over(indexer.count, stream, copy_elements<T>, indexer, in, out);
+    }
   });
 }
 
@@ -132,6 +190,19 @@ void copy_tensor(const Tensor& source, Tensor& destination, CudaStream& stream) 
     copy_region(destination.shape(), source,
                 {0, strides_within(source, destination.shape().rank())}, destination,
                 Region::whole(destination), stream);
+  }
+}
+
+void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream) {
+  bool is_wide = is_aligned(output.data());
+  for (size_t index = 0; index < parts.size(); ++index) {
+    is_wide = is_wide && is_aligned(parts[index].data()) &&
+              parts[index].byte_count() / rows % widest_bytes == 0;
+  }
+  if (is_wide) {
+    join_as<Widest>(parts, rows, output, stream);
+  } else {
+    visit_by_size(output.type(), [&]<typename T>() { join_as<T>(parts, rows, output, stream); });
   }
 }
 

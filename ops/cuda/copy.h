@@ -10,6 +10,9 @@ void copy_region(const Shape& shape, const Tensor& source, const Region& from, T
                  const Region& to, CudaStream& stream);
 void copy_tensor(const Tensor& source, Tensor& destination, CudaStream& stream);
 
+/// Takes each tensor's memory as that many rows, and puts the parts' rows side by side.
+void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream);
+
 uint64_t remap_scratch_bytes(const KernelContext& context);
 
 /// `source_of(axis, position)` runs on the host. Where it gives -1, the output takes the element

@@ -1,99 +1,125 @@
 #include "ops/cuda/gemm.h"
 
-#include <limits>
-
 #include "core/base/byte_size.h"
 #include "ops/cuda/indexer.h"
+#include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
 namespace {
 
-int narrow(int64_t size) {
-  TARE_CHECK_SUPPORTED(size <= std::numeric_limits<int>::max(),
-                       "a matrix has a side of {}, which is too long for cuBLAS", size);
-  return static_cast<int>(size);
-}
-
-__global__ void scale_rows(float* c, int64_t count, int64_t columns, int64_t stride, float beta) {
+/// What is left of a product whose depth is 0.
+__global__ void add_terms(Product product, int64_t count) {
   for (int64_t row : grid_range(count)) {
-    const int64_t column = peel(row, columns);
-    c[row * stride + column] = beta == 0 ? 0 : beta * c[row * stride + column];
+    const int64_t column = peel(row, product.columns);
+    const int64_t at = row * product.c_stride + column;
+    product.c[at] = finish(0, {product.bias, product.residual}, column, at);
   }
 }
 
-__global__ void finish_elements(Epilogue epilogue, float* output, int64_t count, int64_t columns) {
+template <int width>
+__global__ void activate_elements(Activation activation, float* values, int64_t count) {
   for (const int64_t index : grid_range(count)) {
-    int64_t row = index;
-    output[index] = finish(output[index], epilogue, peel(row, columns), index);
+    Lanes<width> lanes = load<width>(values + index * width);
+    for (float& value : lanes.values) {
+      value = activate(value, activation);
+    }
+    store(lanes, values + index * width);
   }
+}
+
+/// cuBLAS is column-major, where a row-major matrix's bytes hold its transpose.
+cublasLtMatrixLayoutOpaque_t layout_of(const Matrix& matrix, int64_t rows, int64_t columns,
+                                       int32_t batches) {
+  cublasLtMatrixLayoutOpaque_t layout{};
+  check(cublasLtMatrixLayoutInit(&layout, CUDA_R_32F, matrix.transposed ? rows : columns,
+                                 matrix.transposed ? columns : rows, matrix.row_stride),
+        "cublasLtMatrixLayoutInit");
+  const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, const auto& value) {
+    check(cublasLtMatrixLayoutSetAttribute(&layout, attribute, &value, sizeof value),
+          "cublasLtMatrixLayoutSetAttribute");
+  };
+  if (batches > 1) {
+    set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batches);
+    set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride);
+  }
+  return layout;
+}
+
+/// Of B' A' = C'.
+cublasLtMatmulDescOpaque_t description_of(const Product& product, bool allows_tf32) {
+  cublasLtMatmulDescOpaque_t description{};
+  check(cublasLtMatmulDescInit(&description,
+                               allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                               CUDA_R_32F),
+        "cublasLtMatmulDescInit");
+  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
+    check(cublasLtMatmulDescSetAttribute(&description, attribute, static_cast<const void*>(&value),
+                                         sizeof(decltype(value))),
+          "cublasLtMatmulDescSetAttribute");
+  };
+  if (product.b.transposed) {
+    set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+  }
+  if (product.a.transposed) {
+    set(CUBLASLT_MATMUL_DESC_TRANSB, CUBLAS_OP_T);
+  }
+  if (product.bias != nullptr) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias);
+  }
+  return description;
 }
 
 }  // namespace
 
-// NVIDIA advises 32 MiB on its newest GPUs. Only a large product can use that, and a small model's
-// budget should not have to hold it.
-uint64_t Blas::scratch_bytes(double multiplications) {
-  return multiplications >= 0x1p28 ? 32 * mebibyte : mebibyte;
+// With too few results to fill the GPU, cuBLAS splits the depth and keeps the partial results in
+// its workspace. On an H100 that is up to 2.6 times as fast. NVIDIA advises at most 32 MiB.
+uint64_t Blas::workspace_for(const Node& node, int64_t rows, int64_t depth, int64_t columns) {
+  constexpr int64_t tile = 64;
+  constexpr uint64_t most = 32 * mebibyte;
+  const uint64_t result = scratch_for<float>(round_up(rows, tile) * round_up(columns, tile));
+  if (node.lean || depth < 512 || result > most / 4) {
+    return least_workspace;
+  }
+  return std::clamp(result * std::min<uint64_t>(depth / 32, 64), least_workspace, most);
 }
 
-Blas::Blas(KernelContext& context, double multiplications) : stream_(stream_of(context)) {
-  const uint64_t bytes = scratch_bytes(multiplications);
-  check(cublasSetStream(stream_.blas(), stream_.native()), "cublasSetStream");
-  check(
-      cublasSetWorkspace(stream_.blas(), context.scratch<char>(static_cast<int64_t>(bytes)), bytes),
-      "cublasSetWorkspace");
-  check(cublasSetMathMode(stream_.blas(), queue_of(context).allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH
-                                                                        : CUBLAS_DEFAULT_MATH),
-        "cublasSetMathMode");
-}
+Blas::Blas(KernelContext& context, uint64_t workspace_bytes)
+    : stream_(stream_of(context)),
+      allows_tf32_(queue_of(context).allows_tf32),
+      workspace_(context.scratch<char>(static_cast<int64_t>(workspace_bytes)), workspace_bytes) {}
 
 void Blas::multiply(const Product& product) const {
-  if (product.depth == 0) {
-    const int64_t count = product.batches * product.rows * product.columns;
-    launch_over(count, stream_, scale_rows, product.c, count, product.columns, product.c_stride,
-                product.beta);
-  } else if (product.batches == 1 || (product.a.batch_stride != 0 && product.b.batch_stride != 0)) {
-    call(product);
-  } else {
-    // The manual does not allow a stride of 0.
-    for (int64_t batch = 0; batch < product.batches; ++batch) {
-      Product single = product;
-      single.batches = 1;
-      single.a.data += batch * product.a.batch_stride;
-      single.b.data += batch * product.b.batch_stride;
-      single.c += batch * product.rows * product.c_stride;
-      call(single);
-    }
+  const auto& [rows, depth, columns, a, b, c, c_stride, batches, alpha, bias, residual] = product;
+  if (depth == 0) {
+    launch_over(batches * rows * columns, stream_, add_terms, product, batches * rows * columns);
+    return;
+  }
+  constexpr int64_t most_batches = 65535;  // They go along a grid's third axis.
+  auto description = description_of(product, allows_tf32_);
+  const float beta = residual != nullptr ? 1 : 0;
+  for (int64_t first = 0; first < batches; first += most_batches) {
+    const auto count = static_cast<int32_t>(std::min(batches - first, most_batches));
+    auto left = layout_of(a, rows, depth, count);
+    auto right = layout_of(b, depth, columns, count);
+    auto result = layout_of({c, c_stride, rows * c_stride}, rows, columns, count);
+    const int64_t at = first * rows * c_stride;
+    check(cublasLtMatmul(stream_.blas(), &description, &alpha, b.data + first * b.batch_stride,
+                         &right, a.data + first * a.batch_stride, &left, &beta,
+                         (residual != nullptr ? residual : c) + at, &result, c + at, &result,
+                         nullptr, workspace_.data(), workspace_.size(), stream_.native()),
+          "cublasLtMatmul");
+    ++stream_.counts.launches;
   }
 }
 
-// cuBLAS is column-major, where these same bytes hold the transposes: so it computes B' A' = C'.
-void Blas::call(const Product& product) const {
-  const auto operation = [](const Matrix& matrix) {
-    return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-  };
-  const auto& [rows, depth, columns, a, b, c, c_stride, batches, alpha, beta] = product;
-  check(cublasSgemmStridedBatched(stream_.blas(), operation(b), operation(a), narrow(columns),
-                                  narrow(rows), narrow(depth), &alpha, b.data, narrow(b.row_stride),
-                                  b.batch_stride, a.data, narrow(a.row_stride), a.batch_stride,
-                                  &beta, c, narrow(c_stride), rows * c_stride, narrow(batches)),
-        "cublasSgemmStridedBatched");
-  ++stream_.counts.launches;
-}
-
-float beta_for_residual(Epilogue& epilogue, const Tensor& output) {
-  if (epilogue.residual != output.data()) {
-    return 0;
-  }
-  epilogue.residual = nullptr;
-  return 1;
-}
-
-void apply_epilogue(const Epilogue& epilogue, Tensor& output, int64_t columns, CudaStream& stream) {
-  if (epilogue.bias != nullptr || epilogue.residual != nullptr ||
-      epilogue.activation.kind != Activation::Kind::none) {
-    launch_over(output.element_count(), stream, finish_elements, epilogue, elements<float>(output),
-                output.element_count(), columns);
+void apply_activation(const Activation& activation, Tensor& output, CudaStream& stream) {
+  if (activation.kind != Activation::Kind::none) {
+    with_lanes(output.element_count(), {output.data()}, [&]<int width>() {
+      const int64_t count = output.element_count() / width;
+      launch_over(count, stream, activate_elements<width>, activation, elements<float>(output),
+                  count);
+    });
   }
 }
 

@@ -1,4 +1,5 @@
-// Row-major matrix products through cuBLAS, and the epilogue after them.
+// Row-major matrix products through cuBLAS, and the epilogue after them. It is cuBLAS's "Lt"
+// interface, since a classic handle takes 64 MiB of an H100 that no allocator sees.
 #pragma once
 
 #include "ops/cuda/kernel.h"
@@ -14,7 +15,7 @@ struct Matrix {
   bool transposed = false;
 };
 
-/// C = alpha A B + beta C, for each of a batch.
+/// C = alpha A B + bias + residual, for each of a batch.
 struct Product {
   int64_t rows = 0;
   int64_t depth = 0;
@@ -25,44 +26,52 @@ struct Product {
   int64_t c_stride = 0;
   int64_t batches = 1;
   float alpha = 1;
-  float beta = 0;
+  /// One for each column; may be null.
+  const float* bias = nullptr;
+  /// Laid out as C is. It may be C, or null.
+  const float* residual = nullptr;
 };
 
 /// cuBLAS with a workspace from a kernel's scratch.
 class Blas {
  public:
-  /// For products of about that many multiplications.
-  static uint64_t scratch_bytes(double multiplications);
+  /// Enough for products that cuBLAS does in one piece.
+  static constexpr uint64_t least_workspace = uint64_t{1} << 20U;
+  static uint64_t workspace_for(const Node& node, int64_t rows, int64_t depth, int64_t columns);
 
-  Blas(KernelContext& context, double multiplications);
+  Blas(KernelContext& context, uint64_t workspace_bytes);
 
   /// The results of a batch lie one after another. The depth may be 0, and a batch stride too.
   void multiply(const Product& product) const;
 
  private:
-  void call(const Product& product) const;
-
   CudaStream& stream_;
+  bool allows_tf32_;
+  std::span<char> workspace_;
 };
+
+__device__ inline float activate(float value, const Activation& activation) {
+  if (activation.kind == Activation::Kind::clamp) {
+    value = value < activation.low ? activation.low : value;
+    return value > activation.high ? activation.high : value;
+  }
+  return activation.kind == Activation::Kind::gelu ? 0.5F * value * (1 + erff(value * 0.707106781F))
+                                                   : value;
+}
 
 /// For a kernel to apply as it stores. `at` is the offset in the output.
 __device__ inline float finish(float sum, const Epilogue& epilogue, int64_t channel, int64_t at) {
   sum += epilogue.bias != nullptr ? epilogue.bias[channel] : 0;
   sum += epilogue.residual != nullptr ? epilogue.residual[at] : 0;
-  const Activation& activation = epilogue.activation;
-  if (activation.kind == Activation::Kind::clamp) {
-    sum = sum < activation.low ? activation.low : sum;
-    return sum > activation.high ? activation.high : sum;
-  }
-  return activation.kind == Activation::Kind::gelu ? 0.5F * sum * (1 + erff(sum * 0.707106781F))
-                                                   : sum;
+  return activate(sum, epilogue.activation);
 }
 
-/// If the residual is the output's own memory, takes it out of the epilogue and gives 1: the beta
-/// that makes cuBLAS add it. Otherwise gives 0.
-float beta_for_residual(Epilogue& epilogue, const Tensor& output);
+/// In place. cuBLAS's own ReLU is not used, because it does not promise to keep a NaN.
+void apply_activation(const Activation& activation, Tensor& output, CudaStream& stream);
 
-/// In place, on rows of `columns`. It launches nothing for an empty epilogue.
-void apply_epilogue(const Epilogue& epilogue, Tensor& output, int64_t columns, CudaStream& stream);
+/// Keeps null as it is.
+inline const float* advanced(const float* values, int64_t count) {
+  return values != nullptr ? values + count : nullptr;
+}
 
 }  // namespace tare::internal::cuda

@@ -16,9 +16,9 @@ namespace {
 constexpr uint64_t room_for_a_handle = 512 * mebibyte;
 
 /// cuBLAS reports a lack of memory as "not initialized" as often as by name.
-cublasHandle_t create_blas(int device) {
-  cublasHandle_t handle = nullptr;
-  const cublasStatus_t status = cublasCreate(&handle);
+cublasLtHandle_t create_blas(int device) {
+  cublasLtHandle_t handle = nullptr;
+  const cublasStatus_t status = cublasLtCreate(&handle);
   if (status == CUBLAS_STATUS_SUCCESS) {
     return handle;
   }
@@ -33,7 +33,7 @@ cublasHandle_t create_blas(int device) {
         0, total_bytes - free_bytes, total_bytes);
   }
   fail(ErrorCode::device, "cuBLAS cannot start on cuda:{}: {}", device,
-       cublasGetStatusString(status));
+       cublasLtGetStatusString(status));
 }
 
 template <size_t capacity>
@@ -63,7 +63,7 @@ void check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_ALLOC_FAILED) {
     throw OutOfMemory(fmt::format("{} found no free memory", call), 0, 0, 0);
   }
-  fail(ErrorCode::device, "{} failed: {}", call, cublasGetStatusString(status));
+  fail(ErrorCode::device, "{} failed: {}", call, cublasLtGetStatusString(status));
 }
 
 CudaStream::CudaStream(int device) : device_(device) {
@@ -71,14 +71,14 @@ CudaStream::CudaStream(int device) : device_(device) {
   blas_ = create_blas(device);
   const cudaError_t status = cudaStreamCreateWithFlags(&own_, cudaStreamNonBlocking);
   if (status != cudaSuccess) {
-    cublasDestroy(blas_);
+    cublasLtDestroy(blas_);
     check(status, "cudaStreamCreateWithFlags");
   }
 }
 
 CudaStream::~CudaStream() {
   release_on(device_, [&] {
-    cublasDestroy(blas_);
+    cublasLtDestroy(blas_);
     ignore(cudaStreamDestroy(own_));
   });
 }

@@ -1,7 +1,7 @@
 // A CUDA stream with its cuBLAS handle.
 #pragma once
 
-#include <cublas_v2.h>
+#include <cublasLt.h>
 
 #include <memory>
 #include <optional>
@@ -30,11 +30,11 @@ class CudaStream final : public Stream {
   void end_range() noexcept override;
 
   cudaStream_t native() const { return current_; }
-  cublasHandle_t blas() const { return blas_; }
+  cublasLtHandle_t blas() const { return blas_; }
 
  private:
   int device_;
-  cublasHandle_t blas_ = nullptr;
+  cublasLtHandle_t blas_ = nullptr;
   cudaStream_t own_ = nullptr;
   cudaStream_t current_ = nullptr;
   std::optional<DeviceScope> scope_;

@@ -7,6 +7,12 @@
 namespace tare::internal {
 namespace {
 
+void none_is_suppressed(const Node& /*node*/, Inputs inputs, std::span<Shape> outputs) {
+  const Suppression job(inputs);
+  outputs[0] = {
+      inputs[1].shape()[0] * job.classes * std::clamp<int64_t>(job.most_kept, 0, job.boxes), 3};
+}
+
 TARE_OP(NonMaxSuppression)
     .since(10)
     .input("boxes")
@@ -15,7 +21,8 @@ TARE_OP(NonMaxSuppression)
     .input("iou_threshold", is::shape_source | is::optional)
     .input("score_threshold", is::shape_source | is::optional)
     .outputs({DataType::int64})
-    .attributes<int64_t>({"center_point_box"});
+    .attributes<int64_t>({"center_point_box"})
+    .at_most(none_is_suppressed);
 
 }  // namespace
 

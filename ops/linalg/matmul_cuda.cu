@@ -1,4 +1,6 @@
 // MatMul and Gemm on CUDA. cuBLAS reads the weights as they are, so nothing is packed.
+#include <utility>
+
 #include "ops/cuda/gemm.h"
 #include "ops/cuda/indexer.h"
 #include "ops/linalg/matmul.h"
@@ -6,22 +8,23 @@
 namespace tare::internal::cuda {
 namespace {
 
-double multiplications(const KernelContext& context, int64_t depth) {
-  return static_cast<double>(context.output(0).element_count()) * static_cast<double>(depth);
-}
-
 class MatMulCuda final : public Kernel {
  public:
+  explicit MatMulCuda(const Node& node) : node_(node) {}
+
   uint64_t scratch_bytes(const KernelContext& context) const override {
-    return Blas::scratch_bytes(multiplications(
-        context, MatMulSizes(context.input(0).shape(), context.input(1).shape()).depth));
+    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
+    return sizes.b_batch.element_count() > 1
+               ? Blas::least_workspace
+               : Blas::workspace_for(node_, context.output(0).element_count() / sizes.columns,
+                                     sizes.depth, sizes.columns);
   }
 
   void run(KernelContext& context) const override {
     const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
     Tensor& output = context.output(0);
-    Epilogue epilogue = context.epilogue();
-    const Blas blas(context, multiplications(context, sizes.depth));
+    const Epilogue& epilogue = context.epilogue();
+    const Blas blas(context, scratch_bytes(context));
     const Product whole{.rows = output.element_count() / sizes.columns,
                         .depth = sizes.depth,
                         .columns = sizes.columns,
@@ -29,13 +32,14 @@ class MatMulCuda final : public Kernel {
                         .b = {elements<float>(context.input(1)), sizes.columns},
                         .c = elements<float>(output),
                         .c_stride = sizes.columns,
-                        .beta = beta_for_residual(epilogue, output)};
+                        .bias = epilogue.bias,
+                        .residual = epilogue.residual};
     if (sizes.b_batch.element_count() == 1 || sizes.depth == 0) {
       blas.multiply(whole);
     } else {
       multiply_batches(blas, sizes, whole);
     }
-    apply_epilogue(epilogue, output, sizes.columns, stream_of(context));
+    apply_activation(epilogue.activation, output, stream_of(context));
   }
 
  private:
@@ -51,35 +55,44 @@ class MatMulCuda final : public Kernel {
           run.a = {whole.a.data + at[1] * a_size, sizes.depth, walk.axis(0).strides[1] * a_size};
           run.b = {whole.b.data + at[2] * b_size, sizes.columns, walk.axis(0).strides[2] * b_size};
           run.c += at[0] * sizes.rows * sizes.columns;
+          run.residual = advanced(whole.residual, run.c - whole.c);
           blas.multiply(run);
         });
   }
+
+  const Node& node_;
 };
 
-/// Gemm's own addend, and then the epilogue.
-__global__ void add_and_finish(const __grid_constant__ Indexer<3> indexer, const float* addend,
-                               float beta, Epilogue epilogue, float* output) {
+/// Gemm's own addend, and then the activation.
+__global__ void add_and_activate(const __grid_constant__ Indexer<2> indexer, const float* addend,
+                                 float beta, Activation activation, float* output) {
   for (const int64_t index : grid_range(indexer.count)) {
     const auto at = indexer(index);
-    output[at[0]] = finish(output[at[0]] + beta * addend[at[1]], epilogue, at[2], at[0]);
+    output[at[0]] = activate(output[at[0]] + beta * addend[at[1]], activation);
   }
 }
 
 class GemmCuda final : public Kernel {
  public:
-  explicit GemmCuda(const Node& node) : attributes_(node) {}
+  explicit GemmCuda(const Node& node) : node_(node), attributes_(node) {}
 
   uint64_t scratch_bytes(const KernelContext& context) const override {
-    return Blas::scratch_bytes(multiplications(context, depth_of(context)));
+    const Shape& output = context.output(0).shape();
+    return Blas::workspace_for(node_, output[0], depth_of(context), output[1]);
   }
 
   void run(KernelContext& context) const override {
     const Tensor& a = context.input(0);
     const Tensor& b = context.input(1);
+    const Tensor* addend = attributes_.beta != 0 ? context.inputs().find(2) : nullptr;
     Tensor& output = context.output(0);
     const int64_t columns = output.shape()[1];
     Epilogue epilogue = context.epilogue();
-    Blas(context, multiplications(context, depth_of(context)))
+    if (addend != nullptr && addend->shape() == Shape{columns} && attributes_.beta == 1 &&
+        epilogue.bias == nullptr) {
+      epilogue.bias = elements<float>(*std::exchange(addend, nullptr));
+    }
+    Blas(context, scratch_bytes(context))
         .multiply({.rows = output.shape()[0],
                    .depth = depth_of(context),
                    .columns = columns,
@@ -88,17 +101,16 @@ class GemmCuda final : public Kernel {
                    .c = elements<float>(output),
                    .c_stride = columns,
                    .alpha = attributes_.alpha,
-                   .beta = beta_for_residual(epilogue, output)});
-    if (context.inputs().has(2) && attributes_.beta != 0) {
-      const Indexer<3> indexer(
-          output.shape(),
-          {Strides{columns, 1}, strides_within(context.input(2), 2), Strides{0, 1}});
-      launch_over(indexer.count, stream_of(context), add_and_finish, indexer,
-                  elements<float>(context.input(2)), attributes_.beta, epilogue,
-                  elements<float>(output));
-    } else {
-      apply_epilogue(epilogue, output, columns, stream_of(context));
+                   .bias = epilogue.bias,
+                   .residual = epilogue.residual});
+    if (addend == nullptr) {
+      apply_activation(epilogue.activation, output, stream_of(context));
+      return;
     }
+    const Indexer<2> indexer(output.shape(), {Strides{columns, 1}, strides_within(*addend, 2)});
+    launch_over(indexer.count, stream_of(context), add_and_activate, indexer,
+                elements<float>(*addend), attributes_.beta, epilogue.activation,
+                elements<float>(output));
   }
 
  private:
@@ -106,6 +118,7 @@ class GemmCuda final : public Kernel {
     return context.input(0).shape()[attributes_.transpose_a ? 0 : 1];
   }
 
+  const Node& node_;
   GemmAttributes attributes_;
 };
 

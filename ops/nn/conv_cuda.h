@@ -2,22 +2,19 @@
 #pragma once
 
 #include "ops/cuda/gemm.h"
+#include "ops/cuda/lanes.h"
 #include "ops/nn/images.h"
 #include "ops/nn/planar_conv.h"
 #include "ops/nn/window.h"
 
 namespace tare::internal::cuda {
 
-/// The most floats of patches or tiles that a convolution holds at once: 64 MiB, unless a single
-/// row of its work takes more.
-inline constexpr int64_t workspace_floats = int64_t{16} << 20U;
-
 /// Rearranges the weights once on the host if they are constant, and else on the device in each
 /// run.
 class CudaConvolution : public Kernel {
  public:
   /// The weights' axes go into memory in the order `order`, with the groups outermost.
-  CudaConvolution(const Node& node, const std::array<int, 4>& order);
+  CudaConvolution(const Node& source, const std::array<int, 4>& order);
 
   void prepare(Preparation& preparation) override;
   uint64_t scratch_bytes(const KernelContext& context) const final;
@@ -33,6 +30,11 @@ class CudaConvolution : public Kernel {
     return attributes.over(context.input(0).shape(), context.input(1).shape());
   }
 
+  /// The most floats of patches or tiles to hold at once, unless a single row of the work takes
+  /// more: 64 MiB, or 4 MiB if the node is lean.
+  int64_t workspace_floats() const { return int64_t{node.lean ? 1 : 16} << 20U; }
+
+  const Node& node;
   WindowAttributes attributes;
   int64_t groups;
   Tensor packed;
@@ -41,8 +43,15 @@ class CudaConvolution : public Kernel {
   std::array<int, 4> order_;
 };
 
-/// About how many multiplications a convolution takes, for sizing cuBLAS's workspace.
-double multiplications_of(const KernelContext& context);
+/// `finish` for neighbouring channels, and then the store.
+template <int width>
+__device__ void finish_lanes(Lanes<width> sums, const Epilogue& epilogue, int64_t channel,
+                             int64_t at, float* output) {
+  for (int lane = 0; lane < width; ++lane) {
+    sums.values[lane] = finish(sums.values[lane], epilogue, channel + lane, at + lane);
+  }
+  store(sums, output + at);
+}
 
 template <typename KernelType>
 EngineBuilder convolution_engine(std::string op) {

@@ -19,14 +19,15 @@ struct Band {
   int64_t filters;
 };
 
+template <int width>
 __global__ void collect_taps(const __grid_constant__ Band band, const float* spread,
                              Epilogue epilogue) {
-  for (int64_t image : grid_range(band.rows * band.output.width * band.filters)) {
-    const int64_t filter = peel(image, band.filters);
+  for (int64_t image : grid_range(band.rows * band.output.width * band.filters / width)) {
+    const int64_t filter = peel(image, band.filters / width) * width;
     const int64_t x = peel(image, band.output.width);
     image += band.first_row;
     const int64_t y = peel(image, band.output.height);
-    float sum = 0;
+    Lanes<width> sums{};
     for (int64_t i = 0; i < band.down.kernel; ++i) {
       const int64_t from_y = band.down.transposed_source(y, i);
       for (int64_t j = 0; j < band.across.kernel && from_y >= 0; ++j) {
@@ -34,14 +35,18 @@ __global__ void collect_taps(const __grid_constant__ Band band, const float* spr
           const int64_t pixel =
               (image * band.down.input + from_y - band.first_input_row) * band.across.input +
               from_x;
-          sum += spread[((pixel * band.down.kernel + i) * band.across.kernel + j) * band.filters +
-                        filter];
+          const Lanes<width> terms = load<width>(
+              spread + ((pixel * band.down.kernel + i) * band.across.kernel + j) * band.filters +
+              filter);
+          for (int lane = 0; lane < width; ++lane) {
+            sums.values[lane] += terms.values[lane];
+          }
         }
       }
     }
     const int64_t channel = band.first_filter + filter;
     const int64_t at = band.output.offset(image, y, x) + channel;
-    band.output.data[at] = finish(sum, epilogue, channel, at);
+    finish_lanes(sums, epilogue, channel, at, band.output.data);
   }
 }
 
@@ -56,7 +61,7 @@ WindowAxis::Taps sources_of(const WindowAxis& down, int64_t row) {
 
 class TransposedConvolution final : public CudaConvolution {
  public:
-  explicit TransposedConvolution(const Node& node) : CudaConvolution(node, {0, 2, 3, 1}) {}
+  explicit TransposedConvolution(const Node& source) : CudaConvolution(source, {0, 2, 3, 1}) {}
 
  private:
   Window transposed_window(const KernelContext& context) const {
@@ -69,7 +74,7 @@ class TransposedConvolution final : public CudaConvolution {
   int64_t input_rows_at_once(const KernelContext& context) const {
     const Images<const float> input = images_in(context.input(0));
     const WindowAxis down = transposed_window(context).height;
-    const int64_t fitting = workspace_floats / (input.width * spread_size(context));
+    const int64_t fitting = workspace_floats() / (input.width * spread_size(context));
     return std::min(std::max(fitting, ceil_divide(down.extent(), down.stride)),
                     input.count * input.height);
   }
@@ -79,8 +84,7 @@ class TransposedConvolution final : public CudaConvolution {
   }
 
   uint64_t workspace_bytes(const KernelContext& context) const override {
-    return Blas::scratch_bytes(multiplications_of(context)) +
-           scratch_for<float>(spread_floats(context));
+    return Blas::least_workspace + scratch_for<float>(spread_floats(context));
   }
 
   void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const override {
@@ -89,7 +93,7 @@ class TransposedConvolution final : public CudaConvolution {
     const int64_t channels = input.channels / groups;
     const int64_t columns = spread_size(context);
     const int64_t capacity = input_rows_at_once(context);
-    const Blas blas(context, multiplications_of(context));
+    const Blas blas(context, Blas::least_workspace);
     auto* spread = context.scratch<float>(spread_floats(context));
     Band band{.output = images_in(context.output(0)),
               .down = window.height,
@@ -119,8 +123,10 @@ class TransposedConvolution final : public CudaConvolution {
                .c_stride = columns});
         }
         band.first_filter = group * band.filters;
-        launch_over(band.rows * band.output.width * band.filters, stream_of(context), collect_taps,
-                    band, spread, epilogue);
+        with_lanes(band.filters, {band.output.data}, [&]<int width>() {
+          launch_over(band.rows * band.output.width * band.filters / width, stream_of(context),
+                      collect_taps<width>, band, spread, epilogue);
+        });
       }
     }
   }

@@ -166,7 +166,7 @@ double estimate_cost(int side, const Shape& input, const Shape& weights) {
 
 template <int side>
 std::optional<std::string> unless_best(const EngineRequest& request) {
-  if (std::optional<std::string> refusal = unless_dense_3x3(request)) {
+  if (std::optional<std::string> refusal = unless_winograd(request)) {
     return refusal;
   }
   const Shape& weights = request.constant(1)->shape;

@@ -148,7 +148,7 @@ void transform_weights(const Tensor& weights, float* transformed, ThreadPool& th
 
 class WinogradConvolution final : public CudaConvolution {
  public:
-  explicit WinogradConvolution(const Node& node) : CudaConvolution(node, {}) {}
+  explicit WinogradConvolution(const Node& source) : CudaConvolution(source, {}) {}
 
   void prepare(Preparation& preparation) override {
     const Shape& shape = preparation.constant(1)->shape;
@@ -166,15 +166,15 @@ class WinogradConvolution final : public CudaConvolution {
     return {0, output.count * down * across, down, across};
   }
 
-  static int64_t tiles_at_once(const KernelContext& context) {
+  int64_t tiles_at_once(const KernelContext& context) const {
     const Shape& weights = context.input(1).shape();
-    return std::clamp<int64_t>(workspace_floats / (points * (weights[0] + weights[1])), 1,
+    return std::clamp<int64_t>(workspace_floats() / (points * (weights[0] + weights[1])), 1,
                                all_tiles(context).count);
   }
 
   uint64_t workspace_bytes(const KernelContext& context) const override {
     const Shape& weights = context.input(1).shape();
-    return Blas::scratch_bytes(multiplications_of(context)) +
+    return Blas::least_workspace +
            scratch_for<float>(points * tiles_at_once(context) * weights[1]) +
            scratch_for<float>(points * tiles_at_once(context) * weights[0]);
   }
@@ -185,7 +185,7 @@ class WinogradConvolution final : public CudaConvolution {
     const Window window = window_of(context);
     const int64_t total = all_tiles(context).count;
     const int64_t most = tiles_at_once(context);
-    const Blas blas(context, multiplications_of(context));
+    const Blas blas(context, Blas::least_workspace);
     auto* transformed = context.scratch<float>(points * most * input.channels);
     auto* products = context.scratch<float>(points * most * output.channels);
     for (Tiles tiles = all_tiles(context); tiles.first < total; tiles.first += most) {
@@ -208,12 +208,18 @@ class WinogradConvolution final : public CudaConvolution {
 
 std::optional<std::string> unless_worthwhile(const EngineRequest& request) {
   constexpr int64_t least_channels = 16;
-  if (std::optional<std::string> refusal = unless_dense_3x3(request)) {
+  if (std::optional<std::string> refusal = unless_winograd(request)) {
     return refusal;
   }
   const Shape& weights = request.constant(1)->shape;
   if (!request.named && std::min(weights[0], weights[1]) < least_channels) {
     return "would spend more on its transforms than it saves";
+  }
+  // With fewer, reading weights of four times the size takes as long as the products save.
+  constexpr int64_t least_pixels = 12 * 12;
+  const std::optional<Shape>& input = request.expected_shape;
+  if (!request.named && input && input->element_count() < least_pixels * weights[1]) {
+    return "would gain nothing at the expected size";
   }
   return std::nullopt;
 }

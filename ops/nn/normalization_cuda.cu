@@ -36,7 +36,7 @@ class SoftmaxCuda final : public Kernel {
 
   void run(KernelContext& context) const override {
     const AxisSplit rows = softmax_rows(node_, context.input(0).shape());
-    with_team(rows.length, [&]<typename Team>(Team /*team*/) {
+    with_team(rows.outer * rows.inner, rows.length, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(rows.outer * rows.inner), stream_of(context), softmax<Team>,
              elements<float>(context.input(0)), rows, logarithm_,
              elements<float>(context.output(0)));
@@ -109,7 +109,7 @@ class LayerNormalizationCuda final : public Kernel {
     for (size_t output = 0; output < context.output_count(); ++output) {
       job.outputs[output] = elements<float>(context.output(output));
     }
-    with_team(length, [&]<typename Team>(Team /*team*/) {
+    with_team(indexer.count / length, length, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(indexer.count / length), stream_of(context), normalize_layer<Team>,
              job);
     });

@@ -37,7 +37,10 @@ std::optional<std::string> unless_depthwise(const EngineRequest& request) {
   return "takes only constant 2-D weights with one filter for each channel";
 }
 
-std::optional<std::string> unless_dense_3x3(const EngineRequest& request) {
+std::optional<std::string> unless_winograd(const EngineRequest& request) {
+  if (request.node.lean && !request.named) {
+    return "enlarges the weights, and memory is short";
+  }
   const std::optional<Shape> weights = planar_weights(request);
   const auto all_ones = [&](std::string_view key) {
     return std::ranges::all_of(request.node.integers(key), [](int64_t size) { return size == 1; });

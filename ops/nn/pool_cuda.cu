@@ -1,6 +1,7 @@
-// MaxPool and AveragePool on CUDA, with a thread for each element of the output.
+// MaxPool and AveragePool on CUDA, with a thread for a few channels of each output pixel.
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
+#include "ops/cuda/lanes.h"
 #include "ops/elementwise/expression.h"
 #include "ops/nn/pool.h"
 
@@ -14,7 +15,7 @@ struct PoolJob {
   const float* input;
   float* output;
 
-  /// Leaves the position among a pixel's values in `index`.
+  /// Takes an element's offset, and leaves its position among its pixel's values.
   __device__ PoolPlace place_of(int64_t& index) const {
     int64_t plane = index;
     index = peel(plane, inner);
@@ -25,35 +26,51 @@ struct PoolJob {
   }
 };
 
+template <int width>
 __global__ void pool_maximum(const __grid_constant__ PoolJob job, bool column_major,
                              int64_t* indices) {
-  for (const int64_t index : grid_range(job.count)) {
-    int64_t channel = index;
+  for (const int64_t index : grid_range(job.count / width)) {
+    int64_t channel = index * width;
     const PoolPlace place = job.place_of(channel);
-    float best = -INFINITY;
+    Lanes<width> best{};
+    for (float& value : best.values) {
+      value = -INFINITY;
+    }
     int64_t best_pixel = -1;
     place.for_each_pixel([&](int64_t pixel) {
-      const float value = job.input[pixel * job.inner + channel];
-      if (best_pixel < 0 || value > best || (is_nan(value) && !is_nan(best))) {
-        best = value;
-        best_pixel = pixel;
+      const Lanes<width> lanes = load<width>(job.input + pixel * job.inner + channel);
+      for (int lane = 0; lane < width; ++lane) {
+        const float value = lanes.values[lane];
+        const bool wins =
+            value > best.values[lane] || (is_nan(value) && !is_nan(best.values[lane]));
+        best.values[lane] = wins ? value : best.values[lane];
+        best_pixel = width == 1 && (wins || best_pixel < 0) ? pixel : best_pixel;
       }
     });
-    job.output[index] = best;
-    if (indices != nullptr) {
+    store(best, job.output + index * width);
+    if (width == 1 && indices != nullptr) {
       indices[index] =
           best_pixel < 0 ? -1 : place.index_of(best_pixel, job.inner, channel, column_major);
     }
   }
 }
 
+template <int width>
 __global__ void pool_average(const __grid_constant__ PoolJob job, bool counts_padding) {
-  for (const int64_t index : grid_range(job.count)) {
-    int64_t channel = index;
+  for (const int64_t index : grid_range(job.count / width)) {
+    int64_t channel = index * width;
     const PoolPlace place = job.place_of(channel);
-    float sum = 0;
-    place.for_each_pixel([&](int64_t pixel) { sum += job.input[pixel * job.inner + channel]; });
-    job.output[index] = sum / static_cast<float>(place.tap_count(counts_padding));
+    Lanes<width> sums{};
+    place.for_each_pixel([&](int64_t pixel) {
+      const Lanes<width> lanes = load<width>(job.input + pixel * job.inner + channel);
+      for (int lane = 0; lane < width; ++lane) {
+        sums.values[lane] += lanes.values[lane];
+      }
+    });
+    for (float& sum : sums.values) {
+      sum /= static_cast<float>(place.tap_count(counts_padding));
+    }
+    store(sums, job.output + index * width);
   }
 }
 
@@ -70,12 +87,16 @@ class PoolCuda final : public Kernel {
     Tensor& output = context.output(0);
     const PoolJob job{attributes_.over(input.shape()), values_in_a_pixel(input),
                       output.element_count(), elements<float>(input), elements<float>(output)};
-    if (takes_maximum_) {
-      launch_over(job.count, stream_of(context), pool_maximum, job, column_major_,
-                  context.has_output(1) ? elements<int64_t>(context.output(1)) : nullptr);
-    } else {
-      launch_over(job.count, stream_of(context), pool_average, job, counts_padding_);
-    }
+    int64_t* indices = context.has_output(1) ? elements<int64_t>(context.output(1)) : nullptr;
+    with_lanes(indices != nullptr ? 1 : job.inner, {job.input, job.output}, [&]<int width>() {
+      if (takes_maximum_) {
+        launch_over(job.count / width, stream_of(context), pool_maximum<width>, job, column_major_,
+                    indices);
+      } else {
+        launch_over(job.count / width, stream_of(context), pool_average<width>, job,
+                    counts_padding_);
+      }
+    });
   }
 
  private:

@@ -110,7 +110,7 @@ class ArgCuda final : public Kernel {
   void find(KernelContext& context) const {
     const Tensor& input = context.input(0);
     const AxisSplit rows(input.shape(), resolve_axis(axis_, input.shape().rank()));
-    with_team(rows.length, [&]<typename Team>(Team /*team*/) {
+    with_team(rows.outer * rows.inner, rows.length, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(rows.outer * rows.inner), stream_of(context), find_extreme<Team, T>,
              elements<T>(input), rows, largest_, last_wins_, elements<int64_t>(context.output(0)));
     });

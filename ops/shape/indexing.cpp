@@ -19,6 +19,13 @@ Shape gather_shape(const Node& node, Inputs inputs) {
                      sub_shape(data, axis + 1, data.rank()));
 }
 
+/// The only position of an axis of size 1.
+bool gathers_everything(const Node& /*node*/, Inputs inputs) {
+  const Tensor& indices = inputs[1];
+  return indices.element_count() == 1 && indices.device() == Device() &&
+         scalar_as<int64_t>(indices) == 0;
+}
+
 void check_element_indices(const Node& node, const Shape& data, const Shape& indices) {
   const int own_axis = axis_of(node, data);
   bool fits = indices.rank() == data.rank();
@@ -74,7 +81,8 @@ SchemaBuilder scatter(std::string op) {
   return indexed(std::move(op)).since(11).input("updates").attributes<std::string>({"reduction"});
 }
 
-TARE_SCHEMA = indexed("Gather").attributes<int64_t>({"axis"}).shape(gather_shape);
+TARE_SCHEMA =
+    indexed("Gather").attributes<int64_t>({"axis"}).shape(gather_shape).idle_if(gathers_everything);
 TARE_SCHEMA =
     indexed("GatherElements").since(11).attributes<int64_t>({"axis"}).shape(gather_elements_shape);
 TARE_SCHEMA =
@@ -89,7 +97,11 @@ TARE_SCHEMA = scatter("tare.ScatterExpanded")
                   .attributes<int64_t>({"axis"})
                   .shape(scatter_elements_shape);
 
-TARE_OP(NonZero).since(9).input("X").outputs({DataType::int64});
+void all_are_nonzero(const Node& /*node*/, Inputs inputs, std::span<Shape> outputs) {
+  outputs[0] = {inputs[0].shape().rank(), inputs[0].element_count()};
+}
+
+TARE_OP(NonZero).since(9).input("X").outputs({DataType::int64}).at_most(all_are_nonzero);
 
 }  // namespace
 }  // namespace tare::internal

@@ -155,7 +155,10 @@ TARE_OP(Slice)
     .input("ends", is::sizes)
     .input("axes", is::sizes | is::optional)
     .input("steps", is::sizes | is::optional)
-    .shape([](const Node&, Inputs inputs) { return sliced_selection(inputs).shape; });
+    .shape([](const Node&, Inputs inputs) { return sliced_selection(inputs).shape; })
+    .idle_if([](const Node&, Inputs inputs) {
+      return !inputs.has(4) || sliced_selection(inputs).offset == 0;
+    });
 
 TARE_OP(Expand)
     .since(8)
@@ -163,7 +166,8 @@ TARE_OP(Expand)
     .input("shape", is::sizes)
     .shape([](const Node&, Inputs inputs) {
       return broadcast_shapes(inputs[0].shape(), Shape(read_integers(inputs[1])));
-    });
+    })
+    .idle_if([](const Node&, Inputs) { return true; });
 
 TARE_OP(Tile).since(6).input("input").input("repeats", is::sizes).shape(tile_shape);
 

@@ -47,6 +47,16 @@ class ConcatCuda final : public Kernel {
 
   void run(KernelContext& context) const override {
     Tensor& output = context.output(0);
+    bool share_a_layout = true;
+    for (size_t index = 0; index < context.inputs().size(); ++index) {
+      share_a_layout = share_a_layout && context.input(index).layout() == output.layout();
+    }
+    if (share_a_layout) {
+      const int axis = resolve_axis(axis_, output.shape().rank());
+      const int64_t row = strides_of(output.shape(), output.layout())[axis] * output.shape()[axis];
+      join_rows(context.inputs(), output.element_count() / row, output, stream_of(context));
+      return;
+    }
     PartWalker parts(output, axis_);
     for (size_t index = 0; index < context.inputs().size(); ++index) {
       const Tensor& part = context.input(index);

@@ -100,6 +100,14 @@ void rearranging(Cases& c, int64_t n) {
                   c.integers({1, 3}), c.integers({-2, 3})});
   c.add("Concat", {c.image({n, 2, 3, 4}), c.input({n, 1, 3, 4}), c.input({n, 0, 3, 4})},
         {{"axis", 1}});
+  c.add("Concat", {c.image({n, 4, 3, 4}), c.image({n, 8, 3, 4})}, {{"axis", 1}});
+  std::vector<ValueId> parts;
+  for (const int64_t width : {3, 0, 1, 4, 2, 7, 1, 1, 0, 5, 2}) {
+    parts.push_back(c.flags({n, 2, width}));
+  }
+  c.add("Concat", parts, {{"axis", -1}});
+  c.add("Transpose", {c.input({n, 5, 3, 8})}, {{"perm", Integers{0, 2, 1, 3}}});
+  c.add("Slice", {c.input({n, 16}), c.integers({1}), c.integers({9}), c.integers({1})});
   c.add("Split", {c.image({n, 7, 3, 4}), c.integers({2, 0, 5})}, {{"axis", 1}}, 3);
   c.add("Expand", {c.flags({n, 1, 3}), c.integers({2, 1, 4, 1})});
   c.add("Tile", {c.input({n, 3}), c.integers({2, 300})});
@@ -170,6 +178,8 @@ void products(Cases& c, int64_t n) {
                         c.input({2, n, 23})})});
   c.add("MatMul", {c.input({2, 3, 5, n}), c.input({2, 3, n, 7})});
   c.add("MatMul", {c.input({n, 1, 5, 6}), c.input({2, 6, 7})});
+  c.add("Add", {c.node("MatMul", {c.input({40, 50}), c.input({n, 50, 60})}), c.input({n, 40, 60})});
+  c.add("Relu", {c.node("MatMul", {c.node("Sqrt", {c.input({n, 1})}), c.weight({1, 8})})});
   c.add("MatMul", {c.input({n, 6}), c.input({6})});
   c.add("Gemm", {c.input({n, 5}), c.weight({n, 7}), c.input({5, 1})},
         {{"transA", 1}, {"alpha", 2.0F}, {"beta", -1.0F}});
@@ -194,6 +204,12 @@ void convolutions(Cases& c, int64_t n) {
         {n, 4, 4, 9});
   fused("Conv", {n, 5, 7, 6}, {5, 1, 3, 3}, {{"group", 5}, {"pads", Integers{1, 1, 1, 1}}},
         {n, 5, 7, 6});
+  fused("Conv", {n, 8, 7, 6}, {8, 1, 3, 3},
+        {{"group", 8}, {"pads", Integers{2, 1, 1, 3}}, {"dilations", Integers{1, 2}}},
+        {n, 8, 8, 6});
+  fused("Conv", {n, 8, 7, 6}, {12, 4, 2, 3}, {{"group", 2}, {"pads", Integers{1, 1, 0, 0}}},
+        {n, 12, 7, 5});
+  fused("ConvTranspose", {n, 3, 3, 5}, {3, 8, 2, 2}, {{"strides", Integers{2, 2}}}, {n, 8, 6, 10});
   fused("ConvTranspose", {n, 4, 3, 5}, {4, 3, 3, 2},
         {{"group", 2}, {"strides", Integers{2, 3}}, {"pads", Integers{1, 0, 0, 1}}}, {n, 6, 6, 13});
   c.add("Conv", {c.input({n, 3, 6, 6}), c.input({2, 3, 2, 2})}, {{"kernel_shape", Integers{2, 2}}});
@@ -213,6 +229,9 @@ void pooling(Cases& c, int64_t n) {
                     {"ceil_mode", 1}};
   c.add("MaxPool", {c.image({n, 3, 8, 9})}, window, 2);
   c.add("AveragePool", {c.input({n, 3, 8, 9})}, window);
+  c.add("MaxPool", {c.node("Sqrt", {c.image({n, 8, 8, 9})})}, window);
+  c.add("MaxPool", {c.image({n, 8, 8, 9})}, window);
+  c.add("AveragePool", {c.image({n, 8, 8, 9})}, window);
   window["count_include_pad"] = 1;
   c.add("AveragePool", {c.image({n, 3, 8, 9})}, window);
   for (const char* mode : {"nearest", "linear", "cubic"}) {
@@ -280,6 +299,59 @@ TEST_F(LargeOperators, ConvolutionsWorkInPiecesOfABoundedWorkspace) {
   const auto program = builder.load({{.device = gpu}});
   EXPECT_LT(relative_error(program->run(builder.inputs()), builder.run()), 3e-5);
   EXPECT_LT(program->memory().usage().peak_bytes, 140 << 20U);
+}
+
+TEST_F(LargeOperators, SuppressionCarriesKeptBoxesFromRoundToRound) {
+  Cases cases;
+  const auto small_boxes = [&](int64_t count) {
+    Tensor scale(DataType::float32, {4});
+    std::ranges::copy(std::array{9.0F, 9.0F, 1.0F, 1.0F}, elements<float>(scale));
+    return cases.node("Mul",
+                      {cases.node("Abs", {cases.input({1, count, 4})}), cases.constant(scale)});
+  };
+  cases.add(
+      "NonMaxSuppression",
+      {small_boxes(7000), cases.input({1, 1, 7000}), cases.integers({9999}), cases.scalar(0.1)},
+      {{"center_point_box", 1}});
+  cases.add("NonMaxSuppression",
+            {small_boxes(1100), cases.input({1, 70, 1100}), cases.integers({400}),
+             cases.scalar(0.1), cases.scalar(-0.8)},
+            {{"center_point_box", 1}});
+  EXPECT_EQ(relative_error(cases.run({{.device = gpu}}), cases.run()), 0);
+}
+
+TEST_F(LargeOperators, ProductsTakeOddOffsetsAndLongBatchesWithAndWithoutTf32) {
+  ModelBuilder builder;
+  const ValueId grouped = builder.node(
+      "Conv",
+      {builder.input({2, 195, 24, 24}), builder.weight({201, 65, 1, 1}), builder.weight({201})},
+      {{"group", 3}});
+  builder.output(builder.node("Add", {grouped, builder.input({2, 201, 24, 24})}));
+  builder.output(
+      builder.node("MatMul", {builder.input({70000, 2, 3}), builder.input({70000, 3, 2})}));
+  const std::vector<Tensor> expected = builder.run();
+  EXPECT_LT(relative_error(builder.run({{.device = gpu}}), expected), 3e-6);
+  EXPECT_LT(relative_error(builder.run({{.device = gpu, .allow_tf32 = true}}), expected), 2e-3);
+}
+
+TEST_F(LargeOperators, ACallersTensorNeedNotBeAligned) {
+  ModelBuilder builder;
+  const ValueId x = builder.input({256, 256});
+  builder.output(builder.node("MatMul", {x, builder.weight({256, 256})}));
+  builder.output(builder.node("Concat", {x, x}, {{"axis", 1}}));
+  const std::vector<Tensor> expected = builder.run();
+  const Tensor& input = builder.inputs().begin()->second;
+
+  ModelBuilder shifter;
+  shifter.output(shifter.node(
+      "Concat", {shifter.input({1}), shifter.input(view_as(input, {256 * 256}))}, {{"axis", 0}}));
+  const Tensor shifted =
+      shifter.load({{.device = gpu}})->run(shifter.inputs(), {.outputs_on_device = true}).front();
+  const TensorMap inputs{{"input0", view_as(shifted, input.shape(), Layout::row_major, 1)}};
+  EXPECT_LT(relative_error(builder.load({{.device = gpu}})->run(inputs), expected), 3e-6);
+  EXPECT_LT(
+      relative_error(builder.load({{.device = gpu, .allow_tf32 = true}})->run(inputs), expected),
+      2e-3);
 }
 
 }  // namespace

@@ -1,19 +1,17 @@
-// cuBLAS: handles, and the float32 matrix product in column-major order.
-#include <cublas_v2.h>
+// cuBLAS's "Lt" interface: handles, and the float32 matrix product in column-major order.
+#include <cublasLt.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+#include <memory>
+#include <new>
 
 #include "tests/cudasim/machine.h"
 
-struct cublasContext {  // NOLINT(readability-identifier-naming): cuBLAS's name.
+struct cublasLtContext {  // NOLINT(readability-identifier-naming): cuBLAS's name.
   int device;
-  cudaStream_t stream = nullptr;
-  void* workspace = nullptr;
-  size_t workspace_bytes = 0;
-  bool tf32 = false;
 };
 
 namespace cudasim {
@@ -45,7 +43,45 @@ struct Product {
   Operand b;
   Operand c;
   bool tf32;
+  const float* bias;
+  /// Laid out as the result is.
+  const float* addend;
 };
+
+// What the caller's opaque descriptors hold.
+
+struct Layout {
+  int64_t rows;
+  int64_t columns;
+  int64_t leading;
+  int32_t batches = 1;
+  int64_t stride = 0;
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct Description {
+  bool tf32;
+  cublasOperation_t a_op = CUBLAS_OP_N;
+  cublasOperation_t b_op = CUBLAS_OP_N;
+  cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const float* bias = nullptr;
+};
+
+template <typename Contents, typename Opaque>
+Contents& inside(Opaque* opaque) {
+  static_assert(sizeof(Contents) <= sizeof(Opaque));
+  return *std::launder(reinterpret_cast<Contents*>(opaque));
+}
+
+template <typename Field>
+cublasStatus_t assign(Field& field, const void* value, size_t bytes) {
+  if (bytes != sizeof(decltype(field))) {
+    return CUBLAS_STATUS_INVALID_VALUE;
+  }
+  std::memcpy(static_cast<void*>(&field), value, bytes);
+  return CUBLAS_STATUS_SUCCESS;
+}
 
 constexpr int64_t panel_rows = 16;
 constexpr int64_t panel_columns = 6;
@@ -86,7 +122,7 @@ std::vector<float> pack(int64_t lines, int64_t width, const Product& product, co
 }
 
 void multiply(const Product& product, int64_t batch) {
-  const auto& [m, n, k, batches, alpha, beta, a, b, c, tf32] = product;
+  const auto& [m, n, k, batches, alpha, beta, a, b, c, tf32, bias, addend] = product;
   const std::vector<float> left = pack(m, panel_rows, product, [&](int64_t row, int64_t step) {
     return product.a.at(batch, row, step);
   });
@@ -98,9 +134,11 @@ void multiply(const Product& product, int64_t batch) {
     for (int64_t row = 0; row < m; row += panel_rows) {
       multiply_panels(&left[row * k], &right[column * k], k, tile.data());
       for (int64_t j = 0; j < std::min(panel_columns, n - column); ++j) {
-        float* out = const_cast<float*>(c.data) + batch * c.stride + (column + j) * c.leading + row;
+        const int64_t at = batch * c.stride + (column + j) * c.leading + row;
         for (int64_t i = 0; i < std::min(panel_rows, m - row); ++i) {
-          out[i] = alpha * tile[j * panel_rows + i] + (beta != 0 ? beta * out[i] : 0);
+          const_cast<float*>(c.data)[at + i] = alpha * tile[j * panel_rows + i] +
+                                               (beta != 0 ? beta * addend[at + i] : 0) +
+                                               (bias != nullptr ? bias[row + i] : 0);
         }
       }
     }
@@ -108,10 +146,9 @@ void multiply(const Product& product, int64_t batch) {
 }
 
 void check_operands(const Product& product, int device) {
-  const auto& [m, n, k, batches, alpha, beta, a, b, c, tf32] = product;
+  const auto& [m, n, k, batches, alpha, beta, a, b, c, tf32, bias, addend] = product;
   require(m > 0 && n > 0 && k > 0 && batches > 0, "B3", "an empty product is not skipped");
-  require(batches == 1 || (a.stride > 0 && b.stride > 0 && c.stride >= c.span(m, n)), "B5",
-          "a stride is 0, or the results overlap");
+  require(batches == 1 || c.stride >= c.span(m, n), "B5", "the results overlap");
   const auto end_of = [&](const Operand& matrix, int64_t rows, int64_t columns) {
     const int64_t count = (product.batches - 1) * matrix.stride + matrix.span(rows, columns);
     require(machine().is_on_device(matrix.data, count * sizeof(float), device), "M3",
@@ -123,10 +160,11 @@ void check_operands(const Product& product, int device) {
   const float* b_end = end_of(b, k, n);
   require((a_end <= c.data || c_end <= a.data) && (b_end <= c.data || c_end <= b.data), "B3",
           "the result overlaps an input");
-}
-
-cublasStatus_t status_of(const Call& call) {
-  return call.refusal() == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+  const float* addend_end = end_of({addend, false, c.leading, c.stride}, m, n);
+  require(addend == c.data || addend_end <= c.data || c_end <= addend, "B3",
+          "the result overlaps a part of the addend");
+  require(bias == nullptr || machine().is_on_device(bias, m * sizeof(float), device), "M3",
+          "the bias is not wholly in the device's memory");
 }
 
 }  // namespace
@@ -136,10 +174,10 @@ using namespace cudasim;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "a simulated error"; }
+const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "a simulated error"; }
 
-cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  const Call call("cublasCreate", Call::Kind::allocates);
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  const Call call("cublasLtCreate", Call::Kind::allocates);
   if (call.refusal() == cudaErrorMemoryAllocation) {
     return CUBLAS_STATUS_ALLOC_FAILED;
   }
@@ -147,17 +185,17 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
       !machine().charge(current_device(), machine().settings.handle_bytes)) {
     return CUBLAS_STATUS_NOT_INITIALIZED;
   }
-  *handle = std::make_unique<cublasContext>(cublasContext{current_device()}).release();
+  *handle = std::make_unique<cublasLtContext>(cublasLtContext{current_device()}).release();
   ++machine().counts.objects;
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  const Call call("cublasDestroy", Call::Kind::frees);
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  const Call call("cublasLtDestroy", Call::Kind::frees);
   if (call.refusal() != cudaSuccess) {
-    return status_of(call);
+    return CUBLAS_STATUS_EXECUTION_FAILED;
   }
-  const std::unique_ptr<cublasContext> owner(handle);
+  const std::unique_ptr<cublasLtContext> owner(handle);
   require(handle->device == current_device(), "B7",
           "a handle is destroyed with another device current");
   machine().drain_device(handle->device);
@@ -166,62 +204,106 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
-  const Call call("cublasSetStream");
-  handle->stream = stream;
-  handle->workspace = nullptr;
-  return status_of(call);
+cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, size_t /*size*/,
+                                                 cudaDataType type, uint64_t rows, uint64_t columns,
+                                                 int64_t leading) {
+  require(type == CUDA_R_32F, "P0", "only float32 matrices are simulated");
+  std::construct_at(reinterpret_cast<Layout*>(layout),
+                    Layout{static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading});
+  return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t bytes) {
-  const Call call("cublasSetWorkspace");
-  if (to_address(workspace) % 256 != 0) {
-    return CUBLAS_STATUS_INVALID_VALUE;
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t attribute,
+                                                const void* value, size_t bytes) {
+  if (attribute == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) {
+    return assign(inside<Layout>(layout).batches, value, bytes);
   }
-  require(bytes >= 16384 && machine().is_on_device(workspace, bytes, handle->device), "B9",
-          "the workspace is too small, or not on the device");
-  handle->workspace = workspace;
-  handle->workspace_bytes = bytes;
-  return status_of(call);
+  require(attribute == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, "P0",
+          "that attribute is not simulated");
+  return assign(inside<Layout>(layout).stride, value, bytes);
 }
 
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
-  const Call call("cublasSetMathMode");
-  handle->tf32 = mode == CUBLAS_TF32_TENSOR_OP_MATH;
-  return status_of(call);
+cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t description, size_t /*size*/,
+                                               cublasComputeType_t compute, cudaDataType_t scale) {
+  const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  require(scale == CUDA_R_32F && (tf32 || compute == CUBLAS_COMPUTE_32F), "P0",
+          "only float32 products are simulated");
+  std::construct_at(reinterpret_cast<Description*>(description), Description{tf32});
+  return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t a_op,
-                                         cublasOperation_t b_op, int m, int n, int k,
-                                         const float* alpha, const float* a, int lda,
-                                         long long a_stride, const float* b, int ldb,
-                                         long long b_stride, const float* beta, float* c, int ldc,
-                                         long long c_stride, int batches) {
-  const Call call("cublasSgemmStridedBatched");
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t description,
+                                              cublasLtMatmulDescAttributes_t attribute,
+                                              const void* value, size_t bytes) {
+  auto& contents = inside<Description>(description);
+  switch (attribute) {
+    case CUBLASLT_MATMUL_DESC_TRANSA:
+      return assign(contents.a_op, value, bytes);
+    case CUBLASLT_MATMUL_DESC_TRANSB:
+      return assign(contents.b_op, value, bytes);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE:
+      return assign(contents.epilogue, value, bytes);
+    case CUBLASLT_MATMUL_DESC_BIAS_POINTER:
+      return assign(contents.bias, value, bytes);
+    default:
+      violation("P0", "that attribute is not simulated");
+  }
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t description,
+                              const void* alpha, const void* a, cublasLtMatrixLayout_t a_layout,
+                              const void* b, cublasLtMatrixLayout_t b_layout, const void* beta,
+                              const void* c, cublasLtMatrixLayout_t c_layout, void* d,
+                              cublasLtMatrixLayout_t d_layout,
+                              const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t bytes,
+                              cudaStream_t stream) {
+  const Call call("cublasLtMatmul");
   if (call.refusal() != cudaSuccess) {
-    return status_of(call);
+    return CUBLAS_STATUS_EXECUTION_FAILED;
   }
-  const Product product{m,
-                        n,
-                        k,
-                        batches,
-                        *alpha,
-                        *beta,
-                        {a, a_op != CUBLAS_OP_N, lda, a_stride},
-                        {b, b_op != CUBLAS_OP_N, ldb, b_stride},
-                        {c, false, ldc, c_stride},
-                        handle->tf32};
-  if (std::min({m, n, k, batches}) < 0 || lda < std::max(product.a.transposed ? k : m, 1) ||
-      ldb < std::max(product.b.transposed ? n : k, 1) || ldc < std::max(m, 1)) {
+  const auto [tf32, a_op, b_op, epilogue, bias] = inside<Description>(description);
+  const auto left = inside<Layout>(a_layout);
+  const auto right = inside<Layout>(b_layout);
+  const auto result = inside<Layout>(d_layout);
+  require(algorithm == nullptr && inside<Layout>(c_layout) == result &&
+              epilogue == (bias != nullptr ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT),
+          "P0", "that algorithm, epilogue or layout of the addend is not simulated");
+  const auto operand = [](const void* data, cublasOperation_t op, const Layout& layout) {
+    return Operand{static_cast<const float*>(data), op != CUBLAS_OP_N, layout.leading,
+                   layout.stride};
+  };
+  const Product product{result.rows,
+                        result.columns,
+                        a_op == CUBLAS_OP_N ? left.columns : left.rows,
+                        result.batches,
+                        *static_cast<const float*>(alpha),
+                        *static_cast<const float*>(beta),
+                        operand(a, a_op, left),
+                        operand(b, b_op, right),
+                        operand(d, CUBLAS_OP_N, result),
+                        tf32,
+                        bias,
+                        static_cast<const float*>(c)};
+  const auto is_valid = [&](const Layout& layout, bool transposed, int64_t rows, int64_t columns) {
+    return layout.rows == (transposed ? columns : rows) &&
+           layout.columns == (transposed ? rows : columns) && layout.leading >= layout.rows &&
+           layout.batches == product.batches;
+  };
+  if (!is_valid(left, product.a.transposed, product.m, product.k) ||
+      !is_valid(right, product.b.transposed, product.k, product.n) ||
+      !is_valid(result, false, product.m, product.n)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  Queue& queue = machine().queue_of(handle->stream);
+  Queue& queue = machine().queue_of(stream);
   require(handle->device == current_device() && queue.device == handle->device, "B7",
           "a handle is used with another device");
-  require(handle->workspace != nullptr, "B10", "no workspace was set after the stream");
+  constexpr size_t edge = 16384;  // Its two ends show an overlap as well as all of it would.
+  require(bytes >= edge && to_address(workspace) % 256 == 0 &&
+              machine().is_on_device(workspace, bytes, handle->device),
+          "B9", "the workspace is too small, misaligned, or not on the device");
   check_operands(product, handle->device);
-  const auto run = [product, workspace = handle->workspace, bytes = handle->workspace_bytes] {
-    constexpr size_t edge = 16384;  // Its two ends show an overlap as well as all of it would.
+  const auto run = [product, workspace, bytes] {
     std::memset(workspace, 0xFF, edge);
     std::memset(static_cast<char*>(workspace) + bytes - edge, 0xFF, edge);
     for (int64_t batch = 0; batch < product.batches; ++batch) {
@@ -229,8 +311,9 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
     }
   };
   ++machine().counts.launches;
-  machine().enqueue(
-      queue, {run, {to_address(a), to_address(b), to_address(c), to_address(handle->workspace)}});
+  machine().enqueue(queue, {run,
+                            {to_address(a), to_address(b), to_address(c), to_address(d),
+                             to_address(bias), to_address(workspace)}});
   return CUBLAS_STATUS_SUCCESS;
 }
 

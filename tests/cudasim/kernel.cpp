@@ -147,7 +147,7 @@ void enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
   }
   if (grid.x == 0 || block.x == 0 || grid.x > 0x7FFFFFFFU || block.x > 1024 ||
       shared_bytes > most_shared_bytes) {
-    noted(cudaErrorInvalidConfiguration);
+    noted(cudaErrorInvalidValue);
     return;
   }
   require(block.x <= 256, "L5", "a block has more than 256 threads");

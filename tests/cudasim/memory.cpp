@@ -22,6 +22,12 @@ constexpr uint64_t lead_bytes = alignment;
 
 uint64_t footprint(uint64_t bytes) { return round_up(lead_bytes + bytes + alignment, page_bytes); }
 
+/// What a block takes of the device.
+uint64_t charged_bytes(uint64_t bytes) {
+  constexpr uint64_t large_page = uint64_t{2} << 20U;
+  return round_up(bytes, bytes > large_page / 2 ? large_page : alignment);
+}
+
 cudaError_t allocate_block(const Call& call, void** pointer, uint64_t bytes, Region::Kind kind) {
   Machine& state = machine();
   const bool pinned = kind == Region::Kind::pinned;
@@ -29,7 +35,7 @@ cudaError_t allocate_block(const Call& call, void** pointer, uint64_t bytes, Reg
     return noted(call.refusal());
   }
   if (bytes > uint64_t{1} << 44U ||
-      (!pinned && !state.charge(current_device(), round_up(bytes, alignment)))) {
+      (!pinned && !state.charge(current_device(), charged_bytes(bytes)))) {
     return noted(cudaErrorMemoryAllocation);
   }
   const uintptr_t first = map_hidden(0, footprint(bytes) + 2 * page_bytes) + page_bytes;
@@ -74,7 +80,7 @@ void free_block(const Region region) {
   if (region.kind == Region::Kind::pinned) {
     state.counts.pinned_bytes -= region.bytes;
   } else {
-    state.refund(region.device, round_up(region.bytes, alignment));
+    state.refund(region.device, charged_bytes(region.bytes));
   }
 }
 

@@ -1,14 +1,13 @@
 // The simulator's own tests: each plants one kind of mistake, and sees it caught.
-#include <cublas_v2.h>
 #include <cuda.h>
 #include <gmock/gmock.h>
 
 #include <array>
 #include <bit>
-#include <numeric>
 
 #include "tests/cudasim/control.h"
 #include "tests/cudasim/kernel.h"
+#include "tests/cudasim/plain_product.h"
 
 namespace cudasim {
 namespace {
@@ -104,28 +103,6 @@ class Simulator : public testing::Test {
     return std::bit_cast<float*>(start);
   }
 
-  /// C (3 x 5) = A' (3 x 2) B (2 x 5), with A at 0, B at 8 and C at `c_offset` in the device's
-  /// block.
-  cublasStatus_t multiply(int c_offset, int lda, bool sets_workspace_last) const {
-    cublasHandle_t handle = nullptr;
-    void* workspace = nullptr;
-    cublasCreate(&handle);
-    cudaMalloc(&workspace, 1U << 16U);
-    cublasSetWorkspace(handle, workspace, 1U << 16U);
-    cublasSetStream(handle, stream);
-    if (sets_workspace_last) {
-      cublasSetWorkspace(handle, workspace, 1U << 16U);
-    }
-    const float alpha = 2;
-    const float beta = 1;
-    const cublasStatus_t status =
-        cublasSgemmStridedBatched(handle, CUBLAS_OP_T, CUBLAS_OP_N, 3, 5, 2, &alpha, device, lda, 0,
-                                  device + 8, 2, 0, &beta, device + c_offset, 3, 0, 1);
-    cublasDestroy(handle);
-    cudaFree(workspace);
-    return status;
-  }
-
   cudaStream_t stream = nullptr;
   float* device = nullptr;
   float* host = nullptr;
@@ -167,7 +144,7 @@ TEST_F(Simulator, AnErrorStaysInTheSlotUntilItIsRead) {
   run(fill, device, 1);
   EXPECT_EQ(cudaGetLastError(), cudaErrorMemoryAllocation);
   launch(fill, 0, count, 0, stream, device, 1);
-  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidConfiguration);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidValue);
   fail_calls({"cudaMalloc"}, 0);
   EXPECT_EQ(cudaMalloc(&block, 1), cudaErrorMemoryAllocation);
 }
@@ -177,23 +154,6 @@ TEST_F(Simulator, CountsCopiesFromPageableMemory) {
   cudaMemcpyAsync(device, pageable.data(), bytes, cudaMemcpyHostToDevice, stream);
   download();
   EXPECT_EQ(counts().pageable_copies, 1);
-}
-
-TEST_F(Simulator, TheProductMatchesATripleLoop) {
-  std::iota(host, host + count, 0.0F);
-  cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream);
-  EXPECT_EQ(multiply(20, 1, true), CUBLAS_STATUS_INVALID_VALUE);
-  ASSERT_EQ(multiply(20, 2, true), CUBLAS_STATUS_SUCCESS);
-  const std::span<float> result = download();
-  for (int row = 0; row < 3; ++row) {
-    for (int column = 0; column < 5; ++column) {
-      int expected = 20 + column * 3 + row;
-      for (int step = 0; step < 2; ++step) {
-        expected += 2 * (row * 2 + step) * (8 + column * 2 + step);
-      }
-      EXPECT_EQ(result[20 + column * 3 + row], expected);
-    }
-  }
 }
 
 TEST_F(Simulator, CatchesMistakesWithMemory) {
@@ -236,9 +196,9 @@ TEST_F(Simulator, CatchesMistakesWithLaunchesAndCublas) {
   EXPECT_DEATH(launch(fill, 1, 512, 0, stream, device, 1), "rule L5");
   EXPECT_DEATH((run(leave_early), download()), "rule L6");
   EXPECT_DEATH((launch(pass_along, 1, count, 4, stream, device, true), download()), "rule L3");
-  EXPECT_DEATH(multiply(10, 2, true), "rule B3");
-  EXPECT_DEATH(multiply(60, 2, true), "rule M3");
-  EXPECT_DEATH(multiply(20, 2, false), "rule B10");
+  EXPECT_DEATH((PlainProduct{device, device + 8, device + 10}.run(stream)), "rule B3");
+  EXPECT_DEATH((PlainProduct{device, device + 8, device + 60}.run(stream)), "rule M3");
+  EXPECT_DEATH((PlainProduct{device, device + 8, device + 20}.run(stream, 4)), "rule B9");
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ Json measure(const LoadedModel& loaded, int runs) {
           {"runs", runs},
           {"threads", loaded.program().thread_count()},
           {"memory", memory_json(loaded.memory())},
+          {"lean_nodes", loaded.program().lean_nodes()},
           {"system_allocations_per_run",
            static_cast<double>(memory.upstream_statistics().allocations - allocations) / runs}};
 }
@@ -69,6 +70,10 @@ void print_figures(const Json& figures) {
   fmt::print("memory     {} at the peak; {:.2g} system allocations a run\n",
              format_bytes(figures["memory"]["peak_bytes"].get<uint64_t>()),
              number("system_allocations_per_run"));
+  if (!figures["lean_nodes"].empty()) {
+    fmt::print("           {} nodes took leaner engines or less scratch, to fit the limit\n",
+               figures["lean_nodes"].size());
+  }
   if (figures.contains("device")) {
     const auto count = [&](const char* key) { return figures["device"][key].get<uint64_t>(); };
     fmt::print("device     {} launches, {} waits, {} up and {} down a run\n", count("launches"),

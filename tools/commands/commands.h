@@ -8,6 +8,7 @@ namespace tare::internal {
 int run_command(const Arguments& arguments);
 int info_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
+int plan_command(const Arguments& arguments);
 int allocators_command(const Arguments& arguments);
 int devices_command(const Arguments& arguments);
 

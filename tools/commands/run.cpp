@@ -177,11 +177,16 @@ int run_command(const Arguments& arguments) {
     report["memory"] = memory_json(loaded.memory());
     report["host_allocator"] = program.memory().host_allocator_name();
     report["cpu_fallbacks"] = fallbacks;
+    report["lean_nodes"] = program.lean_nodes();
     print_json(report);
     return 0;
   }
   if (!fallbacks.empty()) {
     fmt::print("\nran on the CPU, for lack of a kernel: {}\n", join(fallbacks));
+  }
+  if (!program.lean_nodes().empty()) {
+    fmt::print("\nto fit the limit, {} nodes took leaner engines or less scratch\n",
+               program.lean_nodes().size());
   }
   fmt::print("\npeak memory {}{}\n", format_bytes(loaded.memory().peak_bytes),
              arguments.draw.empty() ? "" : "; drawn in " + arguments.draw);

@@ -138,9 +138,10 @@ TEST_P(Growth, OutOfMemoryAtEachAllocationInTurnIsTypedLeaksNothingAndPasses) {
   const std::vector<Tensor> expected = builder.run();
   int refusals = 0;
   for (bool failed = true; failed;) {
-    cudasim::fail_calls({"cublasCreate", "cudaStreamCreateWithFlags", "cudaMalloc", "cudaHostAlloc",
-                         "cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess"},
-                        refusals++, 1'000'000);
+    cudasim::fail_calls(
+        {"cublasLtCreate", "cudaStreamCreateWithFlags", "cudaMalloc", "cudaHostAlloc",
+         "cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess"},
+        refusals++, 1'000'000);
     std::unique_ptr<Program> program;
     try {
       program = builder.load({{.device = gpu}});
@@ -248,7 +249,7 @@ TEST_F(Limits, ASecondDeviceLimitIsAnErrorButSessionsMayHaveTheirOwnBudgets) {
   const Session small = open_session({.device = gpu, .memory_limit = 3 * mebibyte});
   const Session large = open_session({.device = gpu, .memory_limit = 40 * mebibyte});
   EXPECT_THAT([&] { small.run(bundled_inputs(0)); },
-              fails_with(ErrorCode::out_of_memory, "budget of 3 MiB"));
+              fails_with(ErrorCode::out_of_memory, "does not fit in 3 MiB on cuda:0"));
   EXPECT_LT(distance_from_pytorch(large.run(bundled_inputs(0)), 0), 5e-4);
 }
 

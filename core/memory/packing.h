@@ -1,0 +1,39 @@
+// Gives buffers offsets in one arena, so that those alive at the same time do not overlap.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tare::internal {
+
+/// A buffer that is alive from the step `first` up to, but not in, the step `end`.
+struct Lifetime {
+  int64_t first = 0;
+  int64_t end = 0;
+  uint64_t bytes = 0;
+};
+
+struct Peak {
+  uint64_t bytes = 0;
+  /// The first step that reaches it.
+  int64_t step = 0;
+};
+
+/// The most bytes alive at once, which no arena can be smaller than.
+Peak peak_of(std::span<const Lifetime> buffers);
+
+struct Packing {
+  /// Each is a sum of sizes, so it keeps any alignment that they share.
+  std::vector<uint64_t> offsets;
+  uint64_t bytes = 0;
+};
+
+/// Few enough to plan during a run.
+inline constexpr int64_t usual_placements = 20'000;
+
+/// Tries a few orders, and then varies the best, until it is within 1% of the peak or has made
+/// that many placements in all. The same buffers always give the same result.
+Packing pack(std::span<const Lifetime> buffers, int64_t placements = usual_placements);
+
+}  // namespace tare::internal
