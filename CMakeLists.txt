@@ -33,7 +33,7 @@ function(tare_add_part name)
 endfunction()
 
 tare_add_part(tare_core core/base core/memory core/tensor core/graph core/op core/passes
-              core/runtime)
+              core/runtime core/verify)
 
 find_library(numa_library numa REQUIRED)
 tare_add_part(tare_allocators allocators)

@@ -34,6 +34,7 @@ models:
 
 benchmark: all models
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
+	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
 
 gpu-bundle: all
 	rm -rf $(BUILD)/gpu-bundle

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).parent
 EXPORTED = HERE.parent / "models" / "exported"
@@ -46,20 +47,25 @@ WORKLOADS = {
 }
 
 
-def measure(command: list[str]) -> Figures | None:
-    """Runs a command that prints its figures as JSON. None means that it failed."""
+def run_for_json(command: list[str]) -> tuple[Any, int]:
+    """Gives a command's JSON, or None if it failed, and its peak resident KiB."""
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         text = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    return json.loads(text) if status == 0 else None, usage.ru_maxrss
+
+
+def measure(command: list[str]) -> Figures | None:
+    """Runs a command that prints its figures as JSON. None means that it failed."""
+    report, resident = run_for_json(command)
+    if report is None:
         return None
-    report = json.loads(text)
     return {
         "run, ms": report["min_ms"],
         "file to first answer, ms": report["load_ms"] + report["first_run_ms"],
         # A peer is not charged for its interpreter or its libraries; tare is for its process.
-        "peak resident, MiB": (usage.ru_maxrss - report.get("baseline_kib", 0)) / 1024,
+        "peak resident, MiB": (resident - report.get("baseline_kib", 0)) / 1024,
     }
 
 

@@ -44,7 +44,7 @@ std::vector<Lifetime> read_trace(const std::filesystem::path& path) {
   return buffers;
 }
 
-/// One for each file in the folder that TARE_TRACES names, at the usual effort and at 50 times it.
+/// One for each file in the folder that TARE_TRACES names, with no search and with a long one.
 bool register_traces() {
   const char* folder = std::getenv("TARE_TRACES");  // NOLINT(concurrency-mt-unsafe)
   std::error_code ignored;
@@ -53,11 +53,11 @@ bool register_traces() {
   std::erase_if(paths,
                 [](const std::filesystem::path& path) { return path.extension() != ".csv"; });
   std::ranges::sort(paths);
-  for (const int64_t effort : {1, 50}) {
+  for (const int64_t placements : {0, 500'000}) {
     for (const std::filesystem::path& path : paths) {
       benchmark::RegisterBenchmark(
-          fmt::format("pack_trace/{}/x{}", path.stem().string(), effort).c_str(), time_packing,
-          read_trace(path), effort * usual_placements)
+          fmt::format("pack_trace/{}/{}", path.stem().string(), placements).c_str(), time_packing,
+          read_trace(path), placements)
           ->Unit(benchmark::kMillisecond)
           ->Iterations(1);
     }
@@ -76,7 +76,7 @@ void pack_20000_buffers(benchmark::State& state) {
               64 * (1 + random() % 16384)};
     ++step;
   }
-  time_packing(state, buffers, usual_placements);
+  time_packing(state, buffers, 0);
 }
 
 /// From the graph to the offsets.
@@ -115,19 +115,22 @@ void tile(const Tensor& picture, Tensor& tiled) {
 
 void hold_after_1000_sizes(benchmark::State& state) {
   constexpr int64_t longest = 640;
-  const Tensor picture = bundled_inputs(1).at("image");
-  std::vector<float> pixels(3 * longest * longest);
+  // Outside the registry, so that it holds nothing but what the runs take.
+  std::vector<float> pixels;
+  const Tensor picture = [&] {
+    const Tensor recorded = bundled_inputs(1).at("image");
+    pixels.assign(elements<float>(recorded), elements<float>(recorded) + recorded.element_count());
+    return Tensor(DataType::float32, recorded.shape(), pixels.data());
+  }();
   std::mt19937 random(1);  // NOLINT(cert-*): the same in every run.
   const auto side = [&] { return 64 + static_cast<int64_t>(random() % (longest - 63)); };
   const auto run = [&](const Session& session, const Shape& shape) {
-    Tensor image(DataType::float32, shape, pixels.data());
+    Tensor image(DataType::float32, shape);
     tile(picture, image);
     session.run({{"image", image}});
   };
 
   for ([[maybe_unused]] auto iteration : state) {
-    trim();
-    const uint64_t others = device_info({}).held_bytes;
     Shape hardest;
     uint64_t held = 0;
     {
@@ -138,16 +141,36 @@ void hold_after_1000_sizes(benchmark::State& state) {
         run(session, shape);
         hardest = session.memory().peak_bytes > before ? shape : hardest;
       }
-      held = device_info({}).held_bytes - others;
+      held = device_info({}).held_bytes;
     }
     const Session fresh(bundled_model());
     run(fresh, hardest);
     state.counters["held, MiB"] = ratio(held, mebibyte);
-    state.counters["/ held by the hardest run"] = ratio(held, device_info({}).held_bytes - others);
+    state.counters["/ held by the hardest run"] = ratio(held, device_info({}).held_bytes);
     state.counters["/ its peak"] = ratio(held, fresh.memory().peak_bytes);
   }
 }
 
+/// With one size, plans are remembered. With more than the cache holds, each run makes its own.
+void run_at_sizes(benchmark::State& state) {
+  const Session session(bundled_model());
+  const Tensor picture = bundled_inputs(1).at("image");
+  std::vector<TensorMap> requests;
+  for (int64_t size = 0; size < state.range(); ++size) {
+    Tensor image(DataType::float32, {3, 128, 256 + (size % 2 == 0 ? size : -size) / 2});
+    tile(picture, image);
+    requests.push_back({{"image", image}});
+  }
+  for (size_t turn = 0; [[maybe_unused]] auto iteration : state) {
+    session.run(requests[turn++ % requests.size()]);
+  }
+}
+
+BENCHMARK(run_at_sizes)
+    ->Arg(1)
+    ->Arg(2 * StagePlans::most_remembered)
+    ->Unit(benchmark::kMillisecond)
+    ->UseRealTime();
 BENCHMARK(pack_20000_buffers)
     ->Arg(10)
     ->Arg(200)

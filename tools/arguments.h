@@ -15,6 +15,21 @@ struct PictureArguments {
   bool bgr = false;
 };
 
+/// How answers are compared.
+struct CompareArguments {
+  /// Each is "X" or "OUTPUT=X".
+  std::vector<std::string> rtol;
+  std::vector<std::string> atol;
+  bool exact_order = false;
+  std::string boxes;
+  std::string scores;
+  std::string labels;
+  std::string masks;
+  std::optional<double> least_overlap;
+  std::optional<double> score_threshold;
+  std::optional<double> score_margin;
+};
+
 struct Arguments {
   std::string model;
   std::vector<std::string> inputs;
@@ -46,6 +61,19 @@ struct Arguments {
 
   bool max_batch = false;
   std::string svg;
+
+  std::vector<std::string> cases;
+  std::string newer_model;
+  CompareArguments comparing;
+  std::string against;
+  bool check_memory = false;
+  /// In percent.
+  double memory_slack = 5;
+  std::string reduce;
+  bool force = false;
+  bool verbose = false;
+  std::string junit;
+  std::string html;
 };
 
 }  // namespace tare::internal

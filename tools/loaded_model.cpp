@@ -42,6 +42,12 @@ std::vector<Device> chosen_devices(const Arguments& arguments) {
   return {Device::parse(arguments.device)};
 }
 
+Device one_device(const Arguments& arguments) {
+  const std::vector<Device> devices = chosen_devices(arguments);
+  TARE_CHECK(devices.size() == 1, "this command runs on one device; name it with --device");
+  return devices.front();
+}
+
 DeviceInfo configure(Device device, const Arguments& arguments) {
   const uint64_t total = device_info(device).total_bytes;
   DeviceOptions options{

@@ -14,6 +14,9 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 /// The devices that --device, or --num-gpus and --tpu, name.
 std::vector<Device> chosen_devices(const Arguments& arguments);
 
+/// For a command that cannot share its work out.
+Device one_device(const Arguments& arguments);
+
 /// Gives a device the limit and the growth mode from the command line.
 DeviceInfo configure(Device device, const Arguments& arguments);
 

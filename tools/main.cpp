@@ -52,6 +52,10 @@ class CommandLine {
                   "Find the largest batch within the limit, or within the free memory");
     plan.add_option("--svg", arguments_.svg, "Draw time against address")->type_name("FILE");
 
+    add_verify();
+    add_record();
+    add_diff();
+
     add_allocator_flag(add_command("allocators", "List every allocator, and why it won or lost",
                                    allocators_command));
     add_memory_flags(add_command(
@@ -103,27 +107,108 @@ class CommandLine {
     return app;
   }
 
+  void add_verify() {
+    CLI::App& app = add_command(
+        "verify", "Check cases against their recorded answers, or another device", verify_command);
+    app.add_option("CASE", arguments_.cases,
+                   "A model beside test_data_set_N/, or a folder to search")
+        ->required();
+    add_session_flags(app);
+    add_comparing_flags(app);
+    app.add_option("--against", arguments_.against, "Compare with this device's answers instead")
+        ->type_name("DEVICE");
+    app.add_option("--reduce", arguments_.reduce,
+                   "Write the first wrong step and its inputs as a case")
+        ->type_name("DIR");
+    app.add_flag("--force", arguments_.force, "Let --reduce replace a case");
+    CLI::Option* checks = app.add_flag("--check-memory", arguments_.check_memory,
+                                       "Fail if the peak has grown since it was recorded");
+    app.add_option("--memory-slack", arguments_.memory_slack, "By how much it may grow")
+        ->type_name("PERCENT")
+        ->check(CLI::Range(0.0, 1e6))
+        ->capture_default_str()
+        ->needs(checks);
+    app.add_option("--junit", arguments_.junit, "Write a JUnit report")->type_name("FILE");
+  }
+
+  void add_record() {
+    CLI::App& app = add_model_command("record", "Store today's answers and peak memory as a case",
+                                      record_command);
+    add_input_flags(app);
+    add_shape_flag(app);
+    add_session_flags(app);
+    app.add_option("-o,--output", arguments_.output, "The case's folder")
+        ->type_name("CASE")
+        ->required();
+    app.add_flag("--each", arguments_.each, "Make a data set of each INPUT");
+    app.add_flag("--force", arguments_.force, "Replace the case if it exists");
+  }
+
+  void add_diff() {
+    CLI::App& app = add_command("diff", "Run two exports, and name the first node where they part",
+                                diff_command);
+    app.add_option("OLD", arguments_.model, "The export to compare with")->required();
+    app.add_option("NEW", arguments_.newer_model, "The export under test")->required();
+    add_input_flags(app);
+    add_shape_flag(app);
+    add_session_flags(app);
+    add_comparing_flags(app);
+  }
+
+  void add_comparing_flags(CLI::App& app) {
+    CompareArguments& flags = arguments_.comparing;
+    app.add_option("--rtol", flags.rtol, "Relative tolerance; default 1e-3, and 1e-4 for boxes")
+        ->type_name("[OUTPUT=]X")
+        ->allow_extra_args(false);
+    app.add_option("--atol", flags.atol,
+                   "Absolute tolerance; by default it follows rtol and the output's size")
+        ->type_name("[OUTPUT=]X")
+        ->allow_extra_args(false);
+    app.add_flag("--exact-order", flags.exact_order,
+                 "Compare detections row by row, and not as sets");
+    app.add_option("--boxes", flags.boxes, "The output that holds a detector's boxes")
+        ->type_name("OUTPUT");
+    app.add_option("--scores", flags.scores, "The one that holds its scores")->type_name("OUTPUT");
+    app.add_option("--labels", flags.labels, "The one that holds its labels")->type_name("OUTPUT");
+    app.add_option("--masks", flags.masks, "The one that holds its masks")->type_name("OUTPUT");
+    app.add_option("--least-overlap", flags.least_overlap,
+                   "Of two boxes that are a pair; default 0.5");
+    app.add_option("--score-threshold", flags.score_threshold,
+                   "Forgive a missing or extra detection at this score");
+    app.add_option("--score-margin", flags.score_margin, "How near to it; default 0.001");
+    app.add_option("--html", arguments_.html, "Write a page with pictures and plots")
+        ->type_name("FILE");
+    app.add_flag("-v,--verbose", arguments_.verbose, "Leave nothing out of a long report");
+  }
+
   CLI::App& add_running_command(const char* name, const char* description, Command command) {
     CLI::App& app = add_model_command(name, description, command);
-    app.add_option("INPUT", arguments_.inputs, "FILE or NAME=FILE: .npy, .npz, .pb, PNG or JPEG");
+    add_input_flags(app);
+    add_session_flags(app);
+    app.add_option("--batch-axis", arguments_.batch_axis,
+                   "Split the inputs along this axis, among the GPUs");
+    return app;
+  }
+
+  void add_session_flags(CLI::App& app) {
     app.add_option("--threads", arguments_.threads, "Default: the cores that this process may use")
         ->check(CLI::Range(1, 1024));
     add_memory_flags(app);
-    app.add_option("--batch-axis", arguments_.batch_axis,
-                   "Split the inputs along this axis, among the GPUs");
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
     add_list(app, "--engine", arguments_.engines, "Use these engines wherever they can serve")
         ->type_name("NAME,...");
     app.add_flag("!--no-optimize", arguments_.optimize,
                  "Run the graph node by node, as the file has it");
+  }
 
+  void add_input_flags(CLI::App& app) {
+    app.add_option("INPUT", arguments_.inputs, "FILE or NAME=FILE: .npy, .npz, .pb, PNG or JPEG");
     PictureArguments& picture = arguments_.picture;
     app.add_option("--resize", picture.resize, "Resize pictures first")->type_name("HEIGHTxWIDTH");
     add_list(app, "--mean", picture.mean, "Subtract this from pictures in [0, 1]")
         ->type_name("R,G,B");
     add_list(app, "--std", picture.deviation, "Then divide them by this")->type_name("R,G,B");
     app.add_flag("--bgr", picture.bgr, "Put blue first, before --mean and --std apply");
-    return app;
   }
 
   void add_allocator_flag(CLI::App& app) {

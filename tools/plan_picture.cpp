@@ -21,7 +21,7 @@ constexpr const char* scratch_colour = "#b0b0b0";
 constexpr const char* own_colour = "#009e73";
 constexpr const char* peak_colour = "#d55e00";
 
-/// Tensors with blocks of their own are stacked above the arena of their time.
+/// Tensors with blocks of their own are stacked above the largest arena.
 std::vector<uint64_t> addresses_of(const MemoryPlan& plan) {
   std::vector<Lifetime> own;
   for (const PlannedTensor& tensor : plan.tensors) {

@@ -90,7 +90,7 @@ def table_row(tare: Path, data_set: Path, *, tf32: bool) -> list[str]:
     cells = [f"{data_set.parent.name}, set {data_set.name.rpartition('_')[2]}" + ", TF32" * tf32]
     time, peak = figures["median_ms"], figures["memory"]["peak_bytes"]
     if time is None:
-        return [*cells, "simulated"]
+        raise SystemExit("the device is simulated, so there are no times")
     pytorch, runtime = in_pytorch(data_set, tf32=tf32), in_onnx_runtime(data_set, tf32=tf32)
     return [
         *cells,

@@ -47,12 +47,27 @@ fs::path find_model_in(const fs::path& folder) {
   return found.front();
 }
 
+std::shared_ptr<const File> open_model(const fs::path& path) {
+  std::error_code ignored;
+  return std::make_shared<const File>(fs::is_directory(path, ignored) ? find_model_in(path) : path);
+}
+
 }  // namespace
 
+std::vector<ModelFile> files_of_model(const fs::path& path) {
+  const auto file = open_model(path);
+  std::vector<ModelFile> files{{file->path(), "model.onnx"}};
+  for (const std::string& location : external_files_of(file)) {
+    const fs::path name = fs::path(location).lexically_normal();
+    if (std::ranges::count(files, name, &ModelFile::name) == 0) {
+      files.push_back({files.front().path.parent_path() / name, name});
+    }
+  }
+  return files;
+}
+
 Model import_model(const fs::path& path) {
-  std::error_code ignored;
-  const auto file =
-      std::make_shared<const File>(fs::is_directory(path, ignored) ? find_model_in(path) : path);
+  const auto file = open_model(path);
   try {
     refuse_other_formats(*file);
     return import_onnx(file);

@@ -11,4 +11,13 @@ namespace tare::internal {
 /// keeps its files open, and each weight is read when its Constant is loaded.
 Model import_model(const std::filesystem::path& path);
 
+struct ModelFile {
+  std::filesystem::path path;
+  /// What to call it in a case's folder.
+  std::filesystem::path name;
+};
+
+/// All that a copy of the model needs.
+std::vector<ModelFile> files_of_model(const std::filesystem::path& path);
+
 }  // namespace tare::internal

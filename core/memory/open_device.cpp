@@ -31,7 +31,9 @@ uint64_t chunk_bytes(const AllocatorTraits& traits) {
 
 uint64_t actual_limit(std::optional<uint64_t> asked, uint64_t free_bytes,
                       const AllocatorTraits& traits) {
-  uint64_t limit = std::min(asked.value_or(free_bytes), without_headroom(free_bytes));
+  // The libraries load kernels as they need them, and each further stream has handles of its own.
+  const uint64_t headroom = std::min(512 * mebibyte, free_bytes / 8);
+  uint64_t limit = std::min(asked.value_or(free_bytes), free_bytes - headroom);
   if (traits.capacity_bytes != 0) {
     limit = std::min(limit, traits.capacity_bytes);
   }
@@ -41,10 +43,6 @@ uint64_t actual_limit(std::optional<uint64_t> asked, uint64_t free_bytes,
 }
 
 }  // namespace
-
-uint64_t without_headroom(uint64_t free_bytes) {
-  return free_bytes - std::min(512 * mebibyte, free_bytes / 8);
-}
 
 OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
                        std::optional<uint64_t> settled_limit)

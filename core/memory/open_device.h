@@ -61,10 +61,6 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
   Pool* pool_ = nullptr;
 };
 
-/// The most that a limit may be. The libraries load kernels as they need them, and each further
-/// stream has a handle of its own.
-uint64_t without_headroom(uint64_t free_bytes);
-
 /// The first call for a device settles its options.
 std::shared_ptr<OpenDevice> open_device(Device device, const DeviceOptions& options = {});
 

@@ -200,7 +200,6 @@ Packing pack(std::span<const Lifetime> buffers, int64_t placements) {
   Order best_order;
   Packing best{.bytes = std::numeric_limits<uint64_t>::max()};
   const auto is_good_enough = [&](Order order) {
-    placements -= std::ssize(buffers);
     if (Packing packing = pack_in_order(buffers, by_first, order); packing.bytes <= best.bytes) {
       best = std::move(packing);
       best_order = std::move(order);
@@ -217,16 +216,16 @@ Packing pack(std::span<const Lifetime> buffers, int64_t placements) {
   const auto most_area = [](const Lifetime& buffer) {
     return static_cast<double>(buffer.first - buffer.end) * static_cast<double>(buffer.bytes);
   };
+  // Each order takes a third of a second for a graph of twice this size.
+  const bool is_huge = buffers.size() > 10'000;
   if (is_good_enough(sorted_by(buffers, longest)) || is_good_enough(sorted_by(buffers, largest)) ||
-      is_good_enough(sorted_by(buffers, most_area))) {
+      is_huge || is_good_enough(sorted_by(buffers, most_area))) {
     return best;
   }
 
-  // Few buffers have few orders that differ.
-  placements = std::min(placements, 4 * std::ssize(buffers) * std::ssize(buffers) *
-                                        std::max<int64_t>(placements / usual_placements, 1));
   std::minstd_rand random;  // NOLINT(cert-*): the same in every run.
-  for (Order order = best_order; placements > 0; order = best_order) {
+  for (int64_t rounds = placements / std::ssize(buffers); rounds > 0; --rounds) {
+    Order order = best_order;
     const auto moved = order.begin() + static_cast<int64_t>(random() % order.size());
     const auto place = order.begin() + static_cast<int64_t>(random() % order.size());
     std::iter_swap(moved, place);

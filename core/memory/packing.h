@@ -29,11 +29,8 @@ struct Packing {
   uint64_t bytes = 0;
 };
 
-/// Few enough to plan during a run.
-inline constexpr int64_t usual_placements = 20'000;
-
-/// Tries a few orders, and then varies the best, until it is within 1% of the peak or has made
-/// that many placements in all. The same buffers always give the same result.
-Packing pack(std::span<const Lifetime> buffers, int64_t placements = usual_placements);
+/// Tries a few orders and, until it is within 1% of the peak, variations on the best that take up
+/// to that many more placements of a buffer. The same buffers always give the same result.
+Packing pack(std::span<const Lifetime> buffers, int64_t placements = 0);
 
 }  // namespace tare::internal

@@ -108,7 +108,7 @@ void Execution::run_stage(std::span<const Step> steps, const StagePlan& plan, Fr
   frame.arena = &arena;
   std::span slots(plan.slots);
   for (const Step& step : steps) {
-    frame.slots = slots.first(step.node().outputs.size() + 1);
+    frame.slots = slots.first(slots.empty() ? 0 : step.node().outputs.size() + 1);
     slots = slots.subspan(frame.slots.size());
     run_step(step, frame);
   }

@@ -65,7 +65,8 @@ uint64_t usable_bytes(Device device, std::optional<uint64_t> limit) {
   if (device.kind == DeviceKind::cpu) {
     return std::min(limit.value_or(info.free_bytes), info.limit_bytes.value_or(info.total_bytes));
   }
-  const uint64_t allowed = info.limit_bytes.value_or(without_headroom(info.free_bytes));
+  // Opened apart, so that asking settles nothing for the sessions to come.
+  const uint64_t allowed = OpenDevice(device, {}, info.limit_bytes).limit_bytes();
   return std::min({limit.value_or(allowed), allowed, info.free_bytes + info.held_bytes});
 }
 

@@ -233,7 +233,7 @@ class WholeRun {
 
   void close_stage() {
     const size_t first = std::exchange(first_of_stage_, rehearsal_.buffers().size());
-    const uint64_t bytes = rehearsal_.close_stage();
+    const uint64_t bytes = rehearsal_.close_stage(arenas_.empty());
     arenas_.push_back({stage_start_, rehearsal_.now(), bytes});
     if (bytes > plan_.arena_bytes) {
       std::vector<Lifetime> members;

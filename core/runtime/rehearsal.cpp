@@ -235,7 +235,7 @@ BufferId Rehearsal::add_buffer(uint64_t bytes, const Node* node, ValueId value, 
   return static_cast<BufferId>(buffers_.size() - 1);
 }
 
-uint64_t Rehearsal::close_stage() {
+uint64_t Rehearsal::close_stage(bool is_first) {
   std::vector<RehearsedBuffer*> members;
   std::vector<Lifetime> lives;
   for (RehearsedBuffer& buffer : std::span(buffers_).subspan(first_of_stage_)) {
@@ -248,7 +248,16 @@ uint64_t Rehearsal::close_stage() {
     buffer.is_shared = buffer.users > 1;
   }
   first_of_stage_ = buffers_.size();
-  const Packing packing = pack(lives);
+  constexpr uint64_t small_stage_bytes = uint64_t{1} << 18U;
+  const uint64_t peak = peak_of(lives).bytes;
+  if (!is_first && peak < small_stage_bytes) {
+    return 0;
+  }
+  // A run waits for this, so the effort follows what there is to gain: a millisecond for 16 MiB.
+  constexpr uint64_t bytes_for_a_placement = 32768;
+  constexpr uint64_t most_placements = 20'000;
+  const Packing packing =
+      pack(lives, static_cast<int64_t>(std::min(peak / bytes_for_a_placement, most_placements)));
   for (size_t index = 0; index < members.size(); ++index) {
     members[index]->offset = packing.offsets[index];
   }

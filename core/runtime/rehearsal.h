@@ -74,8 +74,9 @@ class Rehearsal final : private KernelHost {
   std::span<const BufferId> last_buffers() const { return last_buffers_; }
 
   /// Gives offsets to the buffers that have been made and freed since the last call. Returns the
-  /// size of their arena.
-  uint64_t close_stage();
+  /// size of their arena, which is 0 for a small stage after the first: data gives those new shapes
+  /// in every run, and planning them would cost more than it saves.
+  uint64_t close_stage(bool is_first);
 
   const Sketch& operator[](ValueId id) { return sketch(id); }
   /// A copy that counts as a user of the value's buffer, for `set` or `finish` to take over.

@@ -69,7 +69,10 @@ StagePlan StagePlans::rehearse(size_t first_step, const RunValues& values) const
     ++plan.step_count;
   }
 
-  plan.arena_bytes = rehearsal.close_stage();
+  plan.arena_bytes = rehearsal.close_stage(first_step == 0);
+  if (first_step > 0 && plan.arena_bytes == 0) {
+    return {.step_count = plan.step_count};  // With no premises, it is never made again.
+  }
   for (const BufferId id : buffers) {
     const RehearsedBuffer buffer = id != no_buffer ? rehearsal.buffers()[id] : RehearsedBuffer();
     plan.slots.push_back(buffer.offset ? Slot{*buffer.offset, buffer.life.bytes} : Slot());

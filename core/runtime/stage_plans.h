@@ -36,7 +36,8 @@ struct StagePlan {
   uint64_t arena_bytes = 0;
   /// The arena, and the most that the stage takes from the pool at once.
   uint64_t peak_bytes = 0;
-  /// For each step in turn: one for each output, and then one for scratch.
+  /// For each step in turn: one for each output, and then one for scratch. Empty if the steps run
+  /// unplanned.
   std::vector<Slot> slots;
 };
 
@@ -44,7 +45,7 @@ struct StagePlan {
 class StagePlans {
  public:
   /// For each step that a stage has started at.
-  static constexpr size_t most_remembered = 8;
+  static constexpr size_t most_remembered = 32;
 
   /// `host_memory` is for shape arithmetic.
   StagePlans(const Executable& executable, ThreadPool& threads, TensorFactory host_memory)

@@ -31,10 +31,10 @@ TEST(Packing, BuffersAliveTogetherNeverOverlap) {
       buffer.end = buffer.first + 1 + static_cast<int64_t>(random() % (1 + round));
       buffer.bytes = 64 * (1 + random() % 50);
     }
-    const Packing packing = pack(buffers);
+    const Packing packing = pack(buffers, 2000);
     ASSERT_TRUE(is_sound(buffers, packing)) << round;
     EXPECT_LE(packing.bytes, peak_of(buffers).bytes * 5 / 4) << round;
-    EXPECT_EQ(pack(buffers).offsets, packing.offsets);
+    EXPECT_EQ(pack(buffers, 2000).offsets, packing.offsets);
   }
 }
 

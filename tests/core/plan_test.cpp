@@ -114,7 +114,7 @@ TEST(Plans, TheLargestBatchRunsAndOneMoreDoesNot) {
 TEST(Plans, OnlyTheLatestAreRemembered) {
   const auto program = pyramid(8).load();
   std::mt19937 random(1);  // NOLINT(cert-*)
-  for (int64_t side = 1; side < 30; ++side) {
+  for (int64_t side = 1; side < 50; ++side) {
     program->run({{"input0", random_tensor({1, 32, side, 2}, random)}});
     program->run({{"input0", random_tensor({1, 32, side, 2}, random)}});
     ASSERT_EQ(program->stage_plans()->remembered_count(),

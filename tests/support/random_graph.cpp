@@ -6,8 +6,11 @@ namespace {
 /// Every value in `images_` is [n, channels, height, width], and only the channels differ.
 class Generator {
  public:
+  /// Some images are large enough for the stages after the first to have arenas.
   explicit Generator(unsigned seed)
-      : random_(seed), batch_(seed % 13 == 0 ? 0 : 1 + pick(2)), side_(2 + pick(14)) {
+      : random_(seed),
+        batch_(seed % 13 == 0 ? 0 : 1 + pick(2)),
+        side_(seed % 8 == 1 ? 48 : 2 + pick(14)) {
     images_.push_back({builder_.input({batch_, 4, side_, side_}), 4});
   }
 

@@ -5,10 +5,16 @@
 
 namespace tare::internal {
 
+/// The one exit status that is no error.
+inline constexpr int answers_differ = 1;
+
 int run_command(const Arguments& arguments);
 int info_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
 int plan_command(const Arguments& arguments);
+int verify_command(const Arguments& arguments);
+int record_command(const Arguments& arguments);
+int diff_command(const Arguments& arguments);
 int allocators_command(const Arguments& arguments);
 int devices_command(const Arguments& arguments);
 

@@ -7,6 +7,7 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/join.h"
+#include "core/verify/elements.h"
 #include "tools/commands/commands.h"
 #include "tools/detections.h"
 #include "tools/formats/numpy.h"
@@ -57,18 +58,6 @@ std::string class_name(const Model& model, int64_t label) {
     }
   }
   return std::to_string(label);
-}
-
-std::string element_text(const Tensor& tensor, int64_t index) {
-  std::string text;
-  AllTypes::visit(tensor.type(), [&]<typename T>() {
-    if constexpr (std::is_integral_v<T>) {
-      text = fmt::format("{}", elements<T>(tensor)[index]);
-    } else {
-      text = fmt::format("{:.6g}", element_as<double>(tensor, index));
-    }
-  });
-  return text;
 }
 
 /// The first few elements or, for one row of class scores, the best five.

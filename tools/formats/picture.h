@@ -17,6 +17,7 @@ inline constexpr std::string_view jpeg_signature = "\xFF\xD8\xFF";
 
 Tensor read_png(const File& file, const TensorFactory& memory);
 Tensor read_jpeg(const File& file, const TensorFactory& memory);
+std::string encode_png(const Tensor& picture);
 void write_png(const std::filesystem::path& path, const Tensor& picture);
 
 }  // namespace tare::internal

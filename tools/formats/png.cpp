@@ -59,7 +59,7 @@ Tensor read_png(const File& file, const TensorFactory& memory) {
   return PngReader(file).read(memory);
 }
 
-void write_png(const std::filesystem::path& path, const Tensor& picture) {
+std::string encode_png(const Tensor& picture) {
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(picture.shape()[1]),
                   .height = static_cast<png_uint_32>(picture.shape()[0]),
@@ -68,9 +68,13 @@ void write_png(const std::filesystem::path& path, const Tensor& picture) {
   std::string bytes(size, '\0');
   TARE_CHECK(
       png_image_write_to_memory(&image, bytes.data(), &size, 0, picture.data(), 0, nullptr) != 0,
-      "cannot encode {}: {}", path.string(), image.message);
+      "cannot encode a PNG: {}", image.message);
   bytes.resize(size);
-  write_file(path, {bytes});
+  return bytes;
+}
+
+void write_png(const std::filesystem::path& path, const Tensor& picture) {
+  write_file(path, {encode_png(picture)});
 }
 
 }  // namespace tare::internal

@@ -10,17 +10,6 @@
 namespace tare::internal {
 namespace {
 
-/// The numbers of AttributeProto.type.
-enum AttributeType : uint8_t {
-  float_type = 1,
-  integer_type = 2,
-  string_type = 3,
-  tensor_type = 4,
-  graph_type = 5,
-  floats_type = 6,
-  integers_type = 7,
-};
-
 /// Before this version every initializer had to be listed as an input, so the list means nothing.
 constexpr int64_t first_version_with_defaults = 4;
 
@@ -106,6 +95,11 @@ class Importer {
     }
     model_.graph = read_graph(proto_.graph());
     return std::move(model_);
+  }
+
+  std::vector<std::string> external_files() && {
+    read_graph(proto_.graph());
+    return tensors_.external_locations();
   }
 
  private:
@@ -224,25 +218,25 @@ class Importer {
   void read_attribute(const tare_onnx::Attribute& proto, Node& node) {
     Attribute value;
     switch (proto.type()) {
-      case float_type:
+      case attribute_type::number:
         value = proto.f();
         break;
-      case integer_type:
+      case attribute_type::integer:
         value = proto.i();
         break;
-      case string_type:
+      case attribute_type::text:
         value = proto.s();
         break;
-      case tensor_type:
+      case attribute_type::tensor:
         value = tensors_.constant(proto.t());
         break;
-      case floats_type:
+      case attribute_type::numbers:
         value = Floats(proto.floats().begin(), proto.floats().end());
         break;
-      case integers_type:
+      case attribute_type::integers:
         value = Integers(proto.ints().begin(), proto.ints().end());
         break;
-      case graph_type:
+      case attribute_type::graph:
         node.bodies.push_back(read_graph(proto.g()));
         node.bodies.back().role = proto.name();
         return;
@@ -264,5 +258,9 @@ class Importer {
 }  // namespace
 
 Model import_onnx(const std::shared_ptr<const File>& file) { return Importer(file).run(); }
+
+std::vector<std::string> external_files_of(const std::shared_ptr<const File>& file) {
+  return Importer(file).external_files();
+}
 
 }  // namespace tare::internal

@@ -14,6 +14,9 @@ inline constexpr int64_t newest_opset = 27;
 
 Model import_onnx(const std::shared_ptr<const File>& file);
 
+/// The files that hold a valid model's weights, relative to its folder.
+std::vector<std::string> external_files_of(const std::shared_ptr<const File>& file);
+
 /// Judges by content, and reads little of it.
 bool looks_like_onnx_model(const File& file);
 

@@ -21,6 +21,11 @@ inline constexpr int double_data = 10;
 inline constexpr int uint64_data = 11;
 }  // namespace tensor_field
 
+/// The numbers of AttributeProto.type.
+namespace attribute_type {
+enum Number : uint8_t { number = 1, integer, text, tensor, graph, numbers, integers };
+}  // namespace attribute_type
+
 tare_onnx::Model read_model_outline(const File& file);
 tare_onnx::Tensor read_tensor_outline(const File& file);
 

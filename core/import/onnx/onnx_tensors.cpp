@@ -133,6 +133,15 @@ ConstantPointer OnnxTensors::constant(const tare_onnx::Tensor& tensor) {
   }
 }
 
+std::vector<std::string> OnnxTensors::external_locations() const {
+  std::vector<std::string> locations;
+  locations.reserve(external_files_.size());
+  for (const auto& [location, file] : external_files_) {
+    locations.push_back(location);
+  }
+  return locations;
+}
+
 void OnnxTensors::read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant) {
   std::string location;
   FileRange range{0, constant.byte_count()};

@@ -19,6 +19,9 @@ class OnnxTensors {
   /// Checks the tensor's size against the bytes that are there for it.
   ConstantPointer constant(const tare_onnx::Tensor& tensor);
 
+  /// Of the tensors so far, as the model spells them.
+  std::vector<std::string> external_locations() const;
+
  private:
   void read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant);
   std::shared_ptr<const File> open_beside_model(const std::string& location);

@@ -1,0 +1,197 @@
+#include "core/verify/diff.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/memory/host_memory.h"
+#include "core/passes/check.h"
+#include "core/runtime/ports.h"
+#include "core/runtime/replicas.h"
+#include "core/verify/elements.h"
+
+namespace tare::internal {
+namespace {
+
+/// So that a changed constant is laid at the node that uses it, and not at a Cast on the way.
+void settle_constants(Model& model, const TensorFactory& memory) {
+  check_model(model);
+  remove_identities(model);
+  fold_constants(model, memory);
+  remove_dead_code(model);
+}
+
+class Tracer {
+ public:
+  Tracer(const Model& model, const Findings& findings, const Pairing& pairing)
+      : findings_(findings), pairing_(pairing) {
+    for_each_node(model.graph, [&](const Node& node) {
+      for (const ValueId id : node.outputs) {
+        producers_[id] = &node;
+      }
+    });
+    producers_.erase(no_value);
+  }
+
+  /// The first difference that reaches one of those values. One that is made good again, as when a
+  /// batch norm has moved into its convolution, is not where the exports part.
+  std::optional<Findings::Failure> origin_of(std::vector<ValueId> wrong) const {
+    const std::set<ValueId> tainted = ancestors(std::move(wrong), 1);
+    const std::vector<Findings::Failure>& failures = findings_.failures();
+    const auto first = std::ranges::find_if(failures, [&](const Findings::Failure& failure) {
+      return tainted.contains(failure.value);
+    });
+    if (first == failures.end()) {
+      return std::nullopt;
+    }
+    // A small change may pass the tolerance only some way further on.
+    const std::set<ValueId> affected = ancestors({first->value}, 0);
+    const Change* cause = nullptr;
+    for (const Change& change : pairing_.changes) {
+      if (change.value != no_value && producers_.at(change.value) == first->visit.node) {
+        return *first;
+      }
+      if (affected.contains(change.value) &&
+          error_of(change) > (cause != nullptr ? error_of(*cause) : 0)) {
+        cause = &change;
+      }
+    }
+    if (cause == nullptr) {
+      return *first;
+    }
+    const std::string text =
+        fmt::format("it takes {:.2g} of its tolerance, which node '{}' then passes",
+                    error_of(*cause), first->visit.node->name);
+    return Findings::Failure{
+        {producers_.at(cause->value)}, cause->value, {.name = cause->node, .message = text}};
+  }
+
+  const Node* producer_of(ValueId id) const {
+    return producers_.contains(id) ? producers_.at(id) : nullptr;
+  }
+
+ private:
+  double error_of(const Change& change) const {
+    return findings_.error_of(change.value).value_or(0);
+  }
+
+  /// Goes back from `pending`, through values whose error is above `least` or is not known.
+  std::set<ValueId> ancestors(std::vector<ValueId> pending, double least) const {
+    std::set<ValueId> found(pending.begin(), pending.end());
+    while (!pending.empty()) {
+      const Node* producer = producer_of(pending.back());
+      pending.pop_back();
+      if (producer != nullptr) {
+        for_each_use(*producer, [&](ValueId id) {
+          if (findings_.error_of(id).value_or(INFINITY) > least && found.insert(id).second) {
+            pending.push_back(id);
+          }
+        });
+      }
+    }
+    return found;
+  }
+
+  const Findings& findings_;
+  const Pairing& pairing_;
+  std::map<ValueId, const Node*> producers_;
+};
+
+/// By position in the newer model. With detections, rows may differ although every output passes.
+std::vector<ValueId> wrong_outputs(const Comparison& comparison, const Model& newer,
+                                   const std::vector<std::string>& names) {
+  const bool rows_differ = comparison.detections && !(comparison.detections->missing.empty() &&
+                                                      comparison.detections->extra.empty());
+  std::vector<ValueId> wrong;
+  for (size_t index = 0; index < names.size(); ++index) {
+    const auto output =
+        std::ranges::find(comparison.outputs, names[index], &OutputComparison::name);
+    if (!output->passed || (rows_differ && names[index] == comparison.detections->outputs.boxes)) {
+      wrong.push_back(newer.graph.outputs[index]);
+    }
+  }
+  return wrong;
+}
+
+}  // namespace
+
+ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, ProgramOptions options,
+                        const CompareOptions& comparing, bool traces) {
+  const TensorFactory memory(host_memory({}, {}).allocator, Purpose::weights);
+  settle_constants(older, memory);
+  settle_constants(newer, memory);
+  ExportDiff diff{.pairing = pair_models(older, newer, memory)};
+  const std::vector<ValueId>& older_of = diff.pairing.older_of;
+
+  TensorMap newer_inputs;
+  for (size_t index = 0; const int64_t position : pair_ports(older.inputs, newer.inputs)) {
+    if (position >= 0 && inputs.contains(older.inputs[position].name)) {
+      newer_inputs[newer.inputs[index].name] = inputs.at(older.inputs[position].name);
+    }
+    ++index;
+  }
+  std::vector<std::string> output_names;
+  for (const int64_t position : pair_ports(older.outputs, newer.outputs)) {
+    output_names.push_back(
+        (position >= 0 ? older.outputs[position] : newer.outputs[output_names.size()]).name);
+  }
+
+  // One at a time, so that a limit that fits either one is enough.
+  options.session.optimize = false;
+  const auto load = [&](const Model& model, const TensorMap& tensors) {
+    options.session.expected_shapes = shapes_of(tensors);
+    return Program(model, options);
+  };
+  const auto keep = [&](TensorMap& outputs, const std::string& name, const Tensor& tensor) {
+    outputs[name] = memory.copy(tensor);
+  };
+  for (const auto& [name, tensor] : by_name(older, load(older, inputs).run(inputs))) {
+    keep(diff.older_outputs, name, tensor);
+  }
+  for (size_t index = 0; const Tensor& tensor : load(newer, newer_inputs).run(newer_inputs)) {
+    keep(diff.newer_outputs, output_names[index++], tensor);
+  }
+  diff.comparison = compare(diff.newer_outputs, diff.older_outputs, comparing);
+  if (diff.comparison.passed && !traces) {
+    return diff;
+  }
+
+  const std::set<ValueId> wanted(older_of.begin(), older_of.end());
+  TensorLog log;
+  watch_run(load(older, inputs), inputs,
+            {[&](const Visit& visit, ValueId id, const LiveTensor& live) {
+              if (wanted.contains(id)) {
+                log.add(id, visit.turn, live);
+              }
+            }});
+  const Program program = load(newer, newer_inputs);
+  Findings findings;
+  watch_run(program, newer_inputs, {[&](const Visit& visit, ValueId id, const LiveTensor& live) {
+              const Tensor expected =
+                  id < std::ssize(older_of) ? log.find(older_of[id], visit.turn) : Tensor();
+              if (is_present(expected)) {
+                findings.add(visit, id,
+                             compare_elements(newer.values[id].name, live.copy(), expected,
+                                              comparing.tolerance));
+              }
+            }});
+  diff.diagnosis.steps = findings.steps();
+
+  const Tracer tracer(program.model(), findings, diff.pairing);
+  const std::vector<ValueId> wrong = wrong_outputs(diff.comparison, newer, output_names);
+  std::optional<Findings::Failure> failure = tracer.origin_of(wrong);
+  if (!failure && !wrong.empty() && tracer.producer_of(wrong.front()) != nullptr) {
+    failure = {{tracer.producer_of(wrong.front())},
+               wrong.front(),
+               {.name = newer.values[wrong.front()].name,
+                .message = "no tensor before the model's output differs from its counterpart"}};
+  }
+  if (failure) {
+    diff.diagnosis.divergence =
+        describe_divergence(Divergence::Cause::change, program.model(), *failure,
+                            capture_inputs(program, newer_inputs, failure->visit));
+  }
+  return diff;
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,211 @@
+#include "core/verify/elements.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/base/join.h"
+#include "core/tensor/axes.h"
+#include "core/tensor/views.h"
+
+namespace tare::internal {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The 99th percentile of the magnitudes. Zeros, and stand-ins for infinity, say nothing about the
+/// rounding in the others.
+template <typename T>
+double large_magnitude(std::span<const T> values) {
+  constexpr size_t most_samples = size_t{1} << 16U;
+  std::vector<double> samples;
+  size_t stride = 1;
+  size_t seen = 0;
+  for (const T& value : values) {
+    const double magnitude = std::abs(convert<double>(value));
+    if (magnitude > 0 && magnitude < 1e30 && (seen++ & (stride - 1)) == 0) {
+      samples.push_back(magnitude);
+      if (samples.size() == most_samples) {
+        std::erase_if(samples, [odd = true](double) mutable { return odd = !odd; });
+        stride *= 2;
+      }
+    }
+  }
+  if (samples.empty()) {
+    return 0;
+  }
+  const auto percentile = samples.begin() + (std::ssize(samples) - 1) * 99 / 100;
+  std::ranges::nth_element(samples, percentile);
+  return *percentile;
+}
+
+struct Tally {
+  double rtol = 0;
+  double atol = 0;
+  int64_t failed = 0;
+  int64_t new_nans = 0;
+  int64_t shared_nans = 0;
+  double worst_error = 0;
+  double worst_share = 0;
+  int64_t worst_expected = -1;
+  int64_t worst_actual = -1;
+
+  /// The error and its share of what is allowed.
+  template <typename T>
+  std::pair<double, double> judge(T actual, T expected) {
+    const auto ours = convert<double>(actual);
+    const auto theirs = convert<double>(expected);
+    if constexpr (std::is_integral_v<T>) {
+      return actual == expected ? std::pair(0.0, 0.0)
+                                : std::pair(std::max(std::abs(ours - theirs), 1.0), infinity);
+    }
+    const bool both_nan = std::isnan(ours) && std::isnan(theirs);
+    shared_nans += both_nan ? 1 : 0;
+    if (ours == theirs || both_nan) {
+      return {0, 0};
+    }
+    if (!std::isfinite(ours) || !std::isfinite(theirs)) {
+      new_nans += std::isnan(ours) ? 1 : 0;
+      return {infinity, infinity};
+    }
+    const double error = std::abs(ours - theirs);
+    return {error, error / (atol + rtol * std::abs(theirs))};
+  }
+
+  template <typename T>
+  void add_run(const Tensor& actual, int64_t actual_start, const Tensor& expected,
+               int64_t expected_start, int64_t count) {
+    for (int64_t step = 0; step < count; ++step) {
+      const auto [error, share] = judge(elements<T>(actual)[actual_start + step],
+                                        elements<T>(expected)[expected_start + step]);
+      failed += share > 1 ? 1 : 0;
+      if (share > worst_share || (share == worst_share && error > worst_error)) {
+        worst_error = error;
+        worst_share = share;
+        worst_actual = actual_start + step;
+        worst_expected = expected_start + step;
+      }
+    }
+  }
+};
+
+std::vector<int64_t> coordinates_of(int64_t offset, const Shape& shape) {
+  std::vector<int64_t> coordinates(shape.rank());
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    coordinates[axis] = offset % shape[axis];
+    offset /= shape[axis];
+  }
+  return coordinates;
+}
+
+std::string summary_of(const Tally& tally, const OutputComparison& result, const Tensor& actual,
+                       const Tensor& expected) {
+  std::string text =
+      result.passed ? fmt::format("all {} elements {}", result.element_count,
+                                  tally.worst_expected < 0 ? "are equal" : "pass")
+                    : fmt::format("{} of {} elements fail", tally.failed, result.element_count);
+  if (tally.new_nans > 0) {
+    text += fmt::format(", {} of them NaN", tally.new_nans);
+  }
+  if (tally.shared_nans > 0) {
+    text += fmt::format(" ({} are NaN on both sides)", tally.shared_nans);
+  }
+  if (tally.worst_expected >= 0) {
+    text += fmt::format(
+        "; worst error {:.3g} at [{}]: {} for {}", tally.worst_error,
+        join(result.worst_index, [](int64_t index) { return std::to_string(index); }),
+        element_text(actual, tally.worst_actual), element_text(expected, tally.worst_expected));
+    if (!result.passed && std::isfinite(tally.worst_share)) {
+      text += fmt::format(" (rtol {:.3g}, atol {:.3g})", tally.rtol, tally.atol);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+OutputComparison compare_elements(std::string name, const Tensor& actual, const Tensor& expected,
+                                  const Tolerance& tolerance, Role role, const RowPairs* rows) {
+  OutputComparison result{.name = std::move(name)};
+  Shape aligned = actual.shape();
+  if (rows != nullptr && aligned.rank() == expected.shape().rank()) {
+    aligned[rows->axis] = expected.shape()[rows->axis];
+  }
+  if (actual.type() != expected.type() || aligned != expected.shape()) {
+    result.message =
+        fmt::format("it is {}, but {} is expected", describe(actual), describe(expected));
+    result.worst_error = result.worst_share = infinity;
+    return result;
+  }
+
+  Tally tally{.rtol = tolerance.rtol.value_or(role == Role::boxes ? 1e-4 : 1e-3)};
+  AllTypes::visit(expected.type(), [&]<typename T>() {
+    const std::span values(elements<T>(expected), expected.element_count());
+    if (tolerance.atol) {
+      tally.atol = *tolerance.atol;
+    } else if (role == Role::masks) {
+      // Pasting a mask turns the rounding of its box into errors at its edge.
+      tally.atol = tally.rtol * std::max(large_magnitude(values), 1.0);
+    } else {
+      tally.atol = tally.rtol / 10 * std::max(large_magnitude(values), 1e-3);
+    }
+    if (rows == nullptr) {
+      result.element_count = expected.element_count();
+      tally.add_run<T>(actual, 0, expected, 0, result.element_count);
+      return;
+    }
+    const int64_t length = count_between(aligned, rows->axis + 1, aligned.rank());
+    result.element_count = length * std::ssize(rows->pairs);
+    for (const auto& [expected_row, actual_row] : rows->pairs) {
+      tally.add_run<T>(actual, actual_row * length, expected, expected_row * length, length);
+    }
+  });
+  result.passed = tally.failed == 0;
+  result.failed_count = tally.failed;
+  result.worst_error = tally.worst_error;
+  result.worst_share = tally.worst_share;
+  if (tally.worst_expected >= 0) {
+    result.worst_index = coordinates_of(tally.worst_expected, expected.shape());
+  }
+  result.message = summary_of(tally, result, actual, expected);
+  return result;
+}
+
+std::string statistics_of(const Tensor& tensor) {
+  if (!has_values(tensor) || tensor.element_count() == 0) {
+    return describe(tensor);
+  }
+  double least = infinity;
+  double most = -infinity;
+  double sum = 0;
+  int64_t nans = 0;
+  AllTypes::visit(tensor.type(), [&]<typename T>() {
+    for (const T& element : std::span(elements<T>(tensor), tensor.element_count())) {
+      const auto value = convert<double>(element);
+      least = std::fmin(least, value);
+      most = std::fmax(most, value);
+      sum += std::isnan(value) ? 0 : value;
+      nans += std::isnan(value) ? 1 : 0;
+    }
+  });
+  if (nans == tensor.element_count()) {
+    return describe(tensor) + ": all NaN";
+  }
+  return fmt::format("{}: {:.4g} to {:.4g}, mean {:.4g}{}", describe(tensor), least, most,
+                     sum / static_cast<double>(tensor.element_count() - nans),
+                     nans > 0 ? fmt::format(", {} NaN", nans) : "");
+}
+
+std::string element_text(const Tensor& tensor, int64_t index) {
+  std::string text;
+  AllTypes::visit(tensor.type(), [&]<typename T>() {
+    if constexpr (std::is_integral_v<T> || std::is_floating_point_v<T>) {
+      text = fmt::format("{}", elements<T>(tensor)[index]);
+    } else {
+      text = fmt::format("{}", element_as<float>(tensor, index));
+    }
+  });
+  return text;
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,30 @@
+// Compares two tensors element by element.
+#pragma once
+
+#include <span>
+
+#include "tare/compare.h"
+
+namespace tare::internal {
+
+/// What an output holds decides its default tolerance.
+enum class Role : uint8_t { other, boxes, masks };
+
+/// Which rows go together, and the axis that they lie along. The axes before it have size 1.
+struct RowPairs {
+  int axis = 0;
+  std::span<const std::pair<int64_t, int64_t>> pairs;
+};
+
+/// With `rows`, only those are compared, and the tensors may differ on that axis.
+OutputComparison compare_elements(std::string name, const Tensor& actual, const Tensor& expected,
+                                  const Tolerance& tolerance, Role role = Role::other,
+                                  const RowPairs* rows = nullptr);
+
+/// As in "float32 [1, 3]: -1 to 2, mean 0.5".
+std::string statistics_of(const Tensor& tensor);
+
+/// In full for an integer, and with the digits that tell floats apart.
+std::string element_text(const Tensor& tensor, int64_t index);
+
+}  // namespace tare::internal

@@ -1,0 +1,181 @@
+#include "core/verify/locate.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/verify/elements.h"
+
+namespace tare::internal {
+namespace {
+
+bool is_reorder(const Node& node) { return node.op == "tare.Reorder"; }
+
+class Locator {
+ public:
+  Locator(const Program& subject, const TensorMap& inputs, const Tolerance& tolerance)
+      : subject_(subject), inputs_(inputs), tolerance_(tolerance) {
+    for_each_node(subject.model().graph, [&](const Node& node) {
+      if (is_reorder(node)) {
+        originals_[node.outputs[0]] = node.inputs[0];
+      } else if (node.engine) {
+        wanted_.insert(node.outputs.begin(), node.outputs.end());
+      }
+    });
+  }
+
+  Location run(const Model& model, const Program& reference) && {
+    watch_run(reference, inputs_, {[&](const Visit& visit, ValueId id, const LiveTensor& live) {
+                if (wanted_.contains(id)) {
+                  log_.add(id, visit.turn, live);
+                }
+              }});
+    const Findings gathered = watch(false);
+    const Findings own = watch(true);
+
+    Location location{{.steps = gathered.steps(&own)}};
+    const bool is_kernel = !own.failures().empty();
+    if (!is_kernel && gathered.failures().empty()) {
+      return location;
+    }
+    const Findings::Failure& failure = (is_kernel ? own : gathered).failures().front();
+    Findings ignored;
+    const CapturedInputs captured =
+        capture_inputs(subject_, inputs_, failure.visit, judge(true, ignored));
+    location.diagnosis.divergence =
+        describe_divergence(is_kernel ? Divergence::Cause::kernel : Divergence::Cause::rounding,
+                            subject_.model(), failure, captured);
+    location.reduced = reduce(model, failure.visit, captured);
+    return location;
+  }
+
+ private:
+  ValueId original_of(ValueId id) const { return originals_.contains(id) ? originals_.at(id) : id; }
+
+  /// With `corrects`, each result is then replaced by the reference's, so that every step starts
+  /// from the reference's inputs.
+  Watcher::Callback judge(bool corrects, Findings& findings) const {
+    return [this, corrects, &findings](const Visit& visit, ValueId id, const LiveTensor& live) {
+      const Node& node = *visit.node;
+      // A value from outside a loop is reordered in each of its turns, but was made only once.
+      const bool is_comparable = node.engine && (!is_reorder(node) || visit.turn == 0);
+      const Tensor expected = is_comparable ? log_.find(original_of(id), visit.turn) : Tensor();
+      if (!is_present(expected)) {
+        return;
+      }
+      OutputComparison comparison =
+          compare_elements(subject_.model().values[id].name, live.copy(), expected, tolerance_);
+      if (corrects && comparison.worst_share > 0 && node.bodies.empty() &&
+          expected.shape() == live.tensor().shape()) {
+        live.overwrite(expected);
+      }
+      findings.add(visit, id, std::move(comparison));
+    };
+  }
+
+  Findings watch(bool corrects) const {
+    Findings findings;
+    try {
+      watch_run(subject_, inputs_, {judge(corrects, findings)});
+    } catch (const Error&) {
+      if (findings.failures().empty()) {
+        throw;  // Otherwise it is what comes of the fault.
+      }
+    }
+    return findings;
+  }
+
+  std::optional<ReducedCase> reduce(const Model& model, const Visit& visit,
+                                    const CapturedInputs& captured) const {
+    if (!visit.node->bodies.empty() || is_reorder(*visit.node)) {
+      return std::nullopt;
+    }
+    std::map<ValueId, Tensor> inputs;
+    for (const auto& [id, tensor] : captured) {
+      if (!is_present(subject_.executable().constants.tensors[original_of(id)])) {
+        inputs[original_of(id)] = tensor;
+      }
+    }
+    std::map<ValueId, Tensor> outputs;
+    for (const ValueId id : visit.node->outputs) {
+      if (const Tensor expected = log_.find(id, visit.turn); is_present(expected)) {
+        outputs[id] = expected;
+      }
+    }
+    return cut_out(model, inputs, outputs);
+  }
+
+  const Program& subject_;
+  const TensorMap& inputs_;
+  const Tolerance& tolerance_;
+  std::set<ValueId> wanted_;
+  /// For each value that a change of layout makes, the one that it is made from.
+  std::map<ValueId, ValueId> originals_;
+  TensorLog log_;
+};
+
+ValueId value_called(const Model& model, const std::string& name) {
+  ValueId by_value = no_value;
+  ValueId by_node = no_value;
+  for_each_node(model.graph, [&](const Node& node) {
+    for (const ValueId id : node.outputs) {
+      by_value =
+          id != no_value && !is_reorder(node) && model.values[id].name == name ? id : by_value;
+    }
+    if (!is_reorder(node) && node.has_output(0) &&
+        (node.name == name || (name.ends_with('/') && node.name.starts_with(name)))) {
+      by_node = node.outputs[0];
+    }
+  });
+  TARE_CHECK(by_value != no_value || by_node != no_value,
+             "the case holds an intermediate tensor '{}', but no value, node or scope of the model "
+             "has that name",
+             name);
+  return by_value != no_value ? by_value : by_node;
+}
+
+}  // namespace
+
+Location locate_fault(const Model& model, const Program& subject, const Program& reference,
+                      const TensorMap& inputs, const Tolerance& tolerance) {
+  return Locator(subject, inputs, tolerance).run(model, reference);
+}
+
+Diagnosis check_intermediates(const Program& program, const TensorMap& inputs,
+                              std::span<const NamedTensor> recorded, const Tolerance& tolerance) {
+  std::multimap<ValueId, const NamedTensor*> wanted;
+  for (const NamedTensor& tensor : recorded) {
+    wanted.emplace(value_called(program.model(), tensor.name), &tensor);
+  }
+  Findings findings;
+  watch_run(program, inputs, {[&](const Visit& visit, ValueId id, const LiveTensor& live) {
+              for (auto [at, end] = wanted.equal_range(id); at != end && visit.turn == 0; ++at) {
+                findings.add(
+                    visit, id,
+                    compare_elements(at->second->name, live.copy(), at->second->tensor, tolerance));
+              }
+            }});
+
+  Diagnosis diagnosis{.steps = findings.steps()};
+  if (!findings.failures().empty()) {
+    const Findings::Failure& failure = findings.failures().front();
+    diagnosis.divergence =
+        describe_divergence(Divergence::Cause::recorded, program.model(), failure,
+                            capture_inputs(program, inputs, failure.visit));
+    const auto first =
+        std::ranges::find_if(diagnosis.steps, [](const StepError& step) { return step.error > 1; });
+    if (first != diagnosis.steps.begin()) {
+      diagnosis.notes.push_back(fmt::format(
+          "the last recorded tensor that agrees is that of node '{}'", std::prev(first)->node));
+    }
+  }
+  const auto reached = std::ranges::count_if(
+      wanted, [&](const auto& item) { return findings.error_of(item.first).has_value(); });
+  if (!diagnosis.divergence) {
+    diagnosis.notes.push_back(fmt::format(
+        "{} intermediate tensors agree{}", reached,
+        reached < std::ssize(wanted) ? "; the others lie in branches that were not taken" : ""));
+  }
+  return diagnosis;
+}
+
+}  // namespace tare::internal

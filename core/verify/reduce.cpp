@@ -1,0 +1,61 @@
+#include "core/verify/reduce.h"
+
+#include <set>
+
+#include "core/base/check.h"
+
+namespace tare::internal {
+namespace {
+
+Port port_for(const std::string& name, const Tensor& tensor) {
+  Port port{name, tensor.type(), std::vector<Dimension>()};
+  for (const int64_t size : tensor.shape()) {
+    port.shape->push_back({size});
+  }
+  return port;
+}
+
+}  // namespace
+
+ReducedCase cut_out(const Model& model, const std::map<ValueId, Tensor>& inputs,
+                    const std::map<ValueId, Tensor>& outputs) {
+  ReducedCase reduced{{.values = model.values, .opset = model.opset}};
+  Model& small = reduced.model;
+  std::set<ValueId> needed;
+  for (const auto& [id, tensor] : outputs) {
+    needed.insert(id);
+    small.graph.outputs.push_back(id);
+    small.outputs.push_back(port_for(model.values[id].name, tensor));
+    reduced.outputs.push_back({model.values[id].name, tensor});
+  }
+  for (const auto& [id, tensor] : inputs) {
+    small.graph.inputs.push_back(id);
+    small.inputs.push_back(port_for(model.values[id].name, tensor));
+    reduced.inputs.push_back({model.values[id].name, tensor});
+  }
+
+  // The importer numbers values as it meets them, so a node's inputs come before its outputs.
+  std::map<ValueId, const Node*> producers;
+  for_each_node(model.graph, [&](const Node& node) {
+    for (const ValueId id : node.outputs) {
+      producers[id] = &node;
+    }
+  });
+  std::set<const Node*> taken;
+  while (!needed.empty()) {
+    const ValueId id = needed.extract(std::prev(needed.end())).value();
+    if (id == no_value || inputs.contains(id) || model.constant(id)) {
+      continue;
+    }
+    TARE_CHECK_SUPPORTED(producers.contains(id) && producers[id]->bodies.empty(),
+                         "the step cannot be cut out, because it depends on '{}'",
+                         model.values[id].name);
+    if (const Node* node = producers[id]; taken.insert(node).second) {
+      small.graph.nodes.insert(small.graph.nodes.begin(), *node);
+      needed.insert(node->inputs.begin(), node->inputs.end());
+    }
+  }
+  return reduced;
+}
+
+}  // namespace tare::internal

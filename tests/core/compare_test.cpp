@@ -1,0 +1,149 @@
+// The public comparison.
+#include "tare/compare.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/support/bundled_model.h"
+#include "tests/support/errors.h"
+
+namespace tare {
+namespace {
+
+using internal::fails_with;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
+
+template <typename T = float>
+Tensor tensor_of(const Shape& shape, const std::vector<T>& values) {
+  Tensor tensor(data_type_of<T>, shape);
+  std::ranges::copy(values, tensor.values<T>().begin());
+  return tensor;
+}
+
+bool passes(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {}) {
+  return compare({{"y", actual}}, {{"y", expected}}, {tolerance}).passed;
+}
+
+struct Row {
+  float left;
+  float score;
+  int64_t label;
+  float side = 10;
+};
+
+/// Each row's one keypoint is its left edge.
+TensorMap detections(const std::vector<Row>& rows,
+                     const std::array<const char*, 3>& names = {"boxes", "scores", "labels"}) {
+  std::vector<float> boxes;
+  std::vector<float> scores;
+  std::vector<int64_t> labels;
+  std::vector<float> points;
+  for (const auto& [left, score, label, side] : rows) {
+    boxes.insert(boxes.end(), {left, 100, left + side, 100 + side});
+    points.insert(points.end(), {left, 100});
+    scores.push_back(score);
+    labels.push_back(label);
+  }
+  const int64_t count = std::ssize(rows);
+  return {{names[0], tensor_of({count, 4}, boxes)},
+          {names[1], tensor_of({count}, scores)},
+          {names[2], tensor_of<int64_t>({count}, labels)},
+          {"points", tensor_of({count, 1, 2}, points)}};
+}
+
+TEST(Compare, AnExportIsTestedInThreeLines) {
+  const Session session(internal::bundled_model());
+  const Comparison result = compare(session, internal::bundled_model() / "test_data_set_0");
+  EXPECT_TRUE(result.passed) << result.message;
+}
+
+TEST(Compare, TheWorstErrorIsTheOneFurthestPastItsTolerance) {
+  const Comparison result = compare({{"y", tensor_of({2, 2}, {1010, 2, 3.5, 4})}},
+                                    {{"y", tensor_of({2, 2}, {1000, 2, 3, 4})}}, {{1e-3, 0.0}});
+  EXPECT_FALSE(result.passed);
+  EXPECT_EQ(result.outputs[0].failed_count, 2);
+  EXPECT_EQ(result.outputs[0].worst_error, 0.5);
+  EXPECT_THAT(result.outputs[0].worst_index, ElementsAre(1, 0));
+}
+
+TEST(Compare, NoToleranceForgivesANanAShapeATypeOrAnInteger) {
+  constexpr Tolerance huge{1e30, 1e30};
+  const Tensor ones = tensor_of({2}, {1, 1});
+  EXPECT_FALSE(passes(tensor_of({2}, {1, NAN}), ones, huge));
+  EXPECT_FALSE(passes(ones, tensor_of({2}, {1, NAN}), huge));
+  EXPECT_FALSE(passes(ones, tensor_of({2}, {1, INFINITY}), huge));
+  EXPECT_FALSE(passes(tensor_of({1, 2}, {1, 1}), ones, huge));
+  EXPECT_FALSE(passes(tensor_of<double>({2}, {1, 1}), ones, huge));
+  constexpr int64_t large = int64_t{1} << 60U;
+  EXPECT_FALSE(passes(tensor_of<int64_t>({}, {large}), tensor_of<int64_t>({}, {large + 1}), huge));
+  const Tensor special = tensor_of({2}, {-INFINITY, NAN});
+  EXPECT_TRUE(passes(special, special, {0.0, 0.0}));
+}
+
+TEST(Compare, TheDefaultToleranceFollowsTheSizeOfTheOutputButNotItsOutliers) {
+  for (const float size : {1e-2F, 1.0F, 1e6F}) {
+    const Tensor expected = tensor_of({4}, {size, size, 0, -3e38});
+    EXPECT_TRUE(passes(tensor_of({4}, {size, size, size * 5e-5F, -3e38}), expected)) << size;
+    EXPECT_FALSE(passes(tensor_of({4}, {size, size, size * 2e-4F, -3e38}), expected)) << size;
+  }
+}
+
+TEST(Compare, AnOutputThatOnlyOneSideHasFailsAndNoneAtAllIsAnError) {
+  const Tensor one = tensor_of({}, {1});
+  EXPECT_FALSE(compare({{"a", one}}, {{"a", one}, {"b", one}}).passed);
+  EXPECT_FALSE(compare({{"a", one}, {"b", one}}, {{"a", one}}).passed);
+  EXPECT_THAT([] { compare(TensorMap(), TensorMap()); },
+              fails_with(ErrorCode::invalid_argument, "no expected"));
+}
+
+TEST(Compare, DetectionsPairOneToOneByLabelAndCloseness) {
+  const TensorMap expected =
+      detections({{0, 0.9, 1}, {1, 0.9, 1}, {0, 0.9, 2}, {0, 0.5, 1}, {50, 0.7, 1, 0}});
+  const Comparison result = compare(
+      detections({{50, 0.7, 1, 0}, {0, 0.5, 1}, {0, 0.9, 2}, {1, 0.9, 1}, {0, 0.9, 1}}), expected);
+  EXPECT_TRUE(result.passed) << result.message;
+  EXPECT_THAT(result.detections.value().pairs,
+              ElementsAre(Pair(0, 4), Pair(1, 3), Pair(2, 2), Pair(3, 1), Pair(4, 0)));
+}
+
+TEST(Compare, APairIsStillHeldToTheTolerances) {
+  const Comparison result =
+      compare(detections({{30, 0.8, 1}, {0.5, 0.9, 1}}), detections({{0, 0.9, 1}, {30, 0.8, 1}}));
+  EXPECT_FALSE(result.passed);
+  EXPECT_THAT(result.detections.value().missing, IsEmpty());
+  EXPECT_THAT(result.message, HasSubstr("boxes: 2 of 8 elements fail; worst error 0.5 at [0, 0]"));
+  EXPECT_THAT(result.message, HasSubstr("points: 1 of 4 elements fail"));
+}
+
+TEST(Compare, ADuplicateAWrongLabelAndAnEmptyAnswerAreMissingOrExtra) {
+  const TensorMap expected = detections({{0, 0.9, 1}, {30, 0.8, 1}});
+  const DetectionComparison found =
+      compare(detections({{0, 0.9, 1}, {0, 0.9, 1}, {30, 0.8, 2}}), expected).detections.value();
+  EXPECT_THAT(found.missing, ElementsAre(1));
+  EXPECT_THAT(found.extra, ElementsAre(1, 2));
+  EXPECT_FALSE(compare(detections({}), expected).passed);
+  EXPECT_TRUE(compare(detections({}), detections({})).passed);
+}
+
+TEST(Compare, ADetectionWithANanIsNeverForgiven) {
+  const CompareOptions options{.score_threshold = 0.5};
+  EXPECT_TRUE(compare(detections({{0, 0.5, 1}}), detections({}), options).passed);
+  EXPECT_FALSE(compare(detections({{NAN, 0.5, 1}}), detections({}), options).passed);
+  EXPECT_FALSE(compare(detections({{0, NAN, 1}}), detections({}), options).passed);
+}
+
+TEST(Compare, OutputsWithNoTellingNamesAreRecognisedOnlyWithScoresAndLabels) {
+  TensorMap actual = detections({{0, 0.9, 1}, {30, 0.8, 1}}, {"71", "72", "73"});
+  TensorMap expected = detections({{30, 0.8, 1}, {0, 0.9, 1}}, {"71", "72", "73"});
+  EXPECT_TRUE(compare(actual, expected).passed);
+  actual.erase("73");
+  expected.erase("73");
+  EXPECT_FALSE(compare(actual, expected).passed);
+  EXPECT_TRUE(compare(actual, expected, {.detections = {.boxes = "71"}}).passed);
+}
+
+}  // namespace
+}  // namespace tare

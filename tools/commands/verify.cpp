@@ -1,0 +1,70 @@
+// `tare verify`.
+#include <algorithm>
+#include <cstdio>
+
+#include "tools/commands/commands.h"
+#include "tools/formats/write_file.h"
+#include "tools/verify/cases.h"
+#include "tools/verify/check.h"
+
+namespace tare::internal {
+namespace {
+
+/// A long list of passes is easier to read without their details.
+constexpr size_t most_shown_in_full = 8;
+
+void print_now(const std::string& text) {
+  fmt::print("{}", text);
+  static_cast<void>(std::fflush(stdout));
+}
+
+}  // namespace
+
+int verify_command(const Arguments& arguments) {
+  const std::vector<std::filesystem::path> data_sets = find_data_sets(arguments.cases);
+  Checker checker(arguments);
+  std::vector<CaseResult> results;
+  for (const std::filesystem::path& data_set : data_sets) {
+    if (!arguments.json) {
+      print_now(fmt::format("[{}/{}] {} ... ", results.size() + 1, data_sets.size(),
+                            indented(data_set.lexically_normal().string()).substr(4)));
+    }
+    const CaseResult& result = results.emplace_back(checker.check(data_set));
+    if (!arguments.json) {
+      const bool in_full =
+          !result.passed || arguments.verbose || data_sets.size() <= most_shown_in_full;
+      print_now(
+          fmt::format("{}\n{}", result.verdict(), in_full ? indented(result.message) + "\n" : ""));
+    }
+  }
+
+  const bool passed = std::ranges::all_of(results, &CaseResult::passed);
+  if (arguments.json) {
+    Json report{{"passed", passed}, {"cases", Json::array()}};
+    for (const CaseResult& result : results) {
+      report["cases"].push_back(as_json(result));
+    }
+    print_json(report);
+  } else {
+    print_now(fmt::format("\n{}\n", summary_of(results)));
+  }
+  if (!arguments.junit.empty()) {
+    write_file(arguments.junit, {as_junit(results)});
+  }
+  if (!arguments.html.empty()) {
+    write_file(arguments.html, {as_html("tare verify", results)});
+  }
+
+  for (const CaseResult& result : results) {
+    if (result.error == ErrorCode::out_of_memory) {
+      throw OutOfMemory(result.name + ": " + result.message, 0, 0, 0);
+    }
+    if (result.error) {
+      throw Error(*result.error, result.name + ": " + result.message);
+    }
+  }
+  checker.expect_every_flag_used();
+  return passed ? 0 : answers_differ;
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,218 @@
+#include "tools/verify/settings.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "core/base/check.h"
+#include "core/base/file.h"
+#include "core/base/join.h"
+
+namespace tare::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Every later release reads the earlier ones.
+constexpr int64_t format_version = 1;
+
+/// A table whose keys must all be known.
+class Section {
+ public:
+  Section(const toml::node& node, std::initializer_list<std::string_view> keys)
+      : table_(as_table(node)) {
+    for (const auto& [key, value] : table_) {
+      TARE_CHECK(std::ranges::count(keys, key.str()) > 0,
+                 "line {}: there is no setting '{}'; expected one of {}", key.source().begin.line,
+                 key.str(), join(keys));
+    }
+  }
+
+  static const toml::table& as_table(const toml::node& node) {
+    TARE_CHECK(node.is_table(), "line {}: expected a table", node.source().begin.line);
+    return *node.as_table();
+  }
+
+  const toml::node* find(std::string_view key) const { return table_.get(key); }
+
+  std::optional<double> number(std::string_view key) const {
+    const toml::node* node = find(key);
+    const double value = node != nullptr && node->is_number() ? node->value_or<double>(NAN) : NAN;
+    TARE_CHECK(node == nullptr || std::isfinite(value),
+               "line {}: expected '{}' to be a finite number", node->source().begin.line, key);
+    return node != nullptr ? std::optional(value) : std::nullopt;
+  }
+
+  template <typename T>
+  T get(std::string_view key, const char* kind, T fallback = {}) const {
+    const toml::node* node = find(key);
+    TARE_CHECK(node == nullptr || node->is<T>(), "line {}: expected '{}' to be {}",
+               node->source().begin.line, key, kind);
+    return node != nullptr ? node->value_or(fallback) : fallback;
+  }
+
+  std::string text(std::string_view key) const { return get<std::string>(key, "a string"); }
+  Tolerance tolerance() const { return {number("rtol"), number("atol")}; }
+
+  int64_t count(std::string_view key, int64_t most) const {
+    const auto value = get<int64_t>(key, "a whole number", -1);
+    TARE_CHECK(value >= 0 && value <= most, "line {}: expected '{}' to be from 0 to {}",
+               table_.source().begin.line, key, most);
+    return value;
+  }
+
+ private:
+  const toml::table& table_;
+};
+
+toml::table parse_file(const fs::path& path) {
+  constexpr uint64_t most_bytes = uint64_t{1} << 24U;
+  const File file(path);
+  TARE_CHECK(file.size() <= most_bytes, "it is too large to be settings");
+  try {
+    return toml::parse(file.head(most_bytes));
+  } catch (const toml::parse_error& error) {
+    fail(ErrorCode::invalid_argument, "line {}: {}", error.source().begin.line,
+         error.description());
+  }
+}
+
+void read_detections(const toml::node& node, CompareOptions& options) {
+  const Section section(node, {"boxes", "scores", "labels", "masks", "least_overlap",
+                               "score_threshold", "score_margin"});
+  options.detections = {section.text("boxes"), section.text("scores"), section.text("labels"),
+                        section.text("masks")};
+  options.least_overlap = section.number("least_overlap").value_or(options.least_overlap);
+  options.score_threshold = section.number("score_threshold");
+  options.score_margin = section.number("score_margin").value_or(options.score_margin);
+}
+
+Settings settings_in(const toml::table& table) {
+  const int64_t version = table["version"].value_exact<int64_t>().value_or(0);
+  TARE_CHECK(version >= 1, "expected it to start with `version = {}`", format_version);
+  TARE_CHECK(version <= format_version,
+             "it is of version {}, and this tare reads up to {}; upgrade tare", version,
+             format_version);
+  const Section top(table,
+                    {"version", "rtol", "atol", "exact_order", "outputs", "detections", "memory"});
+  Settings settings{
+      {.tolerance = top.tolerance(), .exact_order = top.get<bool>("exact_order", "true or false")}};
+  if (const toml::node* outputs = top.find("outputs")) {
+    for (const auto& [name, node] : Section::as_table(*outputs)) {
+      settings.comparing.by_output[std::string(name.str())] =
+          Section(node, {"rtol", "atol"}).tolerance();
+    }
+  }
+  if (const toml::node* detections = top.find("detections")) {
+    read_detections(*detections, settings.comparing);
+  }
+  if (const toml::node* memory = top.find("memory")) {
+    TARE_CHECK(memory->is_array(), "line {}: expected [[memory]]", memory->source().begin.line);
+    for (const toml::node& node : *memory->as_array()) {
+      const Section entry(node, {"data_set", "device", "threads", "peak_bytes"});
+      settings.memory.push_back(
+          {entry.text("data_set"), entry.text("device"),
+           static_cast<int>(entry.count("threads", 1024)),
+           static_cast<uint64_t>(entry.count("peak_bytes", int64_t{1} << 60U))});
+    }
+  }
+  return settings;
+}
+
+template <typename Use>
+auto with_table(const fs::path& folder, const Use& use) {
+  const fs::path path = folder / settings_name;
+  std::error_code ignored;
+  try {
+    return use(exists(symlink_status(path, ignored)) ? parse_file(path)
+                                                     : toml::table{{"version", format_version}});
+  } catch (...) {
+    rethrow_within(path.string());
+  }
+}
+
+/// Each word is "X" or "NAME=X".
+void read_tolerances(const std::vector<std::string>& words,
+                     std::optional<double> Tolerance::* field, CompareOptions& options) {
+  for (const std::string& word : words) {
+    const size_t equals = word.rfind('=');
+    const char* end = word.data() + word.size();
+    double value = 0;
+    const auto parsed = std::from_chars(word.data() + (equals + 1), end, value);
+    TARE_CHECK(parsed.ec == std::errc() && parsed.ptr == end && std::isfinite(value) && value >= 0,
+               "'{}' is not a tolerance; write it as 1e-4, or as OUTPUT=1e-4", word);
+    Tolerance& tolerance =
+        equals == std::string::npos ? options.tolerance : options.by_output[word.substr(0, equals)];
+    tolerance.*field = value;
+  }
+}
+
+void put_over(const Tolerance& upper, Tolerance& lower) {
+  lower = {upper.rtol ? upper.rtol : lower.rtol, upper.atol ? upper.atol : lower.atol};
+}
+
+}  // namespace
+
+Settings read_settings(const fs::path& folder) { return with_table(folder, settings_in); }
+
+std::string settings_with(const std::vector<RecordedMemory>& memory, const fs::path& folder) {
+  return with_table(folder, [&](toml::table table) {
+    settings_in(table);
+    toml::array entries;
+    for (const auto& [data_set, device, threads, peak_bytes] : memory) {
+      entries.push_back(toml::table{{"data_set", data_set},
+                                    {"device", device},
+                                    {"threads", threads},
+                                    {"peak_bytes", static_cast<int64_t>(peak_bytes)}});
+    }
+    table.erase("memory");
+    if (!entries.empty()) {
+      table.insert("memory", entries);
+    }
+    std::ostringstream text;
+    text << table << '\n';
+    return text.str();
+  });
+}
+
+CompareOptions comparing_from(const CompareArguments& flags) {
+  CompareOptions options{.exact_order = flags.exact_order,
+                         .score_threshold = flags.score_threshold};
+  read_tolerances(flags.rtol, &Tolerance::rtol, options);
+  read_tolerances(flags.atol, &Tolerance::atol, options);
+  options.detections = {flags.boxes, flags.scores, flags.labels, flags.masks};
+  options.least_overlap = flags.least_overlap.value_or(options.least_overlap);
+  options.score_margin = flags.score_margin.value_or(options.score_margin);
+  return options;
+}
+
+CompareOptions overridden(CompareOptions settings, const CompareArguments& flags,
+                          std::span<const Port> outputs) {
+  const CompareOptions upper = comparing_from(flags);
+  put_over(upper.tolerance, settings.tolerance);
+  for (auto& [name, tolerance] : settings.by_output) {
+    put_over(upper.tolerance, tolerance);
+  }
+  for (const auto& [name, tolerance] : upper.by_output) {
+    if (std::ranges::count(outputs, name, &Port::name) > 0) {
+      put_over(tolerance, settings.by_output[name]);
+    }
+  }
+  for (const auto role : {&DetectionOutputs::boxes, &DetectionOutputs::scores,
+                          &DetectionOutputs::labels, &DetectionOutputs::masks}) {
+    if (!(upper.detections.*role).empty()) {
+      settings.detections.*role = upper.detections.*role;
+    }
+  }
+  settings.exact_order = settings.exact_order || flags.exact_order;
+  settings.least_overlap = flags.least_overlap.value_or(settings.least_overlap);
+  settings.score_threshold =
+      flags.score_threshold ? flags.score_threshold : settings.score_threshold;
+  settings.score_margin = flags.score_margin.value_or(settings.score_margin);
+  return settings;
+}
+
+}  // namespace tare::internal
