@@ -39,6 +39,30 @@ def test_mask_rcnn_matches_pytorch(each_device):
     assert_same([labels, scores, masks], expected[1:], rtol=0, atol=3e-4)
 
 
+def test_mask_rcnn_passes_verify_with_the_default_tolerances(each_device):
+    assert "100 matched" in each_device.succeeds("verify", EXPORTED / "mask_rcnn")
+
+
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "bert_base"])
+def test_networks_run_within_their_plans(each_device, name):
+    arguments = (EXPORTED / name, *tensor_files(EXPORTED / name / "test_data_set_0", "input"))
+    plan = each_device.json("plan", *arguments)
+    report = each_device.json("bench", *arguments, "--runs=1", "--memory-limit", plan["total_bytes"])
+    assert (plan["exact"], report["lean_nodes"], report["system_allocations_per_run"]) == (True, [], 0)
+    assert 0.98 * plan["least_bytes"] <= report["memory"]["peak_bytes"] <= plan["least_bytes"]
+    assert plan["arena_bytes"] <= 1.05 * plan["lower_bound_bytes"]
+
+
+def test_resnet_gives_its_answers_in_120_mebibytes(each_device):
+    limit = ("--memory-limit", "120MiB")
+    each_device.succeeds("verify", EXPORTED / "resnet50" / "test_data_set_0", *limit)
+
+
+def test_diff_finds_no_fault_between_the_two_exporters(tare):
+    image = tensor_files(EXPORTED / "resnet50" / "test_data_set_0", "input")
+    assert tare.json("diff", EXPORTED / "resnet50", EXPORTED / "resnet50_dynamo", *image)["same"]
+
+
 def test_resnet_gives_pytorchs_top_five_on_a_jpeg(tare):
     # Imported here, because the quick tier collects this file without them.
     import skimage.data  # noqa: PLC0415
