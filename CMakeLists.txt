@@ -39,7 +39,7 @@ find_library(numa_library numa REQUIRED)
 tare_add_part(tare_allocators allocators)
 target_link_libraries(tare_allocators PUBLIC ${numa_library})
 
-tare_add_part(tare_import core/import core/import/onnx)
+tare_add_part(tare_import core/import core/import/caffe2 core/import/onnx)
 protobuf_generate_cpp(onnx_sources onnx_headers core/import/onnx/onnx.proto)
 set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -w)
 target_sources(tare_import PRIVATE ${onnx_sources})

@@ -20,6 +20,7 @@ struct CompareArguments {
   /// Each is "X" or "OUTPUT=X".
   std::vector<std::string> rtol;
   std::vector<std::string> atol;
+  std::vector<std::string> skipped;
   bool exact_order = false;
   std::string boxes;
   std::string scores;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/tensor/axes.h"
 #include "core/tensor/views.h"
+#include "core/verify/detections.h"
 
 namespace tare::internal {
 namespace {
@@ -85,38 +85,49 @@ class Canvas {
   int64_t width_;
 };
 
-/// Takes in row `index` of an output, if it is one of the kinds that a detection has.
-void add_field(const Tensor& output, int64_t index, Detection& detection) {
-  const Shape& shape = output.shape();
-  const bool is_float = output.type() == DataType::float32;
-  if (shape.rank() == 1 && is_float && !detection.score) {
-    detection.score = element_as<float>(output, index);
-  } else if (shape.rank() == 1 && !is_float && !detection.label) {
-    detection.label = element_as<int64_t>(output, index);
-  } else if (is_float && (shape.rank() == 3 || (shape.rank() == 4 && shape[1] == 1))) {
-    const Shape size = sub_shape(shape, shape.rank() - 2, shape.rank());
-    detection.mask = view_as(output, size, Layout::row_major, index * size.element_count());
-  }
-}
-
 }  // namespace
 
-std::optional<std::vector<Detection>> find_detections(const std::vector<Tensor>& outputs) {
-  const auto boxes = std::ranges::find_if(outputs, [](const Tensor& output) {
+std::optional<std::vector<Detection>> find_detections(std::span<const Port> ports,
+                                                      const std::vector<Tensor>& outputs) {
+  // For a picture, the first output of the right shape will do where a name does not say.
+  const auto first_where = [&](const auto& fits) {
+    const auto found = std::ranges::find_if(outputs, fits);
+    return found != outputs.end() ? ports[found - outputs.begin()].name : "";
+  };
+  TensorMap named;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    named[ports[index].name] = outputs[index];
+  }
+  const std::string boxes = first_where([](const Tensor& output) {
     return output.type() == DataType::float32 && output.shape().rank() == 2 &&
            output.shape()[1] == 4;
   });
-  if (boxes == outputs.end()) {
+  if (boxes.empty()) {
     return std::nullopt;
   }
-  std::vector<Detection> detections(boxes->shape()[0]);
-  for (int64_t index = 0; index < std::ssize(detections); ++index) {
-    std::copy_n(elements<float>(*boxes) + 4 * index, 4, detections[index].box.begin());
-    for (const Tensor& output : outputs) {
-      if (output.shape().rank() > 0 && output.shape()[0] == std::ssize(detections)) {
-        add_field(output, index, detections[index]);
-      }
-    }
+  DetectionOutputs names =
+      recognise_detections(named, {.boxes = boxes}).value_or(DetectionOutputs{boxes});
+  const int64_t count = named[boxes].shape()[0];
+  const auto fill = [&](std::string& role, int rank) {
+    const std::string first = first_where([&](const Tensor& output) {
+      return output.type() == DataType::float32 && output.shape().rank() == rank &&
+             output.shape()[0] == count;
+    });
+    role = role.empty() && first != names.labels ? first : role;
+  };
+  fill(names.scores, 1);
+  fill(names.masks, 3);
+
+  std::vector<Detection> detections(count);
+  const std::optional<DetectionTable> table = DetectionTable::read(named, names);
+  for (int64_t row = 0; table && row < count; ++row) {
+    Detection& detection = detections[row];
+    std::ranges::transform(table->box(row), detection.box.begin(), convert<float, double>);
+    detection.label =
+        names.labels.empty() ? std::nullopt : std::optional(convert<int64_t>(table->label(row)));
+    detection.score =
+        names.scores.empty() ? std::nullopt : std::optional(convert<float>(table->score(row)));
+    detection.mask = table->mask(row);
   }
   return detections;
 }

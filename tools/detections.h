@@ -1,11 +1,11 @@
-// Reads a detector's outputs, which are told apart by their shapes and types, and paints them.
+// Reads a detector's outputs, and paints them.
 #pragma once
 
 #include <array>
 #include <optional>
 #include <vector>
 
-#include "tare/tensor.h"
+#include "tare/session.h"
 
 namespace tare::internal {
 
@@ -19,9 +19,9 @@ struct Detection {
   Tensor mask;
 };
 
-/// Empty unless an output holds boxes: float32 [n, 4]. Labels are integers of shape [n], scores
-/// floats of shape [n], and masks floats of shape [n, 1, height, width] or [n, height, width].
-std::optional<std::vector<Detection>> find_detections(const std::vector<Tensor>& outputs);
+/// Empty unless an output holds boxes: float32 [n, 4].
+std::optional<std::vector<Detection>> find_detections(std::span<const Port> ports,
+                                                      const std::vector<Tensor>& outputs);
 
 void paint_detections(const std::vector<Detection>& detections, Tensor& picture);
 

@@ -48,6 +48,9 @@ class InputReader {
                   named ? &input_named(model_, argument.substr(0, equals)) : nullptr);
       }
     }
+    if (is_present(info_) && !inputs_.tensors.contains("im_info")) {
+      give(input_named(model_, "im_info"), info_);
+    }
     return std::move(inputs_);
   }
 
@@ -108,10 +111,26 @@ class InputReader {
                  "expected --resize HEIGHTxWIDTH, but got '{}'", picture_.resize);
       picture = resize_picture(picture, size[0], size[size.rank() - 1], memory_);
     }
-    give(port, picture_to_input(picture, port, picture_, memory_));
+    if (port.name == "data" && std::ranges::count(model_.inputs, "im_info", &Port::name) > 0) {
+      give(port, picture_to_detectron_data(picture, size_divisibility(), picture_, memory_));
+      info_ = memory_.make(DataType::float32, {1, 3});
+      std::ranges::copy(std::array<int64_t, 3>{picture.shape()[0], picture.shape()[1], 1},
+                        elements<float>(info_));
+    } else {
+      give(port, picture_to_input(picture, port, picture_, memory_));
+    }
     if (!is_present(inputs_.picture)) {
       inputs_.picture = picture;
     }
+  }
+
+  /// An ONNX twin does not say, and 32 suits every stock backbone.
+  int64_t size_divisibility() const {
+    const auto said = model_.metadata.find("size_divisibility");
+    const Shape sizes = parse_shape(said != model_.metadata.end() ? said->second : "32");
+    TARE_CHECK_MODEL(sizes.rank() == 1 && sizes[0] <= 4096, "its size_divisibility is '{}'",
+                     said->second);
+    return std::max<int64_t>(sizes[0], 1);
   }
 
   void give(const Port& port, const Tensor& tensor) {
@@ -138,6 +157,8 @@ class InputReader {
   const PictureArguments& picture_;
   const TensorFactory& memory_;
   CommandInputs inputs_;
+  /// What goes with a picture for "data", unless a file gives another.
+  Tensor info_;
 };
 
 Tensor seeded_tensor(DataType type, const Shape& shape, std::mt19937& random,

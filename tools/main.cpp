@@ -102,7 +102,8 @@ class CommandLine {
 
   CLI::App& add_model_command(const char* name, const char* description, Command command) {
     CLI::App& app = add_command(name, description, command);
-    app.add_option("MODEL", arguments_.model, "An ONNX file, or a folder that holds one")
+    app.add_option("MODEL", arguments_.model,
+                   "An ONNX file, or a folder that holds one or a Caffe2 pair")
         ->required();
     return app;
   }
@@ -163,6 +164,9 @@ class CommandLine {
     app.add_option("--atol", flags.atol,
                    "Absolute tolerance; by default it follows rtol and the output's size")
         ->type_name("[OUTPUT=]X")
+        ->allow_extra_args(false);
+    app.add_option("--skip", flags.skipped, "Leave this output unchecked")
+        ->type_name("OUTPUT")
         ->allow_extra_args(false);
     app.add_flag("--exact-order", flags.exact_order,
                  "Compare detections row by row, and not as sets");

@@ -111,4 +111,25 @@ Tensor picture_to_input(const Tensor& picture, const Port& port, const PictureAr
   return tensor;
 }
 
+Tensor picture_to_detectron_data(const Tensor& picture, int64_t divisor,
+                                 const PictureArguments& arguments, const TensorFactory& memory) {
+  const std::array mean = for_each_channel(arguments.mean, 3, "--mean", 0);
+  const std::array deviation = for_each_channel(arguments.deviation, 3, "--std", 1);
+  TARE_CHECK(std::ranges::count(deviation, 0) == 0, "--std must not be 0");
+  const int64_t height = round_up(picture.shape()[0], divisor);
+  const int64_t width = round_up(picture.shape()[1], divisor);
+  Tensor data = memory.make(DataType::float32, {1, 3, height, width});
+  std::ranges::fill(data.values<float>(), 0);
+  const auto* level = elements<uint8_t>(picture);
+  for (int64_t y = 0; y < picture.shape()[0]; ++y) {
+    for (int64_t x = 0; x < picture.shape()[1]; ++x) {
+      for (int64_t channel = 2; channel >= 0; --channel) {
+        elements<float>(data)[(channel * height + y) * width + x] =
+            (static_cast<float>(*level++) - mean[channel]) / deviation[channel];
+      }
+    }
+  }
+  return data;
+}
+
 }  // namespace tare::internal

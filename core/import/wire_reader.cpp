@@ -50,7 +50,8 @@ void WireReader::skip_field(uint32_t tag) {
 
 void WireReader::expect(bool sound) const {
   TARE_CHECK_MODEL(sound,
-                   "expected ONNX's Protobuf format, but the bytes near offset {} do not fit it: "
+                   "expected a Protobuf message, as ONNX and Caffe2 write them, but the bytes near "
+                   "offset {} do not fit it: "
                    "the file is of another kind, damaged or cut off",
                    position());
 }

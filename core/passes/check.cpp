@@ -123,7 +123,11 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
 
 void require_operators(const Model& model) {
   const std::vector<MissingOperator> missing = missing_operators(model, DeviceKind::cpu);
-  TARE_CHECK_SUPPORTED(missing.empty(), "the model uses operators that tare lacks: {}",
+  const bool is_int8 = std::ranges::any_of(missing, [](const MissingOperator& entry) {
+    return entry.op.find("caffe2.Int8") != std::string::npos;
+  });
+  TARE_CHECK_SUPPORTED(missing.empty(), "{}the model uses operators that tare lacks: {}",
+                       is_int8 ? "Caffe2's int8 models are not supported; " : "",
                        join(missing, [](const MissingOperator& entry) {
                          return fmt::format("{} at opset {} (node '{}')", entry.op, entry.opset,
                                             entry.first_node);

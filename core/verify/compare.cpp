@@ -69,7 +69,8 @@ class Comparer {
     }
     for (const auto& [name, tensor] : actual_) {
       if (!expected_.contains(name)) {
-        result_.outputs.push_back(absent(name, "there is no answer to compare it with"));
+        result_.outputs.push_back(
+            absent(name, "there is no answer to compare it with; add one, or --skip it"));
       }
     }
     for (const OutputComparison& output : result_.outputs) {
@@ -164,11 +165,20 @@ class Comparer {
 
 Comparison compare(const TensorMap& actual, const TensorMap& expected,
                    const CompareOptions& options) {
-  TARE_CHECK(!expected.empty(), "there are no expected outputs to compare with");
-  internal::check_options(options, expected);
-  internal::check_tensors(actual);
-  internal::check_tensors(expected);
-  return internal::Comparer(actual, expected, options).run();
+  TensorMap ours = actual;
+  TensorMap theirs = expected;
+  for (const std::string& name : options.skipped) {
+    TARE_CHECK(ours.erase(name) + theirs.erase(name) > 0, "there is no output '{}' to skip", name);
+  }
+  TARE_CHECK(!theirs.empty(), "there are no expected outputs to compare with");
+  internal::check_options(options, theirs);
+  internal::check_tensors(ours);
+  internal::check_tensors(theirs);
+  Comparison result = internal::Comparer(ours, theirs, options).run();
+  for (const std::string& name : options.skipped) {
+    result.message += "\n" + name + ": skipped";
+  }
+  return result;
 }
 
 Comparison compare(const Session& session, const std::filesystem::path& data_set,

@@ -19,6 +19,15 @@ bool is_float(const Tensor& tensor) {
   return std::ranges::count(floats, tensor.type()) > 0;
 }
 
+bool is_whole(const Tensor& tensor) {
+  for (int64_t index = 0; index < tensor.element_count(); ++index) {
+    if (const auto value = element_as<double>(tensor, index); value != std::floor(value)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool is_boxes(const Tensor& tensor) {
   const Shape& shape = tensor.shape();
   return is_float(tensor) && (shape.rank() == 2 || (shape.rank() == 3 && shape[0] == 1)) &&
@@ -69,8 +78,11 @@ class Recogniser {
     by_name(found_.labels, {"label", "class", "categor"}, is_column);
     by_name(found_.masks, {"mask"}, is_masks);
     by_shape(found_.scores, is_scores);
+    // Caffe2's labels are floats too.
+    by_shape(found_.scores,
+             [&](const Tensor& tensor) { return is_scores(tensor) && !is_whole(tensor); });
     by_shape(found_.labels,
-             [&](const Tensor& tensor) { return is_column(tensor) && !is_float(tensor); });
+             [&](const Tensor& tensor) { return is_column(tensor) && is_whole(tensor); });
     by_shape(found_.masks, [&](const Tensor& tensor) {
       return is_masks(tensor) && tensor.shape().rank() == boxes.shape().rank() + 2;
     });
@@ -174,10 +186,11 @@ std::optional<DetectionTable> DetectionTable::read(const TensorMap& outputs,
   table.boxes_ = find(names.boxes);
   table.scores_ = find(names.scores);
   table.labels_ = find(names.labels);
+  table.masks_ = find(names.masks);
   const bool fits = is_boxes(table.boxes_) &&
                     (names.scores.empty() || is_column_of(table.boxes_, table.scores_)) &&
                     (names.labels.empty() || is_column_of(table.boxes_, table.labels_)) &&
-                    (names.masks.empty() || has_rows_of(table.boxes_, find(names.masks)));
+                    (names.masks.empty() || has_rows_of(table.boxes_, table.masks_));
   return fits ? std::optional(table) : std::nullopt;
 }
 
@@ -199,6 +212,18 @@ double DetectionTable::score(int64_t row) const {
 
 double DetectionTable::label(int64_t row) const {
   return is_present(labels_) ? element_as<double>(labels_, row) : 0;
+}
+
+Tensor DetectionTable::mask(int64_t row) const {
+  const Shape& shape = masks_.shape();
+  if (masks_.type() != DataType::float32 || shape.rank() < axis() + 3 ||
+      masks_.element_count() == 0) {
+    return {};
+  }
+  const Shape size = sub_shape(shape, shape.rank() - 2, shape.rank());
+  const int64_t planes = count_between(shape, axis() + 1, shape.rank() - 2);
+  const int64_t plane = std::clamp<int64_t>(convert<int64_t>(label(row)), 0, planes - 1);
+  return view_as(masks_, size, Layout::row_major, (row * planes + plane) * size.element_count());
 }
 
 std::string DetectionTable::describe_row(int64_t row) const {

@@ -29,6 +29,8 @@ class DetectionTable {
   /// 0 where there is no such output.
   double score(int64_t row) const;
   double label(int64_t row) const;
+  /// float32 [height, width], or absent. With a mask for each class, the label says which.
+  Tensor mask(int64_t row) const;
   /// As in "label 3, score 0.98, box [1, 2, 30, 40]".
   std::string describe_row(int64_t row) const;
 
@@ -36,6 +38,7 @@ class DetectionTable {
   Tensor boxes_;
   Tensor scores_;
   Tensor labels_;
+  Tensor masks_;
 };
 
 /// One to one, the closest first. Empty if so many rows are out of place that it would take too

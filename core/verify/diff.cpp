@@ -106,7 +106,8 @@ std::vector<ValueId> wrong_outputs(const Comparison& comparison, const Model& ne
   for (size_t index = 0; index < names.size(); ++index) {
     const auto output =
         std::ranges::find(comparison.outputs, names[index], &OutputComparison::name);
-    if (!output->passed || (rows_differ && names[index] == comparison.detections->outputs.boxes)) {
+    if ((output != comparison.outputs.end() && !output->passed) ||
+        (rows_differ && names[index] == comparison.detections->outputs.boxes)) {
       wrong.push_back(newer.graph.outputs[index]);
     }
   }

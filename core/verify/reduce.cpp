@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "core/base/check.h"
-
 namespace tare::internal {
 namespace {
 
@@ -17,8 +15,8 @@ Port port_for(const std::string& name, const Tensor& tensor) {
 
 }  // namespace
 
-ReducedCase cut_out(const Model& model, const std::map<ValueId, Tensor>& inputs,
-                    const std::map<ValueId, Tensor>& outputs) {
+std::optional<ReducedCase> cut_out(const Model& model, const std::map<ValueId, Tensor>& inputs,
+                                   const std::map<ValueId, Tensor>& outputs) {
   ReducedCase reduced{{.values = model.values, .opset = model.opset}};
   Model& small = reduced.model;
   std::set<ValueId> needed;
@@ -47,13 +45,17 @@ ReducedCase cut_out(const Model& model, const std::map<ValueId, Tensor>& inputs,
     if (id == no_value || inputs.contains(id) || model.constant(id)) {
       continue;
     }
-    TARE_CHECK_SUPPORTED(producers.contains(id) && producers[id]->bodies.empty(),
-                         "the step cannot be cut out, because it depends on '{}'",
-                         model.values[id].name);
+    if (!producers.contains(id) || !producers[id]->bodies.empty()) {
+      return std::nullopt;
+    }
     if (const Node* node = producers[id]; taken.insert(node).second) {
       small.graph.nodes.insert(small.graph.nodes.begin(), *node);
       needed.insert(node->inputs.begin(), node->inputs.end());
     }
+  }
+  // A Caffe2 operator may have become a node of another opset than its model's.
+  if (small.graph.nodes.size() == 1 && small.graph.nodes[0].op.find('.') == std::string::npos) {
+    small.opset = small.graph.nodes[0].opset;
   }
   return reduced;
 }

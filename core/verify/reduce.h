@@ -15,8 +15,8 @@ struct ReducedCase {
 };
 
 /// The nodes of `model`, from any of its graphs, that make those outputs of those inputs and of
-/// constants.
-ReducedCase cut_out(const Model& model, const std::map<ValueId, Tensor>& inputs,
-                    const std::map<ValueId, Tensor>& outputs);
+/// constants. Empty if that takes another input, or a nested graph.
+std::optional<ReducedCase> cut_out(const Model& model, const std::map<ValueId, Tensor>& inputs,
+                                   const std::map<ValueId, Tensor>& outputs);
 
 }  // namespace tare::internal

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,6 +34,8 @@ struct CompareOptions {
   Tolerance tolerance;
   /// Goes before `tolerance`, field by field.
   std::map<std::string, Tolerance> by_output;
+  /// Outputs to leave unchecked, such as those that have no expected answer.
+  std::set<std::string> skipped;
   /// Compares detections row by row, like any other output.
   bool exact_order = false;
   /// Those left empty are recognised by name and shape.

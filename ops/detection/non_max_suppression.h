@@ -36,6 +36,29 @@ struct Box {
   }
 };
 
+struct OverlapRule {
+  float most_overlap = 0;
+  /// Caffe2 takes the 0 / 0 of two boxes with no area for an overlap, however far apart they are.
+  bool drops_empty_pairs = false;
+
+  /// 1 or 0.
+  constexpr int suppresses(const Box& kept, const Box& box) const {
+    return box.overlaps(kept, most_overlap) |
+           (static_cast<int>(drops_empty_pairs) & static_cast<int>(kept.area() + box.area() == 0));
+  }
+};
+
+/// Rows of boxes, each in falling order of score, that suppress within their row.
+struct RankedBoxes {
+  int64_t rows = 0;
+  int64_t length = 0;
+  OverlapRule rule;
+  /// In each row.
+  int64_t most_kept = 0;
+  Box* boxes = nullptr;
+  bool* is_candidate = nullptr;
+};
+
 /// The sizes and limits of one call. The constructor checks them.
 struct Suppression {
   int64_t classes = 0;

@@ -18,5 +18,5 @@ def test_the_bundle_is_small_and_runs_from_anywhere(build, tmp_path):
     subprocess.check_call([bundle / "check-gpu", "--simulated"], cwd=tmp_path, timeout=480)
     report = (tmp_path / "gpu-report.md").read_text()
     assert report.count(": passed") == 5
-    assert "5 passed, 0 failed" in report
+    assert "8 passed, 0 failed" in report
     assert "so there are no times" in report

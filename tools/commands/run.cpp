@@ -93,10 +93,10 @@ void print_detections(const Model& model, const std::vector<Detection>& detectio
 }
 
 /// The detections that --min-score leaves, painted if --draw asks. Empty if there are no boxes.
-std::optional<std::vector<Detection>> detect(const Arguments& arguments,
+std::optional<std::vector<Detection>> detect(const Arguments& arguments, const Model& model,
                                              const std::vector<Tensor>& outputs, Tensor& picture) {
   std::optional<std::vector<Detection>> detections =
-      is_present(picture) ? find_detections(outputs) : std::nullopt;
+      is_present(picture) ? find_detections(model.outputs, outputs) : std::nullopt;
   TARE_CHECK(arguments.draw.empty() || detections,
              "--draw needs an output of boxes, float32 [n, 4], but the model gives: {}",
              join(outputs, [](const Tensor& output) { return describe(output); }));
@@ -117,7 +117,8 @@ std::optional<std::vector<Detection>> detect(const Arguments& arguments,
 Json report_request(const Arguments& arguments, const Model& model,
                     const std::vector<Tensor>& outputs, Tensor& picture,
                     const std::filesystem::path& folder) {
-  const std::optional<std::vector<Detection>> detections = detect(arguments, outputs, picture);
+  const std::optional<std::vector<Detection>> detections =
+      detect(arguments, model, outputs, picture);
   const std::vector<std::string> files =
       folder.empty() ? std::vector<std::string>() : write_outputs(folder, model.outputs, outputs);
   Json listed = Json::array();

@@ -230,6 +230,7 @@ Checker::Checker(const Arguments& arguments) : arguments_(arguments) {
   for (const auto& [name, tolerance] : comparing_from(arguments.comparing).by_output) {
     unused_names_.insert(name);
   }
+  unused_names_.insert(arguments.comparing.skipped.begin(), arguments.comparing.skipped.end());
   if (!arguments.against.empty()) {
     reference_ = device_info(Device::parse(arguments.against)).device;
     TARE_CHECK(
@@ -261,7 +262,7 @@ CaseResult Checker::check(const fs::path& data_set) {
 }
 
 void Checker::expect_every_flag_used() const {
-  TARE_CHECK(unused_names_.empty(), "a tolerance is given for {}, but no case has such an output",
+  TARE_CHECK(unused_names_.empty(), "a flag names {}, but no case has such an output",
              join(unused_names_));
 }
 

@@ -81,28 +81,15 @@ struct Side {
   const char* word_for_alone;
 };
 
-Detection detection_at(const DetectionTable& table, const Tensor& masks, int64_t row,
-                       double scale_x, double scale_y) {
+Detection detection_at(const DetectionTable& table, int64_t row, double scale_x, double scale_y) {
   const auto [left, top, right, bottom] = table.box(row);
-  Detection detection{{static_cast<float>(left * scale_x), static_cast<float>(top * scale_y),
-                       static_cast<float>(right * scale_x), static_cast<float>(bottom * scale_y)}};
-  const Shape& shape = masks.shape();
-  if (masks.type() == DataType::float32 && shape.rank() >= 3) {
-    const Shape size = sub_shape(shape, shape.rank() - 2, shape.rank());
-    // With a mask for each class, the label says which.
-    const int64_t planes = count_between(shape, table.axis() + 1, shape.rank() - 2);
-    const int64_t plane = std::clamp<int64_t>(convert<int64_t>(table.label(row)), 0,
-                                              std::max<int64_t>(planes - 1, 0));
-    detection.mask = planes > 0 ? view_as(masks, size, Layout::row_major,
-                                          (row * planes + plane) * size.element_count())
-                                : Tensor();
-  }
-  return detection;
+  return {.box = {static_cast<float>(left * scale_x), static_cast<float>(top * scale_y),
+                  static_cast<float>(right * scale_x), static_cast<float>(bottom * scale_y)},
+          .mask = table.mask(row)};
 }
 
 std::string figure_of(Side side, const DetectionOutputs& names, const Tensor& background) {
   const DetectionTable table = DetectionTable::read(side.outputs, names).value();
-  const Tensor masks = names.masks.empty() ? Tensor() : side.outputs.at(names.masks);
   const int64_t height = background.shape()[0];
   const int64_t width = background.shape()[1];
   side.rows.resize(std::min(side.rows.size(), most_drawn));
@@ -119,8 +106,7 @@ std::string figure_of(Side side, const DetectionOutputs& names, const Tensor& ba
     const bool is_alone = detections.size() >= paired;
     const auto [left, top, right, bottom] =
         detections
-            .emplace_back(detection_at(table, masks, row,
-                                       are_shares ? static_cast<double>(width) : 1,
+            .emplace_back(detection_at(table, row, are_shares ? static_cast<double>(width) : 1,
                                        are_shares ? static_cast<double>(height) : 1))
             .box;
     if (std::isfinite(left + top + right + bottom) && left <= right && top <= bottom) {

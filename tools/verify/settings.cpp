@@ -102,8 +102,12 @@ Settings settings_in(const toml::table& table) {
       {.tolerance = top.tolerance(), .exact_order = top.get<bool>("exact_order", "true or false")}};
   if (const toml::node* outputs = top.find("outputs")) {
     for (const auto& [name, node] : Section::as_table(*outputs)) {
-      settings.comparing.by_output[std::string(name.str())] =
-          Section(node, {"rtol", "atol"}).tolerance();
+      const Section own(node, {"rtol", "atol", "skip"});
+      if (own.get<bool>("skip", "true or false")) {
+        settings.comparing.skipped.emplace(name.str());
+      } else {
+        settings.comparing.by_output[std::string(name.str())] = own.tolerance();
+      }
     }
   }
   if (const toml::node* detections = top.find("detections")) {
@@ -183,6 +187,7 @@ CompareOptions comparing_from(const CompareArguments& flags) {
                          .score_threshold = flags.score_threshold};
   read_tolerances(flags.rtol, &Tolerance::rtol, options);
   read_tolerances(flags.atol, &Tolerance::atol, options);
+  options.skipped.insert(flags.skipped.begin(), flags.skipped.end());
   options.detections = {flags.boxes, flags.scores, flags.labels, flags.masks};
   options.least_overlap = flags.least_overlap.value_or(options.least_overlap);
   options.score_margin = flags.score_margin.value_or(options.score_margin);
@@ -199,6 +204,12 @@ CompareOptions overridden(CompareOptions settings, const CompareArguments& flags
   for (const auto& [name, tolerance] : upper.by_output) {
     if (std::ranges::count(outputs, name, &Port::name) > 0) {
       put_over(tolerance, settings.by_output[name]);
+    }
+  }
+  for (const std::string& name : flags.skipped) {
+    if (std::ranges::count(outputs, name, &Port::name) > 0) {
+      settings.skipped.insert(name);
+      settings.by_output.erase(name);
     }
   }
   for (const auto role : {&DetectionOutputs::boxes, &DetectionOutputs::scores,

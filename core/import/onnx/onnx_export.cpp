@@ -1,6 +1,5 @@
 #include "core/import/onnx/onnx_export.h"
 
-#include <algorithm>
 #include <limits>
 #include <set>
 
@@ -85,7 +84,14 @@ std::string export_onnx(const Model& model, const TensorFactory& memory) {
   for (const Node& node : model.graph.nodes) {
     tare_onnx::Node& node_proto = *graph.add_node();
     node_proto.set_name(node.name);
-    node_proto.set_op_type(node.op);
+    const size_t dot = node.op.rfind('.');
+    node_proto.set_op_type(node.op.substr(dot + 1));
+    if (dot != std::string::npos) {
+      node_proto.set_domain(node.op.substr(0, dot));
+      tare_onnx::OperatorSet& set = *proto.add_opset_import();
+      set.set_domain(node_proto.domain());
+      set.set_version(1);
+    }
     for (const ValueId id : node.inputs) {
       node_proto.add_input(name_of_value(id));
       if (model.constant(id) && written.insert(id).second) {

@@ -10,8 +10,8 @@ namespace tare::internal {
 /// The bytes of a TensorProto.
 std::string export_onnx_tensor(const NamedTensor& tensor);
 
-/// The bytes of a ModelProto, with the constants that its nodes use. The nodes are of ONNX's own
-/// domain, as they were imported, and have no nested graphs.
+/// The bytes of a ModelProto, with the constants that its nodes use. The nodes are as they were
+/// imported, and have no nested graphs.
 std::string export_onnx(const Model& model, const TensorFactory& memory);
 
 }  // namespace tare::internal

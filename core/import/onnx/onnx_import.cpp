@@ -3,6 +3,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/import/caffe2/lowering.h"
+#include "core/import/list_constant.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/onnx/onnx_tensors.h"
 #include "core/tensor/views.h"
@@ -15,16 +17,6 @@ constexpr int64_t first_version_with_defaults = 4;
 
 std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
 
-template <typename T>
-ConstantPointer constant_of(std::vector<T> values, const Shape& shape) {
-  const auto load = [values = std::move(values), shape](const TensorFactory& memory) {
-    Tensor tensor = memory.make(data_type_of<T>, shape);
-    copy_bytes(values.data(), tensor.byte_count(), tensor.data());
-    return tensor;
-  };
-  return std::make_shared<const Constant>(Constant{data_type_of<T>, shape, load});
-}
-
 /// The value of a Constant node.
 ConstantPointer constant_in(const Node& node) {
   TARE_CHECK_MODEL(node.attributes.size() == 1 && node.outputs.size() == 1 && node.has_output(0),
@@ -33,18 +25,18 @@ ConstantPointer constant_in(const Node& node) {
     return *tensor;
   }
   if (const auto* number = node.find<float>("value_float")) {
-    return constant_of(Floats{*number}, {});
+    return list_constant(Floats{*number}, {});
   }
   if (const auto* number = node.find<int64_t>("value_int")) {
-    return constant_of(Integers{*number}, {});
+    return list_constant(Integers{*number}, {});
   }
   if (const auto* numbers = node.find<Floats>("value_floats")) {
-    return constant_of(*numbers, {std::ssize(*numbers)});
+    return list_constant(*numbers, {std::ssize(*numbers)});
   }
   const auto* numbers = node.find<Integers>("value_ints");
   TARE_CHECK_SUPPORTED(numbers != nullptr, "the attribute '{}' is not supported",
                        node.attributes.begin()->first);
-  return constant_of(*numbers, {std::ssize(*numbers)});
+  return list_constant(*numbers, {std::ssize(*numbers)});
 }
 
 Port read_port(const tare_onnx::ValueInfo& info) {
@@ -94,6 +86,9 @@ class Importer {
       model_.metadata[entry.key()] = entry.value();
     }
     model_.graph = read_graph(proto_.graph());
+    if (opsets_.contains(std::string(caffe2::domain))) {
+      free_picture_sizes();
+    }
     return std::move(model_);
   }
 
@@ -104,6 +99,16 @@ class Importer {
 
  private:
   using Scope = std::unordered_map<std::string, ValueId>;
+
+  /// detectron2 declares the size that it traced, which Caffe2 never held anyone to.
+  void free_picture_sizes() {
+    for (Port& port : model_.inputs) {
+      if (port.shape && port.shape->size() == 4 && !port.has_default) {
+        (*port.shape)[2] = {{}, "height"};
+        (*port.shape)[3] = {{}, "width"};
+      }
+    }
+  }
 
   ValueId define(Value value) {
     const std::string name = value.name;
@@ -207,6 +212,11 @@ class Importer {
         const ConstantPointer constant = constant_in(node);
         model_.values[node.outputs[0]].constant = constant;
         model_.values[node.outputs[0]].type = constant->type;
+        return;
+      }
+      if (domain == caffe2::domain) {
+        node.op = proto.op_type();
+        caffe2::lower(node, model_, graph);
         return;
       }
     } catch (...) {

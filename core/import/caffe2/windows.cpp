@@ -1,0 +1,108 @@
+// Caffe2's convolutions and pools, whose windows have three spellings and four kinds of padding.
+#include "core/import/caffe2/builder.h"
+
+namespace tare::internal::caffe2 {
+namespace {
+
+enum LegacyPad : uint8_t { given, valid, same, as_in_caffe };
+
+/// From "kernels", "kernel", or all of "kernel_h" and "kernel_w". An incomplete set is ignored, as
+/// Caffe2 ignores it. Empty if there is none.
+Integers spelled(const Builder& builder, const std::string& stem, size_t count,
+                 std::initializer_list<const char*> suffixes = {"_h", "_w"}) {
+  if (builder.has(stem)) {
+    Integers repeated(count, builder.integer(stem));
+    return repeated;
+  }
+  Integers parts;
+  for (const char* suffix : suffixes) {
+    if (builder.has(stem + suffix)) {
+      parts.push_back(builder.integer(stem + suffix));
+    }
+  }
+  return parts.size() == suffixes.size() ? parts : builder.get(stem + "s", Integers());
+}
+
+struct Window {
+  Integers kernel;
+  Integers strides;
+  Integers pads;
+  int64_t legacy;
+  Attributes attributes;
+
+  explicit Window(const Builder& builder)
+      : kernel(spelled(builder, "kernel", 2)),
+        strides(spelled(builder, "stride", kernel.size())),
+        pads(spelled(builder, "pad", 2 * kernel.size(), {"_t", "_l", "_b", "_r"})),
+        legacy(builder.integer("legacy_pad")),
+        attributes{{"kernel_shape", kernel}} {
+    TARE_CHECK_MODEL(!kernel.empty(), "it gives no kernel size");
+    TARE_CHECK_SUPPORTED(kernel.size() <= 3, "its kernel has {} axes", kernel.size());
+    TARE_CHECK_MODEL(legacy >= given && legacy <= as_in_caffe, "legacy_pad is {}", legacy);
+    TARE_CHECK_MODEL(pads.empty() || pads.size() == 2 * kernel.size(), "it has {} pads for {} axes",
+                     pads.size(), kernel.size());
+    if (legacy == as_in_caffe && !pads.empty()) {
+      std::copy_n(pads.begin(), kernel.size(), pads.begin() + std::ssize(kernel));
+    }
+    set("strides", strides);
+    set("pads", legacy == valid || legacy == same ? Integers() : pads);
+    if (const Integers dilations = spelled(builder, "dilation", kernel.size());
+        std::ranges::any_of(dilations, [](int64_t step) { return step != 1; })) {
+      TARE_CHECK_SUPPORTED(builder.source().op == "Conv" && legacy != same,
+                           "it cannot have a dilation");
+      set("dilations", dilations);
+    }
+    if (legacy == same) {
+      attributes["auto_pad"] = "SAME_UPPER";
+    }
+  }
+
+  void set(const char* key, const Integers& values) {
+    if (!values.empty()) {
+      attributes[key] = values;
+    }
+  }
+  int rank() const { return static_cast<int>(kernel.size()) + 2; }
+};
+
+}  // namespace
+
+void lower_convolution(Builder& builder) {
+  const bool is_transposed = builder.source().op == "ConvTranspose";
+  Window window(builder);
+  TARE_CHECK_SUPPORTED(window.legacy < (is_transposed ? same : as_in_caffe),
+                       "legacy_pad {} is not supported", window.legacy);
+  window.attributes["group"] = builder.integer("group", 1);
+  window.set("output_padding",
+             is_transposed ? spelled(builder, "adj", window.kernel.size()) : Integers());
+  const ValueId weights = builder.channels_first(builder.input(1), window.rank());
+  builder.add_on_images(builder.source().op, {builder.input(0), weights, builder.source().input(2)},
+                        window.attributes, window.rank());
+}
+
+void lower_pool(Builder& builder) {
+  const std::string& op = builder.source().op;
+  if (builder.integer("global_pooling") != 0) {
+    builder.add_on_images("Global" + op, {builder.input(0)}, {});
+    return;
+  }
+  Window window(builder);
+  const bool counts_padding = op == "AveragePool" && builder.integer("count_include_pad") != 0;
+  if (counts_padding) {
+    window.attributes["count_include_pad"] = int64_t{1};
+  }
+  if (window.legacy == as_in_caffe) {
+    window.attributes["ceil_mode"] = int64_t{1};
+    TARE_CHECK_SUPPORTED(!counts_padding, "count_include_pad is not supported with legacy_pad 3");
+    for (size_t axis = 0; axis < std::min(window.strides.size(), window.kernel.size()); ++axis) {
+      TARE_CHECK_SUPPORTED(
+          window.kernel[axis] >= window.strides[axis] ||
+              (!window.pads.empty() && window.pads[axis] > 0),
+          "with legacy_pad 3, no padding and a kernel below the stride, a window can miss the "
+          "image, and Caffe2's answer is then undefined");
+    }
+  }
+  builder.add_on_images(op, {builder.input(0)}, window.attributes, window.rank());
+}
+
+}  // namespace tare::internal::caffe2

@@ -1,0 +1,285 @@
+// The kernels that turn a box head's outputs into detections, for every device, on the `Steps` of
+// proposal_kernels.h.
+#pragma once
+
+#include "core/op/device_queue.h"
+#include "ops/detection/proposal_kernels.h"
+
+namespace tare::internal {
+
+template <typename Steps>
+class TransformBoxes final : public Kernel {
+ public:
+  explicit TransformBoxes(const Node& node) : node_(node) {}
+
+  struct Transform {
+    TransformJob job;
+    const float* deltas;
+    const float* infos;
+    float* output;
+    Fault no_such_image;
+
+    constexpr void operator()(int64_t at) const {
+      const int64_t row = at / job.classes;
+      const auto image = convert<int64_t>(job.regions.image(row));
+      if (image < 0 || image >= job.images) {
+        no_such_image.raise();
+        Corners{}.write(output + 4 * at);
+        return;
+      }
+      const float* info = infos + 3 * image;
+      const float* delta = deltas + 4 * at;
+      const auto& weights = job.weights;
+      const Corners given = job.regions.corners(row);
+      Corners{given.left / info[2], given.top / info[2], given.right / info[2],
+              given.bottom / info[2]}
+          .moved({delta[0] / weights[0], delta[1] / weights[1], delta[2] / weights[2],
+                  delta[3] / weights[3]},
+                 job.extra)
+          .clipped(std::floor(info[0] / info[2] + 0.5F), std::floor(info[1] / info[2] + 0.5F),
+                   job.extra)
+          .scaled(job.applies_scale ? info[2] : 1)
+          .write(output + 4 * at);
+    }
+  };
+
+  struct CountRows {
+    Regions regions;
+    float* counts;
+
+    constexpr void operator()(int64_t image) const {
+      int64_t count = 0;
+      for (int64_t row = 0; row < regions.count; ++row) {
+        count += convert<int64_t>(regions.image(row)) == image ? 1 : 0;
+      }
+      counts[image] = static_cast<float>(count);
+    }
+  };
+
+  void run(KernelContext& context) const override {
+    const TransformJob job(node_, context.inputs());
+    Steps steps(context);
+    steps.for_each(job.regions.count * job.classes,
+                   Transform{job, elements<float>(context.input(1)),
+                             elements<float>(context.input(2)), elements<float>(context.output(0)),
+                             steps.fault("a region names an image that im_info does not have")});
+    if (context.has_output(1)) {
+      steps.for_each(job.images, CountRows{job.regions, elements<float>(context.output(1))});
+    }
+  }
+
+ private:
+  const Node& node_;
+};
+
+/// Each class of each image has a line as long as all the rows, and its own rows come first in it.
+template <typename Steps>
+class LimitDetections final : public Kernel {
+ public:
+  explicit LimitDetections(const Node& node) : node_(node) {}
+
+  struct Table {
+    LimitJob job;
+    const float* scores;
+    const float* boxes;
+    /// Each image's first row, and then the end of the last.
+    const int64_t* starts;
+
+    constexpr int64_t image_of(int64_t at) const { return at / job.rows / job.classes; }
+    constexpr int64_t class_of(int64_t at) const { return at / job.rows % job.classes; }
+    constexpr int64_t row_of(int64_t at) const { return starts[image_of(at)] + at % job.rows; }
+    constexpr float score(int64_t at) const {
+      return scores[row_of(at) * (job.classes + 1) + job.first_score + class_of(at)];
+    }
+    constexpr Corners corners(int64_t at) const {
+      const int64_t column = job.shares_boxes ? 0 : 4 * (job.first_score + class_of(at));
+      return Corners::read(boxes + row_of(at) * job.box_columns + column);
+    }
+  };
+
+  /// There are few images, so one thread does it.
+  struct FindStarts {
+    LimitJob job;
+    const float* splits;
+    int64_t* starts;
+    Fault wrong_sum;
+
+    constexpr void operator()(int64_t /*only*/) const {
+      starts[0] = 0;
+      for (int64_t image = 0; image < job.images; ++image) {
+        const int64_t count = splits != nullptr ? convert<int64_t>(splits[image]) : job.rows;
+        const bool fits = count >= 0 && count <= job.rows - starts[image];
+        starts[image + 1] = starts[image] + (fits ? count : 0);
+        if (!fits || (image + 1 == job.images && starts[image + 1] != job.rows)) {
+          wrong_sum.raise();
+        }
+      }
+    }
+  };
+
+  struct ListCandidates {
+    Table table;
+    SortItem* items;
+
+    constexpr void operator()(int64_t at) const {
+      const bool counts = table.row_of(at) < table.starts[table.image_of(at) + 1] &&
+                          table.score(at) > table.job.least_score;
+      items[at] = {counts ? ~sort_key(table.score(at)) : last_key, at};
+    }
+  };
+
+  struct ReadBoxes {
+    Table table;
+    const SortItem* sorted;
+    RankedBoxes ranked;
+
+    constexpr void operator()(int64_t at) const {
+      ranked.is_candidate[at] = sorted[at].key != last_key;
+      ranked.boxes[at] =
+          ranked.is_candidate[at] ? table.corners(sorted[at].index).as_box(table.job.extra) : Box{};
+    }
+  };
+
+  struct ListSurvivors {
+    const SortItem* sorted;
+    const bool* is_kept;
+    SortItem* items;
+
+    constexpr void operator()(int64_t at) const {
+      items[at] = {is_kept[at] ? sorted[at].key : last_key, at};
+    }
+  };
+
+  struct DropTheRest {
+    LimitJob job;
+    const SortItem* survivors;
+    bool* is_kept;
+
+    constexpr void operator()(int64_t at) const {
+      if (at % (job.classes * job.rows) >= job.most_detections) {
+        is_kept[survivors[at].index] = false;
+      }
+    }
+  };
+
+  struct Write {
+    Table table{};
+    const SortItem* sorted = nullptr;
+    std::array<float*, 3> outputs{};
+    int32_t* sources = nullptr;
+
+    constexpr void operator()(int64_t at, int64_t number) const {
+      const int64_t origin = sorted[at].index;
+      outputs[0][number] = table.score(origin);
+      table.corners(origin).write(outputs[1] + 4 * number);
+      outputs[2][number] = static_cast<float>(table.job.first_label + table.class_of(origin));
+      if (sources != nullptr) {
+        sources[number] = static_cast<int32_t>(origin % table.job.rows);
+      }
+    }
+  };
+
+  /// The background's column stays 0.
+  struct CountByClass {
+    LimitJob job;
+    const bool* is_kept;
+    int32_t* counts;
+
+    constexpr void operator()(int64_t at) const {
+      const int64_t column = at % (job.classes + 1);
+      const int64_t line = at / (job.classes + 1) * job.classes + column - 1;
+      int32_t count = 0;
+      for (int64_t row = 0; column > 0 && row < job.rows; ++row) {
+        count += is_kept[line * job.rows + row] ? 1 : 0;
+      }
+      counts[at] = count;
+    }
+  };
+
+  struct CountByImage {
+    int64_t columns;
+    const int32_t* by_class;
+    float* counts;
+
+    constexpr void operator()(int64_t image) const {
+      counts[image] = 0;
+      for (int64_t column = 0; column < columns; ++column) {
+        counts[image] += static_cast<float>(by_class[image * columns + column]);
+      }
+    }
+  };
+
+  uint64_t scratch_bytes(const KernelContext& context) const override {
+    const LimitJob job(node_, context.inputs());
+    const int64_t count = job.images * job.classes * job.rows;
+    return scratch_for<int64_t>(job.images + 1) + 2 * Steps::sort_bytes(count) +
+           scratch_for<Box>(count) + scratch_for<bool>(count) +
+           Steps::suppress_bytes(job.images * job.classes, job.rows) + Steps::compact_bytes(count) +
+           scratch_for<int32_t>(job.images * (job.classes + 1));
+  }
+
+  void run(KernelContext& context) const override {
+    const LimitJob job(node_, context.inputs());
+    const int64_t count = job.images * job.classes * job.rows;
+    Steps steps(context);
+    auto* starts = context.scratch<int64_t>(job.images + 1);
+    steps.for_each(
+        1, FindStarts{job, context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr,
+                      starts,
+                      steps.fault("the rows of the images do not add up to those of the scores")});
+    const Table table{job, elements<float>(context.input(0)), elements<float>(context.input(1)),
+                      starts};
+
+    auto* items = context.scratch<SortItem>(count);
+    steps.for_each(count, ListCandidates{table, items});
+    const SortItem* sorted = steps.sort(items, count, job.rows, job.rows);
+    const RankedBoxes ranked{job.images * job.classes,    job.rows,
+                             {job.most_overlap, true},    job.most_detections,
+                             context.scratch<Box>(count), context.scratch<bool>(count)};
+    steps.for_each(count, ReadBoxes{table, sorted, ranked});
+    bool* is_kept = steps.suppress(ranked);
+
+    items = context.scratch<SortItem>(count);
+    steps.for_each(count, ListSurvivors{sorted, is_kept, items});
+    steps.for_each(
+        count,
+        DropTheRest{job, steps.sort(items, count, job.classes * job.rows, job.most_detections),
+                    is_kept});
+
+    steps.compact(count, IsFlagged{is_kept}, [&](int64_t kept) {
+      return Write{table,
+                   sorted,
+                   {steps.template make_output<float>(0, {kept}),
+                    steps.template make_output<float>(1, {kept, 4}),
+                    steps.template make_output<float>(2, {kept})},
+                   steps.template make_output<int32_t>(4, {kept})};
+    });
+    if (context.has_output(3) || context.has_output(5)) {
+      auto* by_class = context.has_output(5)
+                           ? steps.template make_output<int32_t>(5, {job.images, job.classes + 1})
+                           : context.scratch<int32_t>(job.images * (job.classes + 1));
+      steps.for_each(job.images * (job.classes + 1), CountByClass{job, is_kept, by_class});
+      steps.for_each(context.has_output(3) ? job.images : 0,
+                     CountByImage{job.classes + 1, by_class,
+                                  steps.template make_output<float>(3, {job.images})});
+    }
+  }
+
+ private:
+  const Node& node_;
+};
+
+/// Calls `add.template operator()<KernelType>(op)` for each of Caffe2's detection operators.
+template <typename Steps, typename Add>
+auto with_caffe2_kernels(const Add& add) {
+  return std::array {
+    add.template operator()<GenerateProposals<Steps>>(caffe2_op("GenerateProposals")),
+    add.template operator()<CollectProposals<Steps>>(caffe2_op("CollectRpnProposals")),
+    add.template operator()<DistributeProposals<Steps>>(caffe2_op("DistributeFpnProposals")),
+    add.template operator()<SplitRegions<Steps>>(caffe2_op("SplitRegions")),
+    add.template operator()<TransformBoxes<Steps>>(caffe2_op("BBoxTransform")),
+    add.template operator()<LimitDetections<Steps>>(caffe2_op("BoxWithNMSLimit"))
+  };
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,52 @@
+// Greedy suppression on the CPU.
+#pragma once
+
+#include "ops/detection/non_max_suppression.h"
+
+namespace tare::internal {
+
+/// The boxes chosen so far, one array for each edge so that the search is vectorised.
+class KeptBoxes {
+ public:
+  static constexpr int64_t floats_per_box = 4;
+
+  KeptBoxes(float* memory, int64_t capacity)
+      : tops_(memory),
+        lefts_(tops_ + capacity),
+        bottoms_(lefts_ + capacity),
+        rights_(bottoms_ + capacity) {}
+
+  int64_t size() const { return size_; }
+
+  void add(const Box& box) {
+    tops_[size_] = box.top;
+    lefts_[size_] = box.left;
+    bottoms_[size_] = box.bottom;
+    rights_[size_++] = box.right;
+  }
+
+  bool suppress(const Box box, const OverlapRule rule) const {
+    constexpr int64_t stretch = 64;
+    for (int64_t first = 0; first < size_; first += stretch) {
+      const int64_t end = std::min(first + stretch, size_);
+      int overlaps = 0;
+      for (int64_t index = first; index < end; ++index) {
+        overlaps +=
+            rule.suppresses({tops_[index], lefts_[index], bottoms_[index], rights_[index]}, box);
+      }
+      if (overlaps > 0) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  float* tops_;
+  float* lefts_;
+  float* bottoms_;
+  float* rights_;
+  int64_t size_ = 0;
+};
+
+}  // namespace tare::internal

@@ -1,0 +1,14 @@
+// Greedy suppression on CUDA.
+#pragma once
+
+#include "ops/cuda/kernel.h"
+#include "ops/detection/non_max_suppression.h"
+
+namespace tare::internal::cuda {
+
+uint64_t suppression_scratch_bytes(int64_t rows, int64_t length);
+
+/// For each box, whether it is kept.
+bool* suppress(KernelContext& context, const RankedBoxes& ranked);
+
+}  // namespace tare::internal::cuda
