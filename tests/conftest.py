@@ -25,7 +25,9 @@ def tare(build, tmp_path):
 @pytest.fixture
 def on_cuda(tare, build, request):
     """The command on the simulated GPU, or with --real-gpu on the machine's own."""
-    backend = build / ("lib" if request.config.getoption("--real-gpu") else "sim") / "libtare_cuda.so"
+    backend = (
+        build / ("lib" if request.config.getoption("--real-gpu") else "sim") / "libtare_cuda.so"
+    )
     if not backend.exists():
         pytest.skip("tare was built without the CUDA toolkit")
     return Command(tare.program, tare.folder, ("--device", "cuda"), {"TARE_CUDA_BACKEND": backend})

@@ -22,7 +22,7 @@ template <typename Key>
 Order sorted_by(std::span<const Lifetime> buffers, const Key& key) {
   Order order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return key(buffers[index]); });
+  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(key(buffers[index]), index); });
   return order;
 }
 

@@ -27,8 +27,8 @@ std::vector<ValueId> weights_by_size(const Model& model) {
     }
   });
   std::vector<ValueId> weights(found.begin(), found.end());
-  std::ranges::stable_sort(weights, std::greater(),
-                           [&](ValueId id) { return model.constant(id)->byte_count(); });
+  std::ranges::sort(weights, std::greater(),
+                    [&](ValueId id) { return std::pair(model.constant(id)->byte_count(), -id); });
   return weights;
 }
 
@@ -154,7 +154,7 @@ MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit) 
 
 int64_t Planner::max_batch(const ShapeMap& shapes, int axis, uint64_t limit) const {
   return largest_batch(model_, shapes, axis, limit, [&](const ShapeMap& batch) {
-    MemoryPlan fastest = try_out(batch, {}, true).plan;
+    const MemoryPlan fastest = try_out(batch, {}, true).plan;
     return fastest.total_bytes <= limit ? fastest : try_out(batch, {.everywhere = true}, true).plan;
   });
 }

@@ -244,8 +244,8 @@ std::vector<int64_t> pair_ports(std::span<const Port> older, std::span<const Por
 
 Pairing pair_models(const Model& older, const Model& newer, const TensorFactory& memory) {
   NodeComparer comparer(older, newer, memory);
-  Pairing by_name = Pairer(older, newer, comparer, true).run();
-  Pairing by_structure = Pairer(older, newer, comparer, false).run();
+  const Pairing by_name = Pairer(older, newer, comparer, true).run();
+  const Pairing by_structure = Pairer(older, newer, comparer, false).run();
   return by_name.changes.size() <= by_structure.changes.size() ? by_name : by_structure;
 }
 

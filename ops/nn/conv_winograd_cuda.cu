@@ -216,7 +216,7 @@ std::optional<std::string> unless_worthwhile(const EngineRequest& request) {
     return "would spend more on its transforms than it saves";
   }
   // With fewer, reading weights of four times the size takes as long as the products save.
-  constexpr int64_t least_pixels = 12 * 12;
+  constexpr int64_t least_pixels = 144;
   const std::optional<Shape>& input = request.expected_shape;
   if (!request.named && input && input->element_count() < least_pixels * weights[1]) {
     return "would gain nothing at the expected size";

@@ -1,4 +1,4 @@
-"""NetDef pairs: blobs, weights, the plain operators against NumPy and ONNX Runtime, and refusals."""
+"""NetDef pairs: blobs, weights, plain operators against NumPy and ONNX Runtime, refusals."""
 
 import numpy as np
 import pytest

@@ -344,7 +344,8 @@ TEST_F(LargeOperators, ACallersTensorNeedNotBeAligned) {
 
   ModelBuilder shifter;
   shifter.output(shifter.node(
-      "Concat", {shifter.input({1}), shifter.input(view_as(input, {256 * 256}))}, {{"axis", 0}}));
+      "Concat", {shifter.input({1}), shifter.input(view_as(input, {input.element_count()}))},
+      {{"axis", 0}}));
   const Tensor shifted =
       shifter.load({{.device = gpu}})->run(shifter.inputs(), {.outputs_on_device = true}).front();
   const TensorMap inputs{{"input0", view_as(shifted, input.shape(), Layout::row_major, 1)}};

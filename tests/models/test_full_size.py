@@ -47,8 +47,14 @@ def test_mask_rcnn_passes_verify_with_the_default_tolerances(each_device):
 def test_networks_run_within_their_plans(each_device, name):
     arguments = (EXPORTED / name, *tensor_files(EXPORTED / name / "test_data_set_0", "input"))
     plan = each_device.json("plan", *arguments)
-    report = each_device.json("bench", *arguments, "--runs=1", "--memory-limit", plan["total_bytes"])
-    assert (plan["exact"], report["lean_nodes"], report["system_allocations_per_run"]) == (True, [], 0)
+    report = each_device.json(
+        "bench", *arguments, "--runs=1", "--memory-limit", plan["total_bytes"]
+    )
+    assert (plan["exact"], report["lean_nodes"], report["system_allocations_per_run"]) == (
+        True,
+        [],
+        0,
+    )
     assert 0.98 * plan["least_bytes"] <= report["memory"]["peak_bytes"] <= plan["least_bytes"]
     assert plan["arena_bytes"] <= 1.05 * plan["lower_bound_bytes"]
 

@@ -1,4 +1,4 @@
-"""Caffe2's detection operators against plain NumPy, on the arguments that detectron2 does not use."""
+"""Caffe2's detection operators against plain NumPy, with arguments that detectron2 never uses."""
 
 import numpy as np
 import pytest

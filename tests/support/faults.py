@@ -1,4 +1,4 @@
-"""Faults to plant in the bundled Mask R-CNN. Each changes the model, and gives the node to blame."""
+"""Faults to plant in the bundled Mask R-CNN. Each changes it, and gives the node to blame."""
 
 import numpy as np
 from onnx import helper, numpy_helper

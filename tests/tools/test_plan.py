@@ -1,6 +1,7 @@
 """`tare plan`, and the limit that it promises."""
 
 import json
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -129,7 +130,8 @@ BRANCHES = """{} y = If (c) <
     then_branch = t () => (float[] p) {{ p = Concat <axis = 0> (x, x, x) }},
     else_branch = e () => (float[] q) {{ q = Neg(x) }}> }}"""
 LOOP = """g (float[1000] x) => (float[] last, float[] all) <int64 n = {7}> {
-    last, all = Loop (n, , x) <body = b (int64 i, bool go, float[] v) => (bool on, float[] w, float[] s) {
+    last, all = Loop (n, , x) <body = b (int64 i, bool go, float[] v) =>
+        (bool on, float[] w, float[] s) {
         on = Identity(go)  w = Tanh(v)  s = Neg(w) }> }"""
 
 
@@ -144,7 +146,8 @@ LOOP = """g (float[1000] x) => (float[] last, float[] all) <int64 n = {7}> {
         ),
         (
             BRANCHES.format(
-                "g (float[1000] x) => (float[] y) <float k = {0}> { n = ReduceMax <keepdims = 0> (x) c = Greater(n, k)"
+                "g (float[1000] x) => (float[] y) <float k = {0}> {"
+                " n = ReduceMax <keepdims = 0> (x) c = Greater(n, k)"
             ),
             False,
         ),
@@ -170,9 +173,7 @@ def test_shapes_that_the_model_cannot_take_are_an_error_at_their_node(tare):
 
 def test_the_picture_has_a_rectangle_for_each_tensor_and_names_stay_text(tare):
     names = ["x", "<script>&", "b", "c"]
-    nodes = [
-        make_node("Concat", [x, x], [y], axis=0) for x, y in zip(names, names[1:], strict=False)
-    ]
+    nodes = [make_node("Concat", [x, x], [y], axis=0) for x, y in pairwise(names)]
     inputs = {"x": floats(64)}
     tare.succeeds("plan", *tare.save(model_of(nodes, inputs, ["c"]), inputs), "--svg", "plan.svg")
     picture = ElementTree.parse(tare.folder / "plan.svg").getroot()

@@ -206,7 +206,8 @@ def test_a_memory_regression_fails_when_asked(tare, tmp_path):
 
 
 def test_diff_looks_past_a_difference_that_is_made_good_again(tare, tmp_path):
-    text = """g (float[9] x) => (float[9] y) <float a = {{{}}}, float b = {{{}}}, float c = {{{}}}> {{
+    text = """g (float[9] x) => (float[9] y)
+        <float a = {{{}}}, float b = {{{}}}, float c = {{{}}}> {{
         up = Mul(x, a)
         down = Mul(up, b)
         shifted = Add(down, c)

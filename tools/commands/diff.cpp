@@ -18,10 +18,12 @@ namespace {
 
 /// Changes within nodes come first, since two exporters can differ in hundreds of added ones.
 std::string describe_changes(const Pairing& pairing, bool in_full) {
-  std::vector<Change> changes = pairing.changes;
-  std::ranges::stable_partition(changes, [](const Change& change) {
-    return change.kind != "added" && change.kind != "removed";
-  });
+  std::vector<Change> changes;
+  for (const bool is_whole_node : {false, true}) {
+    std::ranges::copy_if(pairing.changes, std::back_inserter(changes), [&](const Change& change) {
+      return (change.kind == "added" || change.kind == "removed") == is_whole_node;
+    });
+  }
   const size_t shown = in_full ? changes.size() : std::min<size_t>(changes.size(), 20);
   std::string text =
       fmt::format("{} nodes paired by name and {} by structure; {} change{}", pairing.nodes_by_name,

@@ -76,7 +76,9 @@ std::vector<PlannedTensor> alive_at_peak(const MemoryPlan& plan) {
   std::erase_if(alive, [&](const PlannedTensor& tensor) {
     return tensor.first_step > plan.peak_step || tensor.last_step < plan.peak_step;
   });
-  std::ranges::stable_sort(alive, std::greater(), &PlannedTensor::bytes);
+  std::ranges::sort(alive, std::greater(), [](const PlannedTensor& tensor) {
+    return std::pair(tensor.bytes, -tensor.first_step);
+  });
   return alive;
 }
 

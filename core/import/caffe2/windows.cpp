@@ -20,7 +20,10 @@ Integers spelled(const Builder& builder, const std::string& stem, size_t count,
       parts.push_back(builder.integer(stem + suffix));
     }
   }
-  return parts.size() == suffixes.size() ? parts : builder.get(stem + "s", Integers());
+  if (parts.size() == suffixes.size()) {
+    return parts;
+  }
+  return builder.get(stem + "s", Integers());
 }
 
 struct Window {
@@ -34,8 +37,7 @@ struct Window {
       : kernel(spelled(builder, "kernel", 2)),
         strides(spelled(builder, "stride", kernel.size())),
         pads(spelled(builder, "pad", 2 * kernel.size(), {"_t", "_l", "_b", "_r"})),
-        legacy(builder.integer("legacy_pad")),
-        attributes{{"kernel_shape", kernel}} {
+        legacy(builder.integer("legacy_pad")) {
     TARE_CHECK_MODEL(!kernel.empty(), "it gives no kernel size");
     TARE_CHECK_SUPPORTED(kernel.size() <= 3, "its kernel has {} axes", kernel.size());
     TARE_CHECK_MODEL(legacy >= given && legacy <= as_in_caffe, "legacy_pad is {}", legacy);
@@ -44,8 +46,11 @@ struct Window {
     if (legacy == as_in_caffe && !pads.empty()) {
       std::copy_n(pads.begin(), kernel.size(), pads.begin() + std::ssize(kernel));
     }
+    set("kernel_shape", kernel);
     set("strides", strides);
-    set("pads", legacy == valid || legacy == same ? Integers() : pads);
+    if (legacy == given || legacy == as_in_caffe) {
+      set("pads", pads);
+    }
     if (const Integers dilations = spelled(builder, "dilation", kernel.size());
         std::ranges::any_of(dilations, [](int64_t step) { return step != 1; })) {
       TARE_CHECK_SUPPORTED(builder.source().op == "Conv" && legacy != same,
@@ -53,7 +58,7 @@ struct Window {
       set("dilations", dilations);
     }
     if (legacy == same) {
-      attributes["auto_pad"] = "SAME_UPPER";
+      attributes.emplace("auto_pad", std::string("SAME_UPPER"));
     }
   }
 
@@ -73,8 +78,9 @@ void lower_convolution(Builder& builder) {
   TARE_CHECK_SUPPORTED(window.legacy < (is_transposed ? same : as_in_caffe),
                        "legacy_pad {} is not supported", window.legacy);
   window.attributes["group"] = builder.integer("group", 1);
-  window.set("output_padding",
-             is_transposed ? spelled(builder, "adj", window.kernel.size()) : Integers());
+  if (is_transposed) {
+    window.set("output_padding", spelled(builder, "adj", window.kernel.size()));
+  }
   const ValueId weights = builder.channels_first(builder.input(1), window.rank());
   builder.add_on_images(builder.source().op, {builder.input(0), weights, builder.source().input(2)},
                         window.attributes, window.rank());
