@@ -44,7 +44,7 @@ class Tracer {
     if (first == failures.end()) {
       return std::nullopt;
     }
-    // A small change may pass the tolerance only some way further on.
+    // A small change may exceed the tolerance only some way further on.
     const std::set<ValueId> affected = ancestors({first->value}, 0);
     const Change* cause = nullptr;
     for (const Change& change : pairing_.changes) {
@@ -60,7 +60,7 @@ class Tracer {
       return *first;
     }
     const std::string text =
-        fmt::format("it takes {:.2g} of its tolerance, which node '{}' then passes",
+        fmt::format("it takes {:.2g} of its tolerance, which node '{}' then exceeds",
                     error_of(*cause), first->visit.node->name);
     return Findings::Failure{
         {producers_.at(cause->value)}, cause->value, {.name = cause->node, .message = text}};

@@ -154,7 +154,7 @@ class Checker::Job {
     if (has_failed && !diagnosis.divergence) {
       diagnosis.notes.emplace_back(
           checker_.reference_
-              ? "no single step passes the tolerance"
+              ? "no single step is outside the tolerance"
               : "to find the node, add intermediate tensors to the case, or `tare diff` the "
                 "export with one that passes");
     }
