@@ -50,7 +50,9 @@ class StepTimer final : public Observer {
  public:
   explicit StepTimer(benchmark::State& state) : state_(state) {}
 
-  void before(const Node& /*node*/, Inputs /*inputs*/, const Tensor* /*residual*/) override { start_ = Clock::now(); }
+  void before(const Node& /*node*/, Inputs /*inputs*/, const Tensor* /*residual*/) override {
+    start_ = Clock::now();
+  }
   void after(const Node& node, std::span<const Tensor> /*outputs*/) override {
     if (node.op != "tare.Reorder") {
       state_.SetIterationTime(std::chrono::duration<double>(Clock::now() - start_).count());
