@@ -22,7 +22,7 @@ class Builder {
 
   /// Caffe2 ignores arguments that it does not know, but not a known one of the wrong type.
   template <typename T>
-  T get(std::string_view key, T fallback) const {
+  T get(std::string_view key, const T& fallback) const {
     TARE_CHECK_MODEL(!has(key) || source_.find<T>(key) != nullptr,
                      "the argument '{}' is of the wrong type", key);
     return source_.attribute(key, fallback);

@@ -240,6 +240,7 @@ void lower(const Node& source, Model& model, Graph& graph) {
   }
   TARE_CHECK_MODEL(!source.outputs.empty(), "it has no output");
   TARE_CHECK_MODEL(std::ranges::count(source.inputs, no_value) == 0, "an input is left out");
+  // NOLINTNEXTLINE(misc-const-correctness): it is passed as a mutable reference.
   Builder builder(source, model, graph);
   found->second(builder);
 }
