@@ -33,6 +33,19 @@ ShapeMap expected_shapes(const Model& model, const std::vector<CommandInputs>& r
   return shapes;
 }
 
+/// The options with the limit, once the devices have been configured for it.
+ProgramOptions configure_all(std::span<const Device> devices, const Arguments& arguments) {
+  ProgramOptions options = program_options(arguments);
+  for (const Device device : devices) {
+    const std::optional<uint64_t> limit = configure(device, arguments).limit_bytes;
+    if (!arguments.memory_limit.empty()) {
+      // Each session brings this down to its own device's limit.
+      options.session.memory_limit = std::max(options.session.memory_limit, limit);
+    }
+  }
+  return options;
+}
+
 }  // namespace
 
 std::vector<Device> chosen_devices(const Arguments& arguments) {
@@ -40,12 +53,6 @@ std::vector<Device> chosen_devices(const Arguments& arguments) {
     return create_strategy(arguments.tpu, arguments.num_gpus.value_or(0)).devices;
   }
   return {Device::parse(arguments.device)};
-}
-
-Device one_device(const Arguments& arguments) {
-  const std::vector<Device> devices = chosen_devices(arguments);
-  TARE_CHECK(devices.size() == 1, "this command runs on one device; name it with --device");
-  return devices.front();
 }
 
 DeviceInfo configure(Device device, const Arguments& arguments) {
@@ -68,15 +75,11 @@ ProgramOptions program_options(const Arguments& arguments) {
           .must_fit = true};
 }
 
-ProgramOptions configure_all(std::span<const Device> devices, const Arguments& arguments) {
-  ProgramOptions options = program_options(arguments);
-  for (const Device device : devices) {
-    const std::optional<uint64_t> limit = configure(device, arguments).limit_bytes;
-    if (!arguments.memory_limit.empty()) {
-      // Each session brings this down to its own device's limit.
-      options.session.memory_limit = std::max(options.session.memory_limit, limit);
-    }
-  }
+ProgramOptions configure_one(const Arguments& arguments) {
+  const std::vector<Device> devices = chosen_devices(arguments);
+  TARE_CHECK(devices.size() == 1, "this command runs on one device; name it with --device");
+  ProgramOptions options = configure_all(devices, arguments);
+  options.session.device = devices.front();
   return options;
 }
 

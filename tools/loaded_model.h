@@ -14,17 +14,14 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 /// The devices that --device, or --num-gpus and --tpu, name.
 std::vector<Device> chosen_devices(const Arguments& arguments);
 
-/// For a command that cannot share its work out.
-Device one_device(const Arguments& arguments);
-
 /// Gives a device the limit and the growth mode from the command line.
 DeviceInfo configure(Device device, const Arguments& arguments);
 
 /// All but the device, the limit and the shapes.
 ProgramOptions program_options(const Arguments& arguments);
 
-/// The same with the limit, once the devices have been configured for it.
-ProgramOptions configure_all(std::span<const Device> devices, const Arguments& arguments);
+/// For a command that cannot share its work out: the same with its one device and the limit.
+ProgramOptions configure_one(const Arguments& arguments);
 
 enum class MissingInputs : uint8_t { refuse, seed };
 

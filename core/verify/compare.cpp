@@ -133,8 +133,7 @@ class Comparer {
   OutputComparison compare_output(const std::string& name, const Tensor& expected) const {
     Tolerance tolerance = options_.tolerance;
     if (const auto own = options_.by_output.find(name); own != options_.by_output.end()) {
-      tolerance = {own->second.rtol ? own->second.rtol : tolerance.rtol,
-                   own->second.atol ? own->second.atol : tolerance.atol};
+      put_over(own->second, tolerance);
     }
     Role role = Role::other;
     if (names_ && name == names_->boxes) {

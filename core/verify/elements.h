@@ -16,6 +16,11 @@ struct RowPairs {
   std::span<const std::pair<int64_t, int64_t>> pairs;
 };
 
+/// Replaces the parts of `lower` that `upper` sets.
+inline void put_over(const Tolerance& upper, Tolerance& lower) {
+  lower = {upper.rtol ? upper.rtol : lower.rtol, upper.atol ? upper.atol : lower.atol};
+}
+
 /// With `rows`, only those are compared, and the tensors may differ on that axis.
 OutputComparison compare_elements(std::string name, const Tensor& actual, const Tensor& expected,
                                   const Tolerance& tolerance, Role role = Role::other,

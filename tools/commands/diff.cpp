@@ -37,9 +37,8 @@ std::string describe_changes(const Pairing& pairing, bool in_full) {
 }  // namespace
 
 int diff_command(const Arguments& arguments) {
-  const Device device = one_device(arguments);
-  ProgramOptions options = configure_all({&device, 1}, arguments);
-  options.session.device = device;
+  const ProgramOptions options = configure_one(arguments);
+  const Device device = options.session.device;
   Model older = import_model(arguments.model);
   Model newer = import_model(arguments.newer_model);
   require_operators(older);

@@ -41,9 +41,8 @@ void warn_of_nan(const NamedTensor& output) {
 
 int record_command(const Arguments& arguments) {
   CaseWriter writer(arguments.output, arguments.force);
-  const Device device = one_device(arguments);
-  ProgramOptions options = configure_all({&device, 1}, arguments);
-  options.session.device = device;
+  ProgramOptions options = configure_one(arguments);
+  const Device device = options.session.device;
   const Model model = import_model(arguments.model);
   require_operators(model);
 

@@ -223,10 +223,9 @@ class Checker::Job {
   TensorMap expected_;
 };
 
-Checker::Checker(const Arguments& arguments) : arguments_(arguments) {
-  const Device device = one_device(arguments);
-  options_ = configure_all({&device, 1}, arguments);
-  options_.session.device = device;
+Checker::Checker(const Arguments& arguments)
+    : arguments_(arguments), options_(configure_one(arguments)) {
+  const Device device = options_.session.device;
   for (const auto& [name, tolerance] : comparing_from(arguments.comparing).by_output) {
     unused_names_.insert(name);
   }

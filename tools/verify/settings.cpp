@@ -10,6 +10,7 @@
 #include "core/base/check.h"
 #include "core/base/file.h"
 #include "core/base/join.h"
+#include "core/verify/elements.h"
 
 namespace tare::internal {
 namespace {
@@ -152,10 +153,6 @@ void read_tolerances(const std::vector<std::string>& words,
         equals == std::string::npos ? options.tolerance : options.by_output[word.substr(0, equals)];
     tolerance.*field = value;
   }
-}
-
-void put_over(const Tolerance& upper, Tolerance& lower) {
-  lower = {upper.rtol ? upper.rtol : lower.rtol, upper.atol ? upper.atol : lower.atol};
 }
 
 }  // namespace
