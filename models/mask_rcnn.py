@@ -27,14 +27,17 @@ def settle_batch_norms(module: nn.Module, batch: torch.Tensor) -> None:
         module.train()(batch)
 
 
-def seeded_mask_rcnn(image: torch.Tensor) -> MaskRCNN:
-    """A full-size model with random weights, which finds as many objects in `image` as it may."""
-    model = full_size_mask_rcnn(weights=None, weights_backbone=None)
-    # At full strength, seeded residual branches magnify rounding errors a thousandfold, and no two
-    # runtimes agree on the answer.
+def damp_residual_branches(model: nn.Module) -> None:
+    """At full strength, seeded ones magnify rounding errors until no two runtimes agree."""
     for layer in model.modules():
         if isinstance(layer, Bottleneck):
             nn.init.constant_(layer.bn3.weight, 0.2)
+
+
+def seeded_mask_rcnn(image: torch.Tensor) -> MaskRCNN:
+    """A full-size model with random weights, which finds as many objects in `image` as it may."""
+    model = full_size_mask_rcnn(weights=None, weights_backbone=None)
+    damp_residual_branches(model)
     settle_batch_norms(model.backbone, model.eval().transform([image])[0].tensors)
     with torch.no_grad():
         for _ in range(16):

@@ -24,6 +24,47 @@ def test_networks_match_pytorch(each_device, name, exporter, index):
     assert_same(*run_data_set(each_device, name + exporter, index), rtol=1e-4, atol=1e-4)
 
 
+NEWER = ["deeplabv3", "detr", "distilgpt2", "efficientnet", "vit", "whisper_tiny"]
+DETECTORS = ["faster_rcnn", "keypoint_rcnn", "retinanet", "ssd"]
+
+
+@pytest.mark.parametrize("name", [*NEWER, *(name + "_dynamo" for name in NEWER), *DETECTORS])
+def test_exports_pass_verify_with_no_node_left_on_the_cpu(each_device, name):
+    assert each_device.json("verify", EXPORTED / name)["passed"]
+    inputs = tensor_files(EXPORTED / name / "test_data_set_0", "input")
+    assert each_device.json("run", EXPORTED / name, *inputs)["cpu_fallbacks"] == []
+
+
+def skip_unless_pretrained(name):
+    if "seeded" in (EXPORTED / name / "weights.txt").read_text():
+        pytest.skip("the pretrained weights could not be downloaded")
+
+
+def test_detr_finds_the_cat_in_the_photograph(tare):
+    skip_unless_pretrained("detr")
+    (logits, _), _ = run_data_set(tare, "detr", 0)
+    cat, nothing = 17, 91
+    assert set(logits[0].argmax(axis=1)) == {cat, nothing}
+
+
+@pytest.mark.parametrize("name", ["distilgpt2", "distilgpt2_dynamo"])
+def test_gpt2_continues_a_text_as_pytorch_does_from_its_own_cache(tare, tmp_path, name):
+    skip_unless_pretrained(name)
+    import torch  # noqa: PLC0415
+    import transformers  # noqa: PLC0415
+
+    prompt, _, *cache = read_tensors(EXPORTED / name / "test_data_set_0", "input")
+    model = transformers.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2")
+    expected = model.generate(torch.tensor(prompt), max_new_tokens=5, do_sample=False)[0].tolist()
+    text, fresh = prompt[0].tolist(), prompt
+    while len(text) < len(expected):
+        np.savez(tmp_path / "step.npz", fresh, np.ones((1, len(text)), np.int64), *cache)
+        logits, *cache = tare.outputs(EXPORTED / name, "step.npz")
+        fresh = logits[:, -1:].argmax(axis=2)
+        text.append(int(fresh[0, 0]))
+    assert text == expected
+
+
 def test_minilm_matches_onnx_runtime(each_device):
     assert_same(*run_data_set(each_device, "minilm", 0), rtol=0, atol=1e-4)
 
@@ -76,8 +117,7 @@ def test_resnet_gives_pytorchs_top_five_on_a_jpeg(tare):
     import transformers  # noqa: PLC0415
     from torchvision.transforms import functional  # noqa: PLC0415
 
-    if (EXPORTED / "resnet50" / "weights.txt").read_text().strip() != "microsoft/resnet-50":
-        pytest.skip("the pretrained weights could not be downloaded")
+    skip_unless_pretrained("resnet50")
     photograph = f"{skimage.data.data_dir}/rocket.jpg"  # By SpaceX, in the public domain.
     mean, deviation = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
     image = Image.open(photograph).resize((224, 224), Image.Resampling.BILINEAR)
