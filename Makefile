@@ -4,7 +4,7 @@ BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
 
-.PHONY: all command demo test test-slow lint format models benchmark gpu-bundle clean
+.PHONY: all command demo test test-slow lint format docs models benchmark gpu-bundle clean
 
 all:
 	@$(SETUP) build test
@@ -47,6 +47,10 @@ lint: all
 format:
 	@$(SETUP) python lint
 	tools/scripts/lint --fix
+
+docs: all
+	sed -i '/^| Operator | From opset |/,$$d' docs/operators.md
+	$(BUILD)/bin/operator_table >> docs/operators.md
 
 clean:
 	rm -rf build

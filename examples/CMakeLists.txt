@@ -1,5 +1,5 @@
 # The examples see only the public API.
-foreach(name IN ITEMS arena_allocator run_model)
+foreach(name IN ITEMS arena_allocator gate_operator run_model)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE tare::tare)
 endforeach()
@@ -10,6 +10,8 @@ if(TARGET tare_cuda)
 endif()
 
 # A plug-in needs the header, and not the library.
-add_library(guard_page_plugin MODULE guard_page_plugin.c)
-target_include_directories(guard_page_plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
-set_target_properties(guard_page_plugin PROPERTIES PREFIX "" C_STANDARD 99)
+foreach(name IN ITEMS guard_page_plugin operators_plugin)
+  add_library(${name} MODULE ${name}.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(${name} PROPERTIES PREFIX "" C_STANDARD 99)
+endforeach()

@@ -12,3 +12,8 @@ set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)
 target_link_libraries(tare_command PRIVATE tare tare_internals CLI11::CLI11 JPEG::JPEG
                       nlohmann_json::nlohmann_json PkgConfig::minizip PNG::PNG
                       tomlplusplus::tomlplusplus)
+
+if(TARE_BUILD_TESTS)
+  add_executable(operator_table docs/operator_table.cpp)
+  target_link_libraries(operator_table PRIVATE tare tare_internals)
+endif()

@@ -9,15 +9,19 @@
 
 namespace tare::internal {
 
-template <typename Function>
-Function* load_function(const std::filesystem::path& library, const char* name,
-                        ErrorCode on_failure) {
+inline void* open_library(const std::filesystem::path& library, ErrorCode on_failure) {
   // Absolute, or a bare name would be looked for on the system's search path.
   void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     fail(on_failure, "{}", dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
   }
-  void* function = dlsym(handle, name);
+  return handle;
+}
+
+template <typename Function>
+Function* load_function(const std::filesystem::path& library, const char* name,
+                        ErrorCode on_failure) {
+  void* function = dlsym(open_library(library, on_failure), name);
   if (function == nullptr) {
     fail(on_failure, "{} does not define {}", library.string(), name);
   }

@@ -23,8 +23,8 @@ GraphEditor::~GraphEditor() {
 
 Node* GraphEditor::producer(ValueId value, std::string_view op) const {
   const auto found = producers_.find(value);
-  return found != producers_.end() && (op.empty() || found->second->op == op) ? found->second
-                                                                              : nullptr;
+  return found != producers_.end() && (op.empty() || found->second->is(op)) ? found->second
+                                                                            : nullptr;
 }
 
 Node* GraphEditor::sole_producer(ValueId value, std::string_view op) const {

@@ -7,7 +7,11 @@
 
 namespace tare::internal {
 
-std::string Node::label() const { return fmt::format("node '{}' ({})", name, op); }
+std::string Node::label() const {
+  return part_of.empty() || part_of == op
+             ? fmt::format("node '{}' ({})", name, op)
+             : fmt::format("node '{}' ({}, in its {})", name, part_of, op);
+}
 
 void Node::absorb(const Node& other) {
   absorbed.push_back(other.name);
@@ -18,6 +22,12 @@ size_t Node::body_index(std::string_view role) const {
   const auto found = std::ranges::find(bodies, role, &Graph::role);
   TARE_CHECK_MODEL(found != bodies.end(), "the graph '{}' is missing", role);
   return static_cast<size_t>(found - bodies.begin());
+}
+
+Attributes Node::only(std::initializer_list<std::string_view> keys) const {
+  Attributes kept = attributes;
+  std::erase_if(kept, [&](const auto& item) { return std::ranges::count(keys, item.first) == 0; });
+  return kept;
 }
 
 int64_t Node::required(std::string_view key) const {

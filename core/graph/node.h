@@ -23,9 +23,11 @@ inline constexpr ValueId no_value = -1;
 
 using Integers = std::vector<int64_t>;
 using Floats = std::vector<float>;
+using Strings = std::vector<std::string>;
 /// `monostate` stands for a kind of attribute that no operator here takes.
-using Attribute =
-    std::variant<int64_t, float, std::string, Integers, Floats, ConstantPointer, std::monostate>;
+using Attribute = std::variant<int64_t, float, std::string, Integers, Floats, ConstantPointer,
+                               Strings, std::monostate>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Engine;
 struct Node;
@@ -58,11 +60,15 @@ struct Node {
   int64_t opset = 0;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
   std::vector<Graph> bodies;
 
   /// The names of the file's nodes that have been merged into this one.
   std::vector<std::string> absorbed;
+  /// The operator of the file's node, if that was expanded into this node and others.
+  std::string part_of;
+  /// A user's kernel runs it, so no pass may fold it or merge it with another.
+  bool is_overridden = false;
   Fusion fusion;
   std::shared_ptr<const Engine> engine;
   /// Memory is short: engines and kernels give up speed for smaller weights and scratch.
@@ -70,6 +76,8 @@ struct Node {
 
   /// As in "node '/layer1/conv' (Conv)".
   std::string label() const;
+  /// Whether a pass may rewrite the node as that operator.
+  bool is(std::string_view wanted) const { return op == wanted && !is_overridden; }
   /// Takes on the names of a node that is about to be removed.
   void absorb(const Node& other);
 
@@ -94,6 +102,8 @@ struct Node {
     return value != nullptr ? *value : fallback;
   }
 
+  /// Those of them that the node has.
+  Attributes only(std::initializer_list<std::string_view> keys) const;
   /// An integer that the node must have.
   int64_t required(std::string_view key) const;
   /// An integer that must be 0 or 1.

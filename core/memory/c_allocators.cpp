@@ -1,12 +1,9 @@
 // Allocators written in C, whether they are registered by a call or come from a plug-in.
 #include "core/memory/c_allocators.h"
 
-#include <vector>
+#include "core/base/check.h"
 
-#include "core/base/shared_library.h"
-
-namespace tare {
-namespace internal {
+namespace tare::internal {
 namespace {
 
 int32_t gpu_of(Device device) { return device.kind == DeviceKind::cpu ? -1 : device.index; }
@@ -69,13 +66,17 @@ class CAllocator final : public Allocator {
 
 }  // namespace
 
+void check_c_table(std::string_view noun, uint32_t abi_version, uint32_t struct_size,
+                   size_t least_size) {
+  TARE_CHECK(abi_version == TARE_ABI_VERSION,
+             "the {} is built for ABI version {}, and tare has version {}", noun, abi_version,
+             TARE_ABI_VERSION);
+  TARE_CHECK(struct_size >= least_size, "the {}'s struct_size is {}; expected {} or more", noun,
+             struct_size, least_size);
+}
+
 Registration register_c_allocator(const tare_allocator& table) {
-  TARE_CHECK(table.abi_version == TARE_ABI_VERSION,
-             "the allocator is built for ABI version {}, and tare has version {}",
-             table.abi_version, TARE_ABI_VERSION);
-  TARE_CHECK(table.struct_size >= sizeof table,
-             "the allocator's struct_size is {}; expected {} or more", table.struct_size,
-             sizeof table);
+  check_c_table("allocator", table.abi_version, table.struct_size, sizeof table);
   TARE_CHECK(table.name != nullptr && *table.name != '\0' && table.allocate != nullptr &&
                  table.deallocate != nullptr,
              "an allocator needs a name, allocate and deallocate");
@@ -94,22 +95,4 @@ Registration register_c_allocator(const tare_allocator& table) {
        refusal});
 }
 
-}  // namespace internal
-
-Registration load_plugin(const std::filesystem::path& library) {
-  constexpr uint32_t most_allocators = 1024;
-  try {
-    auto* const allocator_at = internal::load_function<decltype(tare_plugin_allocator)>(
-        library, "tare_plugin_allocator", ErrorCode::invalid_argument);
-    const auto entries = std::make_shared<std::vector<Registration>>();
-    for (uint32_t index = 0; const tare_allocator* table = allocator_at(index); ++index) {
-      TARE_CHECK(index < most_allocators, "its list of allocators does not end");
-      entries->push_back(internal::register_c_allocator(*table));
-    }
-    return Registration(entries);
-  } catch (...) {
-    internal::rethrow_within("plug-in " + library.string());
-  }
-}
-
-}  // namespace tare
+}  // namespace tare::internal

@@ -20,6 +20,9 @@ Registry& registry(std::string_view op, DeviceKind device) {
 }
 
 Refusal refusal_of(const Engine& engine, const EngineRequest& request) {
+  if (!engine.is_external && schema_of(request.node).is_external) {
+    return "the operator has been defined anew";
+  }
   const DataType type = main_type(request.model, request.node);
   if (!engine.types.empty() && std::ranges::find(engine.types, type) == engine.types.end()) {
     return fmt::format("takes {}, not {}", join(engine.types, name_of), name_of(type));
@@ -69,13 +72,16 @@ EngineBuilder& EngineBuilder::anywhere() {
   return *this;
 }
 
-EngineRegistration::EngineRegistration(const EngineBuilder& builder) {
-  const auto engine = std::make_shared<const Engine>(builder.engine());
-  const auto refusal = [engine](const EngineRequest& request) {
-    return refusal_of(*engine, request);
+EngineRegistration::EngineRegistration(const EngineBuilder& builder)
+    : registration_(register_engine(builder.engine())) {}
+
+Registration register_engine(Engine engine) {
+  const auto shared = std::make_shared<const Engine>(std::move(engine));
+  const auto refusal = [shared](const EngineRequest& request) {
+    return refusal_of(*shared, request);
   };
-  registration_ =
-      registry(engine->op, engine->device).add({engine->name, engine->priority, engine, refusal});
+  return registry(shared->op, shared->device)
+      .add({shared->name, shared->priority, shared, refusal});
 }
 
 std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, DeviceKind device) {
@@ -84,6 +90,11 @@ std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, Devi
     engines.push_back(entry->factory);
   }
   return engines;
+}
+
+bool has_external_engine(std::string_view op) {
+  return std::ranges::any_of(engines_for(op, DeviceKind::cpu), &Engine::is_external) ||
+         std::ranges::any_of(engines_for(op, DeviceKind::cuda), &Engine::is_external);
 }
 
 std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,

@@ -55,6 +55,8 @@ struct Engine {
   size_t in_place_inputs = 0;
   /// It serves sessions on any device, and takes its inputs wherever they lie.
   bool works_anywhere = false;
+  /// A user has registered it.
+  bool is_external = false;
 };
 
 class EngineBuilder {
@@ -84,6 +86,8 @@ class EngineRegistration {
   Registration registration_;
 };
 
+[[nodiscard]] Registration register_engine(Engine engine);
+
 template <typename KernelType>
 std::unique_ptr<Kernel> create_kernel(const Node& node) {
   if constexpr (std::is_constructible_v<KernelType, const Node&>) {
@@ -95,6 +99,9 @@ std::unique_ptr<Kernel> create_kernel(const Node& node) {
 
 /// Highest priority first.
 std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, DeviceKind device);
+
+/// On any device.
+bool has_external_engine(std::string_view op);
 
 /// The first of `preferred` that can take the node, or else the winner by priority. If no engine of
 /// the device can, one of the CPU's.

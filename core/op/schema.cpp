@@ -1,6 +1,7 @@
 #include "core/op/schema.h"
 
 #include <algorithm>
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -10,11 +11,31 @@ namespace {
 struct SchemaTable {
   std::mutex mutex;
   std::map<std::string, std::map<int64_t, Schema>, std::less<>> by_op;
+  std::list<Schema> external;
+  /// Sessions may still point to a schema that has been unregistered.
+  std::list<Schema> retired;
 };
 
 SchemaTable& table() {
-  static SchemaTable schemas;
+  // Never destroyed, since a user's registration may be a static object that was made earlier.
+  static SchemaTable& schemas = *std::make_unique<SchemaTable>().release();
   return schemas;
+}
+
+const Schema* find_external(const Node& node) {
+  const Schema* newest = nullptr;
+  for (const Schema& schema : table().external) {
+    if (schema.op == node.op && schema.first_opset <= node.opset &&
+        (newest == nullptr || schema.first_opset > newest->first_opset)) {
+      newest = &schema;
+    }
+  }
+  const auto is_twin = [&](const Schema& schema) {
+    return &schema != newest && schema.op == node.op && schema.first_opset == newest->first_opset;
+  };
+  TARE_CHECK(newest == nullptr || std::ranges::none_of(table().external, is_twin),
+             "the operator {} is registered twice for opset {}", node.op, newest->first_opset);
+  return newest;
 }
 
 }  // namespace
@@ -48,7 +69,7 @@ SchemaBuilder& SchemaBuilder::bodies(size_t count) {
 }
 
 SchemaBuilder& SchemaBuilder::types(TypeRule rule) {
-  schema_.type_rule = rule;
+  schema_.type_rule = std::move(rule);
   return *this;
 }
 
@@ -78,6 +99,16 @@ SchemaBuilder& SchemaBuilder::view() {
   return *this;
 }
 
+SchemaBuilder& SchemaBuilder::expands(Expansion expansion) {
+  schema_.expansion = expansion;
+  return *this;
+}
+
+SchemaBuilder& SchemaBuilder::keeps_halves() {
+  schema_.keeps_halves = true;
+  return *this;
+}
+
 SchemaBuilder& SchemaBuilder::attributes_of_type(size_t type,
                                                  std::initializer_list<const char*> names) {
   for (const char* name : names) {
@@ -92,8 +123,22 @@ SchemaRegistration::SchemaRegistration(const SchemaBuilder& builder) {
   table().by_op[schema.op].emplace(schema.first_opset, schema);
 }
 
+Registration register_external_schema(Schema schema) {
+  schema.is_external = true;
+  std::unique_lock lock(table().mutex);
+  const auto place = table().external.insert(table().external.end(), std::move(schema));
+  lock.unlock();
+  return Registration(std::shared_ptr<void>(nullptr, [place](void*) {
+    const std::scoped_lock removal(table().mutex);
+    table().retired.splice(table().retired.end(), table().external, place);
+  }));
+}
+
 const Schema* find_schema(const Node& node) {
   const std::scoped_lock lock(table().mutex);
+  if (const Schema* external = find_external(node)) {
+    return external;
+  }
   const auto versions = table().by_op.find(node.op);
   if (versions == table().by_op.end()) {
     return nullptr;

@@ -11,6 +11,7 @@
 #include "core/base/check.h"
 #include "core/graph/model.h"
 #include "core/op/inputs.h"
+#include "tare/registration.h"
 
 namespace tare::internal {
 
@@ -33,12 +34,16 @@ enum InputFlag : uint8_t {
 
 /// Sets the types of a node's outputs. It calls `check_body` on each nested graph, once it has
 /// given that graph's inputs their types.
-using TypeRule = void (*)(Model& model, const Node& node,
-                          FunctionRef<void(const Graph&)> check_body);
+using TypeRule =
+    std::function<void(Model& model, const Node& node, FunctionRef<void(const Graph&)> check_body)>;
 
 /// Checks the inputs' shapes and gives those of the outputs, so that kernels need check neither.
 /// Only inputs marked `shape_source` are sure to have values.
 using ShapeRule = std::function<void(const Node& node, Inputs inputs, std::span<Shape> outputs)>;
+
+class Expander;
+/// Adds the nodes that take the place of one (see expander.h).
+using Expansion = void (*)(Expander& expander);
 
 struct Schema {
   struct Input {
@@ -56,7 +61,7 @@ struct Schema {
   /// Each name with its type's index in Attribute.
   std::vector<std::pair<std::string, size_t>> attribute_types;
   size_t body_count = 0;
-  TypeRule type_rule = nullptr;
+  TypeRule type_rule;
   /// Empty if data decides the shapes; the kernel then makes its own outputs.
   ShapeRule shape_rule;
   /// For plans, if data decides the shapes: the largest that they can be. May be empty.
@@ -66,7 +71,14 @@ struct Schema {
   /// Asked when the output has as many elements as the first input: whether it has them in the
   /// same order, so that the step can be skipped. May be null.
   bool (*keeps_order)(const Node& node, Inputs inputs) = nullptr;
+  /// It may add no node only if there is a shape rule too; a kernel then runs the node.
+  Expansion expansion = nullptr;
+  /// Its expansion only moves its inputs, so 16-bit floats need not be widened for it.
+  bool keeps_halves = false;
+  /// A user has defined it. It takes any attributes, and only users' kernels run it.
+  bool is_external = false;
 
+  bool needs_kernel() const { return !is_view && (expansion == nullptr || shape_rule); }
   unsigned input_flags(size_t index) const {
     return inputs[std::min(index, inputs.size() - 1)].flags;
   }
@@ -88,6 +100,8 @@ class SchemaBuilder {
   SchemaBuilder& shapes(ShapeRule rule);
   SchemaBuilder& at_most(ShapeRule rule);
   SchemaBuilder& view();
+  SchemaBuilder& expands(Expansion expansion);
+  SchemaBuilder& keeps_halves();
   SchemaBuilder& idle_if(decltype(Schema::keeps_order) keeps_order);
 
   template <typename T>
@@ -108,11 +122,14 @@ struct SchemaRegistration {
   SchemaRegistration(const SchemaBuilder& builder);  // NOLINT(*-explicit-*)
 };
 
+/// Lets a user's schema outrank tare's own for as long as the result lives.
+[[nodiscard]] Registration register_external_schema(Schema schema);
+
 /// Null if tare lacks the operator at the node's opset.
 const Schema* find_schema(const Node& node);
 /// For a node of a model that has been checked.
 const Schema& schema_of(const Node& node);
-/// By name, then opset.
+/// tare's own, by name and then opset.
 std::vector<const Schema*> all_schemas();
 
 /// The shape rule of most operators.

@@ -44,7 +44,7 @@ void skip_expanded_indices(Model& model) {
     GraphEditor editor(graph);
     for (Node& node : graph.nodes) {
       const Node* expand =
-          node.op == "ScatterElements" ? editor.producer(node.inputs[1], "Expand") : nullptr;
+          node.is("ScatterElements") ? editor.producer(node.inputs[1], "Expand") : nullptr;
       if (expand != nullptr) {
         Node scatter = node;
         scatter.op = "tare.ScatterExpanded";
@@ -60,7 +60,7 @@ void skip_expanded_indices(Model& model) {
 void append_in_loops(Model& model, const TensorFactory& memory) {
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node& node : graph.nodes) {
-      if (node.op == "Loop") {
+      if (node.is("Loop")) {
         mark_if_counted(model, node, memory);
         take_out_concats(node);
       }

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <map>
+#include <set>
 
 #include "core/base/join.h"
 #include "core/op/engine.h"
+#include "core/op/expander.h"
+#include "core/passes/widen.h"
 
 namespace tare::internal {
 namespace {
@@ -17,8 +21,12 @@ bool has_kernel(std::string_view op, DeviceKind device) {
 
 void check_attributes(const Node& node, const Schema& schema) {
   constexpr std::array kinds{"an integer",         "a float",          "a string",
-                             "a list of integers", "a list of floats", "a tensor"};
+                             "a list of integers", "a list of floats", "a tensor",
+                             "a list of strings"};
   for (const auto& [name, value] : node.attributes) {
+    if (schema.is_external) {
+      continue;
+    }
     const auto known =
         std::ranges::find(schema.attribute_types, name, &std::pair<std::string, size_t>::first);
     TARE_CHECK_SUPPORTED(known != schema.attribute_types.end(),
@@ -45,19 +53,23 @@ void check_input_type(const Value& value, unsigned flags, DataType main) {
   }
 }
 
-void check_inputs(const Model& model, const Node& node, const Schema& schema) {
+void check_input_count(const Node& node, const Schema& schema) {
   const bool repeats = (schema.inputs.back().flags & is::repeated) != 0;
   TARE_CHECK_MODEL(repeats || node.inputs.size() <= schema.inputs.size(),
                    "expected at most {} inputs at opset {}, but it has {}", schema.inputs.size(),
                    node.opset, node.inputs.size());
-  const DataType main = main_type(model, node);
   for (size_t index = 0; index < std::max(node.inputs.size(), schema.inputs.size()); ++index) {
-    const unsigned flags = schema.input_flags(index);
-    if (node.input(index) != no_value) {
-      check_input_type(model.values[node.input(index)], flags, main);
-    } else {
-      TARE_CHECK_MODEL((flags & is::optional) != 0, "the input '{}' is missing",
-                       schema.inputs[std::min(index, schema.inputs.size() - 1)].name);
+    TARE_CHECK_MODEL(
+        node.input(index) != no_value || (schema.input_flags(index) & is::optional) != 0,
+        "the input '{}' is missing", schema.inputs[std::min(index, schema.inputs.size() - 1)].name);
+  }
+}
+
+void check_input_types(const Model& model, const Node& node, const Schema& schema) {
+  const DataType main = main_type(model, node);
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    if (node.inputs[index] != no_value) {
+      check_input_type(model.values[node.inputs[index]], schema.input_flags(index), main);
     }
   }
 }
@@ -67,6 +79,9 @@ void settle_outputs(Model& model, Node& node, const Schema& schema) {
   const size_t required = schema.repeated_outputs ? node.outputs.size() : schema.required_outputs;
   while (node.outputs.size() > required && node.outputs.back() == no_value) {
     node.outputs.pop_back();
+  }
+  if (schema.is_external && node.outputs.size() < required) {
+    node.outputs.resize(required, no_value);
   }
   TARE_CHECK_MODEL(node.outputs.size() >= std::max<size_t>(required, 1), "it has too few outputs");
   TARE_CHECK_SUPPORTED(schema.repeated_outputs || node.outputs.size() <= schema.output_types.size(),
@@ -79,27 +94,92 @@ void settle_outputs(Model& model, Node& node, const Schema& schema) {
   }
 }
 
-void check_types(Model& model, const Graph& graph) {
-  for (const Node& node : graph.nodes) {
+/// Checks the nodes of one graph in order, so that the types of each one's inputs are known.
+class GraphChecker {
+ public:
+  explicit GraphChecker(Model& model) : model_(model), widener_(model) {}
+
+  void check(Graph& graph) && {
+    for (Node& node : graph.nodes) {
+      take(std::move(node));
+    }
+    graph.nodes = std::move(checked_);
+  }
+
+ private:
+  void take(Node node) {
+    std::optional<std::vector<Node>> parts;
     try {
-      const Schema& schema = schema_of(node);
-      check_attributes(node, schema);
-      check_inputs(model, node, schema);
-      if (schema.type_rule != nullptr) {
-        schema.type_rule(model, node, [&](const Graph& body) { check_types(model, body); });
-        continue;
-      }
-      for (size_t index = 0; index < node.outputs.size(); ++index) {
-        const DataType type = schema.output_types[schema.repeated_outputs ? 0 : index];
-        if (node.has_output(index)) {
-          model.values[node.outputs[index]].type =
-              type == DataType::undefined ? main_type(model, node) : type;
-        }
-      }
+      parts = check_node(node);
     } catch (...) {
       rethrow_within(node.label());
     }
+    if (!parts) {
+      checked_.push_back(std::move(node));
+      return;
+    }
+    for (Node& part : *parts) {
+      take(std::move(part));
+    }
   }
+
+  /// Gives the nodes that take its place, unless it stays.
+  std::optional<std::vector<Node>> check_node(Node& node) {
+    const Schema& schema = schema_of(node);
+    settle_outputs(model_, node, schema);
+    check_attributes(node, schema);
+    check_input_count(node, schema);
+    if (widener_.is_needed_for(node, schema)) {
+      set_output_types(node, schema);
+      return widener_.widen(node);
+    }
+    check_input_types(model_, node, schema);
+    if (schema.expansion != nullptr && !(schema.needs_kernel() && has_external_engine(node.op))) {
+      Expander expander(model_, node);
+      schema.expansion(expander);
+      if (std::vector<Node> parts = std::move(expander).take_nodes();
+          !parts.empty() || !schema.needs_kernel()) {
+        return parts;
+      }
+    }
+    set_output_types(node, schema);
+    return std::nullopt;
+  }
+
+  void set_output_types(Node& node, const Schema& schema) {
+    if (schema.type_rule) {
+      schema.type_rule(model_, node, [&](const Graph& body) {
+        GraphChecker(model_).check(node.bodies[&body - node.bodies.data()]);
+      });
+      return;
+    }
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      const DataType type = schema.output_types[schema.repeated_outputs ? 0 : index];
+      if (node.has_output(index)) {
+        model_.values[node.outputs[index]].type =
+            type == DataType::undefined ? main_type(model_, node) : type;
+      }
+    }
+  }
+
+  Model& model_;
+  Widener widener_;
+  std::vector<Node> checked_;
+};
+
+/// A user's kernel that could never be called is an error, and not dropped in silence.
+void refuse_idle_kernels(const Model& model) {
+  std::set<std::string_view> seen;
+  for_each_node(model.graph, [&](const Node& node) {
+    if (!seen.insert(node.op).second ||
+        schema_of({.op = node.op, .opset = std::numeric_limits<int64_t>::max()}).needs_kernel()) {
+      return;
+    }
+    TARE_CHECK(!has_external_engine(node.op),
+               "{}: tare runs {} with no kernel of its own, so a kernel for it needs a "
+               "definition too; register the operator",
+               node.label(), node.op);
+  });
 }
 
 }  // namespace
@@ -108,7 +188,7 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
   std::map<std::string, MissingOperator> by_op;
   for_each_node(model.graph, [&](const Node& node) {
     const Schema* schema = find_schema(node);
-    if (schema == nullptr || (!schema->is_view && !has_kernel(node.op, device))) {
+    if (schema == nullptr || (schema->needs_kernel() && !has_kernel(node.op, device))) {
       ++by_op.try_emplace(node.op, MissingOperator{node.op, node.opset, node.name})
             .first->second.count;
     }
@@ -122,7 +202,12 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
 }
 
 void require_operators(const Model& model) {
-  const std::vector<MissingOperator> missing = missing_operators(model, DeviceKind::cpu);
+  std::vector<MissingOperator> missing = missing_operators(model, DeviceKind::cpu);
+  // A user's operator may have a kernel for CUDA alone.
+  std::erase_if(missing, [](const MissingOperator& entry) {
+    return has_external_engine(entry.op) &&
+           find_schema({.op = entry.op, .opset = entry.opset}) != nullptr;
+  });
   const bool is_int8 = std::ranges::any_of(missing, [](const MissingOperator& entry) {
     return entry.op.find("caffe2.Int8") != std::string::npos;
   });
@@ -136,16 +221,8 @@ void require_operators(const Model& model) {
 
 void check_model(Model& model) {
   require_operators(model);
-  for_each_graph(model.graph, [&](Graph& graph) {
-    for (Node& node : graph.nodes) {
-      try {
-        settle_outputs(model, node, schema_of(node));
-      } catch (...) {
-        rethrow_within(node.label());
-      }
-    }
-  });
-  check_types(model, model.graph);
+  refuse_idle_kernels(model);
+  GraphChecker(model).check(model.graph);
   for (size_t index = 0; index < model.outputs.size(); ++index) {
     Port& port = model.outputs[index];
     const DataType type = model.values[model.graph.outputs[index]].type;

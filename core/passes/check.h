@@ -21,7 +21,8 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
 /// It is an error, which lists them, if any operator is missing on the CPU.
 void require_operators(const Model& model);
 
-/// Checks operators, inputs, attributes and types, and gives every value its type.
+/// Checks operators, inputs, attributes and types, and gives every value its type. Operators that
+/// have an expansion give way to it, and 16-bit floats are widened where they are computed with.
 void check_model(Model& model);
 
 }  // namespace tare::internal

@@ -26,6 +26,20 @@ void check_engine_names(const std::vector<std::string>& wanted) {
 
 }  // namespace
 
+void mark_overrides(Model& model, const PassOptions& options) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    for (Node& node : graph.nodes) {
+      try {
+        node.is_overridden =
+            has_external_engine(node.op) &&
+            select_engine({model, node}, options.device, options.preferred_engines)->is_external;
+      } catch (...) {
+        rethrow_within(node.label());
+      }
+    }
+  });
+}
+
 void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOptions& options) {
   check_engine_names(options.preferred_engines);
   const auto own_shape = [&](const Node& node) {

@@ -85,9 +85,9 @@ Constants fold(const Model& model, const Node& node, const TensorFactory& memory
 }
 
 bool has_constant_inputs(const Model& model, const Node& node) {
-  return node.bodies.empty() && std::ranges::all_of(node.inputs, [&](ValueId id) {
-           return id == no_value || model.constant(id);
-         });
+  return node.bodies.empty() && !node.is_overridden &&
+         std::ranges::all_of(node.inputs,
+                             [&](ValueId id) { return id == no_value || model.constant(id); });
 }
 
 }  // namespace

@@ -104,7 +104,7 @@ bool is_per_channel(const Shape& operand, const Shape& weights) {
 /// What `node` does to the Conv's output, which is its input number `side`.
 std::optional<ChannelMap> channel_map_of(const Model& model, const Node& node, size_t side,
                                          const Shape& weights) {
-  if (node.op == "BatchNormalization") {
+  if (node.is("BatchNormalization")) {
     const auto fits = [&](ValueId id) {
       return model.constant(id) && model.constant(id)->shape == Shape{weights[0]};
     };
@@ -120,7 +120,7 @@ std::optional<ChannelMap> channel_map_of(const Model& model, const Node& node, s
   if (!operand || !is_per_channel(operand->shape, weights)) {
     return std::nullopt;
   }
-  return node.op == "Mul" ? ChannelMap{.scale = operand} : ChannelMap{.shift = operand};
+  return node.is("Mul") ? ChannelMap{.scale = operand} : ChannelMap{.shift = operand};
 }
 
 bool has_foldable_weights(const Model& model, const Node& conv) {
@@ -160,7 +160,7 @@ void fold_into_convolutions(Model& model) {
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
     for (Node& node : graph.nodes) {
-      if ((node.op == "BatchNormalization" || node.op == "Mul" || node.op == "Add") &&
+      if ((node.is("BatchNormalization") || node.is("Mul") || node.is("Add")) &&
           !try_fold(model, editor, node, 0)) {
         try_fold(model, editor, node, 1);
       }

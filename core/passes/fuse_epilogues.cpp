@@ -17,7 +17,7 @@ class EpilogueFuser {
       : model_(model), shapes_(shapes), memory_(memory), editor_(graph) {}
 
   void fuse_into_producer(Node& node) {
-    if (node.op != "Add") {
+    if (!node.is("Add")) {
       fuse_activation(node);
       return;
     }
@@ -93,13 +93,13 @@ class EpilogueFuser {
 
   std::optional<Activation> activation_of(const Node& node) const {
     constexpr float infinity = std::numeric_limits<float>::infinity();
-    if (node.op == "Relu") {
+    if (node.is("Relu")) {
       return Activation{Activation::Kind::clamp, 0, infinity};
     }
-    if (node.op == "Gelu" && node.attribute<std::string>("approximate", "none") == "none") {
+    if (node.is("Gelu") && node.attribute<std::string>("approximate", "none") == "none") {
       return Activation{Activation::Kind::gelu};
     }
-    if (node.op != "Clip") {
+    if (!node.is("Clip")) {
       return std::nullopt;
     }
     const auto bound = [&](size_t input, std::string_view key, float fallback) {

@@ -35,6 +35,9 @@ void simplify(Model& model, const PassOptions& options);
 /// Runs the rest. Afterwards every node but a view has an engine.
 void specialise(Model& model, const PassOptions& options);
 
+/// Sets Node::is_overridden.
+void mark_overrides(Model& model, const PassOptions& options);
+
 /// Drops Identity, and Cast to the type that its input has.
 void remove_identities(Model& model);
 

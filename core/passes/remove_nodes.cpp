@@ -8,8 +8,8 @@ namespace tare::internal {
 namespace {
 
 bool is_identity(const Model& model, const Node& node) {
-  return node.op == "Identity" ||
-         ((node.op == "Cast" || node.op == "CastLike") &&
+  return node.is("Identity") ||
+         ((node.is("Cast") || node.is("CastLike")) &&
           model.values[node.inputs[0]].type == model.values[node.outputs[0]].type);
 }
 

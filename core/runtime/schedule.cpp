@@ -14,7 +14,8 @@ bool can_run_on_either_side(const Model& model, const Node& node) {
     return id == no_value || model.values[id].layout == Layout::row_major;
   };
   const bool takes_fusion = node.engine->accepts != 0;
-  return !takes_fusion && std::ranges::all_of(node.inputs, is_row_major) &&
+  return !takes_fusion && !node.engine->is_external &&
+         std::ranges::all_of(node.inputs, is_row_major) &&
          std::ranges::all_of(node.outputs, is_row_major);
 }
 

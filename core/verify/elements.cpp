@@ -89,6 +89,14 @@ struct Tally {
   }
 };
 
+/// Never less than the step between neighbours of the type, since honest rounding can move by that.
+double default_rtol(DataType type, Role role) {
+  if (type == DataType::bfloat16) {
+    return 1e-2;
+  }
+  return role == Role::boxes && type != DataType::float16 ? 1e-4 : 1e-3;
+}
+
 std::vector<int64_t> coordinates_of(int64_t offset, const Shape& shape) {
   std::vector<int64_t> coordinates(shape.rank());
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -138,7 +146,7 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
     return result;
   }
 
-  Tally tally{.rtol = tolerance.rtol.value_or(role == Role::boxes ? 1e-4 : 1e-3)};
+  Tally tally{.rtol = tolerance.rtol.value_or(default_rtol(expected.type(), role))};
   AllTypes::visit(expected.type(), [&]<typename T>() {
     const std::span values(elements<T>(expected), expected.element_count());
     if (tolerance.atol) {

@@ -10,6 +10,20 @@ namespace {
 
 bool is_reorder(const Node& node) { return node.op == "tare.Reorder"; }
 
+/// In the whole model, a node may have been given 16-bit floats before they were rounded.
+void answer_anew(ReducedCase& reduced, Device device) {
+  TensorMap inputs;
+  for (const auto& [name, tensor] : reduced.inputs) {
+    inputs[name] = tensor;
+  }
+  reduced.model.defaults.resize(reduced.model.inputs.size());
+  const std::vector<Tensor> answers =
+      Program(reduced.model, {{.device = device, .optimize = false}, {"plain"}}).run(inputs);
+  for (size_t index = 0; index < answers.size(); ++index) {
+    reduced.outputs[index].tensor = answers[index];
+  }
+}
+
 class Locator {
  public:
   Locator(const Program& subject, const TensorMap& inputs, const Tolerance& tolerance)
@@ -44,7 +58,9 @@ class Locator {
     location.diagnosis.divergence =
         describe_divergence(is_kernel ? Divergence::Cause::kernel : Divergence::Cause::rounding,
                             subject_.model(), failure, captured);
-    location.reduced = reduce(model, failure.visit, captured);
+    location.reduced = is_as_in_the_file(model, *failure.visit.node, captured)
+                           ? reduce(model, failure.visit, captured)
+                           : reduce_whole_node(model, reference, failure.visit);
     return location;
   }
 
@@ -82,6 +98,49 @@ class Locator {
       }
     }
     return findings;
+  }
+
+  /// False for a step that an expansion, or the widening of 16-bit floats, has had a part in.
+  bool is_as_in_the_file(const Model& model, const Node& node,
+                         const CapturedInputs& captured) const {
+    const auto is_new = [&](ValueId id) { return original_of(id) >= std::ssize(model.values); };
+    return node.part_of.empty() && std::ranges::none_of(node.outputs, is_new) &&
+           std::ranges::none_of(captured, [&](const auto& item) {
+             return is_new(item.first) &&
+                    !is_present(subject_.executable().constants.tensors[original_of(item.first)]);
+           });
+  }
+
+  /// The file's node that the step is part of, with what the reference gives it and makes of that.
+  std::optional<ReducedCase> reduce_whole_node(const Model& model, const Program& reference,
+                                               const Visit& visit) const {
+    const Node* whole = nullptr;
+    for_each_node(model.graph, [&](const Node& node) {
+      whole = whole == nullptr && node.name == visit.node->name ? &node : whole;
+    });
+    if (whole == nullptr) {
+      return std::nullopt;
+    }
+    std::map<ValueId, Tensor> inputs;
+    std::map<ValueId, Tensor> outputs;
+    const auto keep = [&](const Visit& now, ValueId id, const LiveTensor& live) {
+      if (now.turn > visit.turn || model.values.size() <= static_cast<size_t>(id) ||
+          model.constant(id)) {
+        return;
+      }
+      if (std::ranges::count(whole->inputs, id) > 0 && has_values(live.tensor())) {
+        inputs[id] = live.copy();
+      } else if (std::ranges::count(whole->outputs, id) > 0 && has_values(live.tensor())) {
+        outputs[id] = live.copy();
+      }
+    };
+    watch_run(reference, inputs_, {keep, keep});
+    std::optional<ReducedCase> reduced =
+        outputs.empty() ? std::nullopt : cut_out(model, inputs, outputs);
+    if (reduced) {
+      answer_anew(*reduced, reference.device());
+    }
+    return reduced;
   }
 
   std::optional<ReducedCase> reduce(const Model& model, const Visit& visit,

@@ -57,7 +57,8 @@ std::string NodeComparer::text_of(const Attribute* attribute) {
       return value->shape.element_count() > most_spelled_out
                  ? fmt::format("{} (hash {:x})", text_of(value), fingerprint(value))
                  : text_of(value);
-    } else if constexpr (std::is_same_v<T, Integers> || std::is_same_v<T, Floats>) {
+    } else if constexpr (std::is_same_v<T, Integers> || std::is_same_v<T, Floats> ||
+                         std::is_same_v<T, Strings>) {
       return "[" + join(value, [](auto number) { return fmt::format("{}", number); }) + "]";
     } else if constexpr (std::is_same_v<T, std::monostate>) {
       return "unknown";

@@ -103,8 +103,8 @@ struct AllocatorEntry {
 /// keep the allocators that they were loaded with.
 [[nodiscard]] Registration register_allocator(AllocatorEntry entry);
 
-/// Registers the allocators of a plug-in (see tare/c_api.h) for as long as the result lives. The
-/// library itself is never unloaded.
+/// Registers what a plug-in holds (see tare/c_api.h and tare/c_op.h) for as long as the result
+/// lives. The library itself is never unloaded.
 [[nodiscard]] Registration load_plugin(const std::filesystem::path& library);
 
 struct AllocatorVerdict {

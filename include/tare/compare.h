@@ -16,7 +16,7 @@ namespace tare {
 
 /// A float passes if |actual - expected| <= atol + rtol * |expected|. Integers must be equal.
 struct Tolerance {
-  /// By default 1e-3, and 1e-4 for boxes.
+  /// By default 1e-3, and 1e-4 for boxes; but at least 1e-3 for float16 and 1e-2 for bfloat16.
   std::optional<double> rtol;
   /// By default rtol / 10 times the size of the output's large elements, and for masks rtol.
   std::optional<double> atol;

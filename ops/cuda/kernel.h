@@ -1,6 +1,7 @@
 // What every CUDA kernel's file starts from: registration, and the running stream.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/op/device_queue.h"
@@ -12,6 +13,26 @@ namespace tare::internal::cuda {
 /// The types that kernels compute in. Nodes of other types run on the CPU.
 using DeviceNumbers = TypeList<float, int32_t, int64_t>;
 using DeviceTypes = DeviceNumbers::With<bool>;
+
+template <typename Types, typename T>
+constexpr bool is_among = std::ranges::count(Types::values, data_type_of<T>) > 0;
+
+/// Calls `visitor.operator()<T>()` if the type is both among `Types` and among the device's.
+template <typename Types, typename Device = DeviceTypes, typename Visitor>
+void visit_common(DataType type, const Visitor& visitor) {
+  Device::visit(type, [&]<typename T>() {
+    if constexpr (is_among<Types, T>) {
+      visitor.template operator()<T>();
+    }
+  });
+}
+
+template <typename Types, typename Device = DeviceTypes>
+std::vector<DataType> common_types() {
+  std::vector<DataType> types(Device::values.begin(), Device::values.end());
+  std::erase_if(types, [](DataType type) { return std::ranges::count(Types::values, type) == 0; });
+  return types;
+}
 
 /// An engine that waits for the library's entry point to register it.
 struct DeferredEngine {

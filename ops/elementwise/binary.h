@@ -110,7 +110,7 @@ struct LessOrEqual : Expression<NumberTypes, 12> {
   }
 };
 
-struct Max : Expression<NumberTypes, 8> {
+struct Max : Expression<NumberTypes, 6> {
   static constexpr const char* name = "Max";
   template <typename T>
   constexpr T operator()(T a, T b) const {
@@ -118,7 +118,7 @@ struct Max : Expression<NumberTypes, 8> {
   }
 };
 
-struct Min : Expression<NumberTypes, 8> {
+struct Min : Expression<NumberTypes, 6> {
   static constexpr const char* name = "Min";
   template <typename T>
   constexpr T operator()(T a, T b) const {
@@ -126,7 +126,7 @@ struct Min : Expression<NumberTypes, 8> {
   }
 };
 
-struct Sum : Expression<FloatTypes, 8> {
+struct Sum : Expression<FloatTypes, 6> {
   static constexpr const char* name = "Sum";
   template <typename T>
   constexpr T operator()(T a, T b) const {
@@ -152,6 +152,59 @@ struct Mod : Expression<NumberTypes, 10> {
       rest = b == 0 || (std::is_signed_v<T> && b == static_cast<T>(-1)) ? 0 : static_cast<T>(a % b);
     }
     return !like_c && rest != 0 && (rest > 0) != (b > 0) ? wrapping_add(rest, b) : rest;
+  }
+};
+
+struct PRelu : Expression<FloatTypes, 7> {
+  static constexpr const char* name = "PRelu";
+  template <typename T>
+  constexpr T operator()(T a, T b) const {
+    return a < 0 ? a * b : a;
+  }
+};
+
+struct BitwiseAnd : Expression<IntegerTypes, 18> {
+  static constexpr const char* name = "BitwiseAnd";
+  template <typename T>
+  constexpr T operator()(T a, T b) const {
+    return static_cast<T>(a & b);
+  }
+};
+
+struct BitwiseOr : Expression<IntegerTypes, 18> {
+  static constexpr const char* name = "BitwiseOr";
+  template <typename T>
+  constexpr T operator()(T a, T b) const {
+    return static_cast<T>(a | b);
+  }
+};
+
+struct BitwiseXor : Expression<IntegerTypes, 18> {
+  static constexpr const char* name = "BitwiseXor";
+  template <typename T>
+  constexpr T operator()(T a, T b) const {
+    return static_cast<T>(a ^ b);
+  }
+};
+
+struct BitShift : Expression<TypeList<uint8_t, uint16_t, uint32_t, uint64_t>, 11> {
+  static constexpr const char* name = "BitShift";
+  bool goes_right;
+
+  explicit BitShift(const Node& node)
+      : goes_right(node.choice<bool>("direction", {"LEFT", "RIGHT"})) {
+    TARE_CHECK_MODEL(node.attributes.contains("direction"), "the attribute 'direction' is missing");
+  }
+  static void add_attributes(SchemaBuilder& schema) {
+    schema.attributes<std::string>({"direction"});
+  }
+
+  template <typename T>
+  constexpr T operator()(T a, T b) const {
+    if (b >= 8 * sizeof(T)) {
+      return 0;
+    }
+    return static_cast<T>(goes_right ? uint64_t{a} >> b : uint64_t{a} << b);
   }
 };
 
@@ -187,8 +240,10 @@ struct Pow : Expression<TypeList<float, double, int32_t, int64_t>, 7> {
   }
 };
 
-using Operators = OperatorList<Add, And, Div, Equal, Greater, GreaterOrEqual, Less, LessOrEqual,
-                               Mod, Mul, Or, Sub, Xor>;
+using Operators = OperatorList<Add, And, BitwiseAnd, BitwiseOr, BitwiseXor, Div, Equal, Greater,
+                               GreaterOrEqual, Less, LessOrEqual, Mod, Mul, Or, PRelu, Sub, Xor>;
+/// With those whose types no GPU kernel takes.
+using HostOperators = Operators::With<BitShift>;
 /// These take any number of inputs, from left to right.
 using VariadicOperators = OperatorList<Max, Min, Sum>;
 

@@ -1,4 +1,5 @@
 // What the elementwise operators mean.
+#include "core/op/expander.h"
 #include "core/tensor/axes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
@@ -31,7 +32,7 @@ const auto unary_schemas =
     });
 
 const auto binary_schemas =
-    binary::Operators::register_each<SchemaRegistration>([]<typename Operator> {
+    binary::HostOperators::register_each<SchemaRegistration>([]<typename Operator> {
       return SchemaBuilder(describe_operator<Operator, float, float>().input("A").input("B"));
     });
 
@@ -40,6 +41,12 @@ const auto variadic_schemas =
       return SchemaBuilder(describe_operator<Operator, float, float>().input("data", is::repeated));
     });
 
+void expand_mean(Expander& e) {
+  const std::vector<ValueId>& terms = e.node().inputs;
+  e.give(0, e.add("Div", {e.add("Sum", terms), e.scalar(static_cast<double>(terms.size()))}));
+}
+
+TARE_OP(Mean).since(6).input("data", is::repeated).expands(expand_mean);
 TARE_OP(Pow).since(binary::Pow::since).input("X").input("Y", is::any_type).shape(broadcast_inputs);
 TARE_OP(Where)
     .since(9)

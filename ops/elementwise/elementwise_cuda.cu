@@ -9,27 +9,6 @@
 namespace tare::internal::cuda {
 namespace {
 
-template <typename Operator, typename T>
-constexpr bool takes = std::ranges::count(Operator::Types::values, data_type_of<T>) > 0;
-
-/// Calls `visitor.operator()<T>()` if both the operator and the device take the type.
-template <typename Operator, typename Visitor>
-void visit_common(DataType type, const Visitor& visitor) {
-  DeviceTypes::visit(type, [&]<typename T>() {
-    if constexpr (takes<Operator, T>) {
-      visitor.template operator()<T>();
-    }
-  });
-}
-
-template <typename Operator>
-std::vector<DataType> common_types() {
-  std::vector<DataType> types(DeviceTypes::values.begin(), DeviceTypes::values.end());
-  std::erase_if(
-      types, [](DataType type) { return std::ranges::count(Operator::Types::values, type) == 0; });
-  return types;
-}
-
 template <typename In, typename Out, typename Function>
 __global__ void map_elements(const In* input, Out* output, int64_t count, Function function) {
   for (const int64_t index : grid_range(count)) {
@@ -56,8 +35,8 @@ class UnaryCuda final : public Kernel {
   explicit UnaryCuda(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
   void run(KernelContext& context) const override {
-    visit_common<Operator>(context.input(0).type(),
-                           [&]<typename T>() { map<T>(context, expression_); });
+    visit_common<typename Operator::Types>(context.input(0).type(),
+                                           [&]<typename T>() { map<T>(context, expression_); });
   }
 
  private:
@@ -67,7 +46,8 @@ class UnaryCuda final : public Kernel {
 struct DescribeUnary {
   template <typename Operator>
   EngineBuilder operator()() const {
-    return mapping<UnaryCuda<Operator>>(Operator::name).types(common_types<Operator>());
+    return mapping<UnaryCuda<Operator>>(Operator::name)
+        .types(common_types<typename Operator::Types>());
   }
 };
 
@@ -177,7 +157,7 @@ class BinaryCuda final : public Kernel {
     if (inputs.size() == 1) {
       copy_tensor(inputs[0], context.output(0), stream_of(context));
     }
-    visit_common<Operator>(inputs[0].type(), [&]<typename T>() {
+    visit_common<typename Operator::Types>(inputs[0].type(), [&]<typename T>() {
       for (size_t index = 1; index < inputs.size(); ++index) {
         combine<T, T>(context, index == 1 ? inputs[0] : context.output(0), inputs[index],
                       expression_);
@@ -192,7 +172,8 @@ class BinaryCuda final : public Kernel {
 struct DescribeBinary {
   template <typename Operator>
   EngineBuilder operator()() const {
-    return broadcasting<BinaryCuda<Operator>>(Operator::name).types(common_types<Operator>());
+    return broadcasting<BinaryCuda<Operator>>(Operator::name)
+        .types(common_types<typename Operator::Types>());
   }
 };
 

@@ -11,6 +11,11 @@ namespace tare::internal {
 
 template <typename... Operators>
 struct OperatorList {
+  template <typename... More>
+  using With = OperatorList<Operators..., More...>;
+  template <typename Other>
+  using Joined = typename Other::template With<Operators...>;
+
   /// Registers what `describe.operator()<Operator>()` builds for each operator.
   template <typename Registered, typename Describe>
   static std::array<Registered, sizeof...(Operators)> register_each(const Describe& describe) {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cmath>
-#include <numbers>
+#include <limits>
 
-#include "ops/elementwise/expression.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/trigonometry.h"
 
 namespace tare::internal::unary {
 
@@ -36,14 +37,6 @@ struct Sign : Expression<NumberTypes, 9> {
       return x;
     }
     return static_cast<T>(x > 0 ? 1 : -1);
-  }
-};
-
-struct Relu : Expression<NumberTypes, 6> {
-  static constexpr const char* name = "Relu";
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return larger(x, T{0});
   }
 };
 
@@ -103,51 +96,11 @@ struct Log : Expression<FloatTypes, 6> {
   }
 };
 
-struct Sin : Expression<FloatTypes, 7> {
-  static constexpr const char* name = "Sin";
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return std::sin(x);
-  }
-};
-
-struct Cos : Expression<FloatTypes, 7> {
-  static constexpr const char* name = "Cos";
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return std::cos(x);
-  }
-};
-
-struct Tanh : Expression<FloatTypes, 6> {
-  static constexpr const char* name = "Tanh";
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return std::tanh(x);
-  }
-};
-
 struct Erf : Expression<FloatTypes, 9> {
   static constexpr const char* name = "Erf";
   template <typename T>
   constexpr T operator()(T x) const {
     return std::erf(x);
-  }
-};
-
-struct Sigmoid : Expression<FloatTypes, 6> {
-  static constexpr const char* name = "Sigmoid";
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return 1 / (1 + std::exp(-x));
-  }
-};
-
-struct HardSwish : Expression<FloatTypes, 14> {
-  static constexpr const char* name = "HardSwish";
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return x * smaller(larger(x / 6 + T{0.5}, T{0}), T{1});
   }
 };
 
@@ -167,55 +120,34 @@ struct IsNaN : Expression<FloatTypes, 9> {
   }
 };
 
-struct Gelu : Expression<FloatTypes, 20> {
-  static constexpr const char* name = "Gelu";
-  bool approximate;
+struct BitwiseNot : Expression<IntegerTypes, 18> {
+  static constexpr const char* name = "BitwiseNot";
+  template <typename T>
+  constexpr T operator()(T x) const {
+    return static_cast<T>(~x);
+  }
+};
 
-  explicit Gelu(const Node& node)
-      : approximate(node.choice<bool>("approximate", {"none", "tanh"})) {}
+struct IsInf : Expression<FloatTypes, 10> {
+  static constexpr const char* name = "IsInf";
+  bool negative;
+  bool positive;
+
+  explicit IsInf(const Node& node)
+      : negative(node.flag("detect_negative", true)),
+        positive(node.flag("detect_positive", true)) {}
   static void add_attributes(SchemaBuilder& schema) {
-    schema.attributes<std::string>({"approximate"});
+    schema.attributes<int64_t>({"detect_negative", "detect_positive"});
   }
 
   template <typename T>
-  constexpr T operator()(T x) const {
-    constexpr T slope = std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
-    const T step = approximate ? std::tanh(slope * (x + static_cast<T>(0.044715) * x * x * x))
-                               : std::erf(x / std::numbers::sqrt2_v<T>);
-    return x / 2 * (1 + step);
-  }
-};
-
-struct LeakyRelu : Expression<FloatTypes, 6> {
-  static constexpr const char* name = "LeakyRelu";
-  float alpha;
-
-  explicit LeakyRelu(const Node& node) : alpha(node.attribute("alpha", 0.01F)) {}
-  static void add_attributes(SchemaBuilder& schema) { schema.attributes<float>({"alpha"}); }
-
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return x < 0 ? alpha * x : x;
-  }
-};
-
-struct HardSigmoid : Expression<FloatTypes, 6> {
-  static constexpr const char* name = "HardSigmoid";
-  float alpha;
-  float beta;
-
-  explicit HardSigmoid(const Node& node)
-      : alpha(node.attribute("alpha", 0.2F)), beta(node.attribute("beta", 0.5F)) {}
-  static void add_attributes(SchemaBuilder& schema) { schema.attributes<float>({"alpha", "beta"}); }
-
-  template <typename T>
-  constexpr T operator()(T x) const {
-    return smaller(larger(alpha * x + beta, T{0}), T{1});
+  constexpr bool operator()(T x) const {
+    return std::abs(x) > std::numeric_limits<T>::max() && (x < 0 ? negative : positive);
   }
 };
 
 using Operators =
-    OperatorList<Abs, Ceil, Cos, Erf, Exp, Floor, Gelu, HardSigmoid, HardSwish, IsNaN, LeakyRelu,
-                 Log, Neg, Not, Reciprocal, Relu, Round, Sigmoid, Sign, Sin, Sqrt, Tanh>;
+    OperatorList<Abs, BitwiseNot, Ceil, Erf, Exp, Floor, IsInf, IsNaN, Log, Neg, Not, Reciprocal,
+                 Round, Sign, Sqrt>::Joined<Activations>::Joined<Trigonometry>;
 
 }  // namespace tare::internal::unary

@@ -1,6 +1,5 @@
 // What Conv and ConvTranspose mean.
-#include "core/op/schema.h"
-#include "ops/nn/window.h"
+#include "ops/nn/as_planar.h"
 
 namespace tare::internal {
 namespace {
@@ -44,7 +43,8 @@ SchemaBuilder convolution(std::string op) {
       .input("B", is::optional)
       .attributes<std::string>({"auto_pad"})
       .attributes<int64_t>({"group"})
-      .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"});
+      .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"})
+      .expands(expand_as_planar);
 }
 
 TARE_SCHEMA = convolution("Conv").shape(conv_shape);

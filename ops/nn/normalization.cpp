@@ -21,13 +21,18 @@ AxisSplit softmax_rows(const Node& node, const Shape& input) {
 float inference_epsilon(const Node& node) {
   TARE_CHECK_SUPPORTED(!node.flag("training_mode"),
                        "it is in training mode; call model.eval() before the export");
+  TARE_CHECK_SUPPORTED(node.flag("spatial", true), "spatial is 0; expected 1");
   return node.attribute("epsilon", 1e-5F);
+}
+
+void expect_float32_stash(const Node& node) {
+  TARE_CHECK_SUPPORTED(node.attribute<int64_t>("stash_type", 1) == 1,
+                       "stash_type is {}; expected 1, for float32", node.required("stash_type"));
 }
 
 LayerNormalizationAttributes::LayerNormalizationAttributes(const Node& node)
     : axis(node.attribute<int64_t>("axis", -1)), epsilon(node.attribute("epsilon", 1e-5F)) {
-  TARE_CHECK_SUPPORTED(node.attribute<int64_t>("stash_type", 1) == 1,
-                       "stash_type is {}; expected 1, for float32", node.required("stash_type"));
+  expect_float32_stash(node);
 }
 
 int64_t LayerNormalizationAttributes::row_length(const Shape& input) const {
@@ -75,14 +80,14 @@ TARE_OP(LogSoftmax).input("input").attributes<int64_t>({"axis"}).shape(softmax_s
 
 // The outputs after the first exist only in training, and are refused.
 TARE_OP(BatchNormalization)
-    .since(9)
+    .since(7)
     .input("X")
     .input("scale")
     .input("B")
     .input("mean")
     .input("var")
     .attributes<float>({"epsilon", "momentum"})
-    .attributes<int64_t>({"training_mode"})
+    .attributes<int64_t>({"spatial", "training_mode"})
     .shape(batch_normalization_shape);
 
 TARE_OP(LayerNormalization)
@@ -102,7 +107,7 @@ SchemaBuilder dropout() {
       .shape(same_as_input);
 }
 
-TARE_SCHEMA = dropout().since(10).attributes<float>({"ratio"});
+TARE_SCHEMA = dropout().since(7).attributes<float>({"ratio"});
 TARE_SCHEMA = dropout()
                   .since(12)
                   .input("ratio", is::any_type | is::optional)

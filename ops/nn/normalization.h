@@ -12,6 +12,8 @@ AxisSplit softmax_rows(const Node& node, const Shape& input);
 /// BatchNormalization's epsilon. It is an error if the node is in training mode.
 float inference_epsilon(const Node& node);
 
+void expect_float32_stash(const Node& node);
+
 struct LayerNormalizationAttributes {
   int64_t axis;
   float epsilon;

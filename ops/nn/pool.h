@@ -6,6 +6,16 @@
 
 namespace tare::internal {
 
+/// What the sum over a window is divided by.
+enum class PoolDivisor : uint8_t { pixels, pixels_and_padding, one };
+
+inline PoolDivisor pool_divisor(const Node& node) {
+  if (node.op == "tare.SumPool") {
+    return PoolDivisor::one;
+  }
+  return node.flag("count_include_pad") ? PoolDivisor::pixels_and_padding : PoolDivisor::pixels;
+}
+
 /// One position of the window.
 struct PoolPlace {
   const Window& window;
@@ -33,7 +43,11 @@ struct PoolPlace {
   }
 
   /// A window that overhangs even the padding never counts that part.
-  constexpr int64_t tap_count(bool with_padding) const {
+  constexpr int64_t count(PoolDivisor divisor) const {
+    if (divisor == PoolDivisor::one) {
+      return 1;
+    }
+    const bool with_padding = divisor == PoolDivisor::pixels_and_padding;
     const auto along = [&](const WindowAxis& axis, int64_t place) {
       const WindowAxis::Taps taps =
           with_padding ? axis.taps_between(place, -axis.pad_before, axis.input + axis.pad_after)

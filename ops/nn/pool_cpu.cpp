@@ -1,4 +1,4 @@
-// MaxPool and AveragePool on the CPU.
+// The pools on the CPU.
 #include <limits>
 
 #include "ops/elementwise/expression.h"
@@ -78,8 +78,7 @@ class MaxPoolCpu final : public Kernel {
 
 class AveragePoolCpu final : public Kernel {
  public:
-  explicit AveragePoolCpu(const Node& node)
-      : attributes_(node), counts_padding_(node.flag("count_include_pad")) {}
+  explicit AveragePoolCpu(const Node& node) : attributes_(node), divisor_(pool_divisor(node)) {}
 
   void run(KernelContext& context) const override {
     const Window window = attributes_.over(context.input(0).shape());
@@ -92,7 +91,7 @@ class AveragePoolCpu final : public Kernel {
         place.for_each_pixel([&](int64_t source) {
           std::transform(out, out + inner, input + source * inner, out, std::plus());
         });
-        const auto count = static_cast<T>(place.tap_count(counts_padding_));
+        const auto count = static_cast<T>(place.count(divisor_));
         std::transform(out, out + inner, out, [count](T sum) { return sum / count; });
       });
     });
@@ -100,7 +99,7 @@ class AveragePoolCpu final : public Kernel {
 
  private:
   WindowAttributes attributes_;
-  bool counts_padding_;
+  PoolDivisor divisor_;
 };
 
 TARE_KERNEL(MaxPool, cpu, MaxPoolCpu)
@@ -109,6 +108,9 @@ TARE_KERNEL(MaxPool, cpu, MaxPoolCpu)
 TARE_KERNEL(AveragePool, cpu, AveragePoolCpu)
     .types(FloatTypes::values)
     .layouts(Reads::any, Writes::like_input);
+TARE_ENGINE = EngineBuilder("tare.SumPool", DeviceKind::cpu, create_kernel<AveragePoolCpu>)
+                  .types(FloatTypes::values)
+                  .layouts(Reads::any, Writes::like_input);
 
 }  // namespace
 }  // namespace tare::internal

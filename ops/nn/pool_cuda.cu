@@ -1,4 +1,4 @@
-// MaxPool and AveragePool on CUDA, with a thread for a few channels of each output pixel.
+// The pools on CUDA, with a thread for a few channels of each output pixel.
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
 #include "ops/cuda/lanes.h"
@@ -56,7 +56,7 @@ __global__ void pool_maximum(const __grid_constant__ PoolJob job, bool column_ma
 }
 
 template <int width>
-__global__ void pool_average(const __grid_constant__ PoolJob job, bool counts_padding) {
+__global__ void pool_average(const __grid_constant__ PoolJob job, PoolDivisor divisor) {
   for (const int64_t index : grid_range(job.count / width)) {
     int64_t channel = index * width;
     const PoolPlace place = job.place_of(channel);
@@ -68,7 +68,7 @@ __global__ void pool_average(const __grid_constant__ PoolJob job, bool counts_pa
       }
     });
     for (float& sum : sums.values) {
-      sum /= static_cast<float>(place.tap_count(counts_padding));
+      sum /= static_cast<float>(place.count(divisor));
     }
     store(sums, job.output + index * width);
   }
@@ -80,7 +80,7 @@ class PoolCuda final : public Kernel {
       : attributes_(node),
         takes_maximum_(node.op == "MaxPool"),
         column_major_(node.flag("storage_order")),
-        counts_padding_(node.flag("count_include_pad")) {}
+        divisor_(pool_divisor(node)) {}
 
   void run(KernelContext& context) const override {
     const Tensor& input = context.input(0);
@@ -93,8 +93,7 @@ class PoolCuda final : public Kernel {
         launch_over(job.count / width, stream_of(context), pool_maximum<width>, job, column_major_,
                     indices);
       } else {
-        launch_over(job.count / width, stream_of(context), pool_average<width>, job,
-                    counts_padding_);
+        launch_over(job.count / width, stream_of(context), pool_average<width>, job, divisor_);
       }
     });
   }
@@ -103,7 +102,7 @@ class PoolCuda final : public Kernel {
   WindowAttributes attributes_;
   bool takes_maximum_;
   bool column_major_;
-  bool counts_padding_;
+  PoolDivisor divisor_;
 };
 
 TARE_CUDA_KERNEL(MaxPool, PoolCuda)
@@ -112,6 +111,9 @@ TARE_CUDA_KERNEL(MaxPool, PoolCuda)
 TARE_CUDA_KERNEL(AveragePool, PoolCuda)
     .types(Float32Type::values)
     .layouts(Reads::any, Writes::like_input);
+TARE_CUDA_ENGINE = engine_of<PoolCuda>("tare.SumPool")
+                       .types(Float32Type::values)
+                       .layouts(Reads::any, Writes::like_input);
 
 }  // namespace
 }  // namespace tare::internal::cuda

@@ -13,7 +13,6 @@ namespace tare::internal {
 namespace {
 
 constexpr size_t roi_input = 1;
-constexpr size_t scales_input = 2;
 constexpr size_t sizes_input = 3;
 
 /// Rounds away the error that a float scale brings: 10 x 0.7F is meant to be 7.
@@ -63,6 +62,12 @@ Shape resize_shape(const Node& node, Inputs inputs) {
 }
 
 TARE_OP(Resize)
+    .since(10)
+    .input("X")
+    .input("scales", is::any_type | is::shape_source)
+    .attributes<std::string>({"mode"})
+    .shape(resize_shape);
+TARE_OP(Resize)
     .since(11)
     .input("X")
     .input("roi", is::any_type | is::shape_source | is::optional)
@@ -91,7 +96,14 @@ ResizeAttributes::ResizeAttributes(const Node& node)
       exclude_outside(node.flag("exclude_outside")),
       cubic_coefficient(node.attribute("cubic_coeff_a", -0.75F)),
       extrapolation_value(node.attribute("extrapolation_value", 0.0F)),
-      listed_axes(node.attribute<Integers>("axes", {})) {}
+      listed_axes(node.attribute<Integers>("axes", {})),
+      scales_input(node.opset < 11 ? 1 : 2),
+      aligns_fractional_length(node.opset >= 19) {
+  if (node.opset < 11) {
+    coordinates = Coordinates::asymmetric;
+    rounding = Rounding::ceil_if_shrinking;
+  }
+}
 
 ResizeAxes ResizeAttributes::axes_of(Inputs inputs) const {
   const Shape& shape = inputs[0].shape();
@@ -150,6 +162,10 @@ std::optional<double> ResizeAttributes::source_of(const ResizeAxis& axis, int64_
     case Coordinates::pytorch_half_pixel:
       return axis.output > 1 ? unscale(x + 0.5) - 0.5 : 0;
     case Coordinates::align_corners:
+      if (axis.output > 1 && axis.rounded && aligns_fractional_length) {
+        return x * last_input /
+               (to_float_precision(static_cast<double>(axis.input) * axis.scaled) - 1);
+      }
       return axis.output > 1 ? x * last_input / last_output : 0;
     case Coordinates::asymmetric:
       return unscale(x);
@@ -171,7 +187,8 @@ int64_t ResizeAttributes::nearest_source_of(const ResizeAxis& axis, int64_t posi
   }
   const double below = std::floor(*source);
   const double past = *source - below;
-  const std::array goes_up{past > 0.5, past >= 0.5, false, past > 0};
+  const std::array goes_up{past > 0.5, past >= 0.5, false, past > 0,
+                           past > 0 && axis.scaled < axis.unscaled};
   return std::clamp<int64_t>(
       convert<int64_t>(goes_up[static_cast<size_t>(rounding)] ? below + 1 : below), 0,
       axis.input - 1);

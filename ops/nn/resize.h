@@ -40,7 +40,7 @@ struct ResizeAttributes {
     tf_half_pixel_for_nn,
     tf_crop_and_resize
   };
-  enum class Rounding : uint8_t { prefer_floor, prefer_ceil, floor, ceil };
+  enum class Rounding : uint8_t { prefer_floor, prefer_ceil, floor, ceil, ceil_if_shrinking };
   enum class Aspect : uint8_t { stretch, not_larger, not_smaller };
 
   Mode mode;
@@ -52,6 +52,9 @@ struct ResizeAttributes {
   float cubic_coefficient;
   float extrapolation_value;
   Integers listed_axes;
+  size_t scales_input;
+  /// With scales, `align_corners` goes by the output's length before it is rounded down.
+  bool aligns_fractional_length;
 
   explicit ResizeAttributes(const Node& node);
 

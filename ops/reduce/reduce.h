@@ -78,12 +78,44 @@ struct ReduceProd : Summing {
   }
 };
 
-struct ReduceL2 : Summing {
-  static constexpr const char* name = "ReduceL2";
+struct ReduceL1 : Summing {
+  static constexpr const char* name = "ReduceL1";
+  template <typename Sum>
+  static constexpr Sum term(Sum x) {
+    return x > 0 ? x : wrapping_subtract(Sum{0}, x);
+  }
+};
+
+struct ReduceSumSquare : Summing {
+  static constexpr const char* name = "ReduceSumSquare";
   template <typename Sum>
   static constexpr Sum term(Sum x) {
     return wrapping_multiply(x, x);
   }
+};
+
+struct ReduceLogSum : Summing {
+  using Types = FloatTypes;
+  static constexpr const char* name = "ReduceLogSum";
+  static constexpr double finish(double sum, int64_t /*count*/) { return std::log(sum); }
+};
+
+/// Its total is the logarithm already, so that no term overflows.
+struct ReduceLogSumExp : Summing {
+  using Types = FloatTypes;
+  static constexpr const char* name = "ReduceLogSumExp";
+  template <typename T>
+  static constexpr double start() {
+    return -std::numeric_limits<double>::infinity();
+  }
+  static constexpr double add(double total, double x) {
+    // Two infinities of one sign have no difference.
+    return larger(total, x) + std::log1p(total == x ? 1 : std::exp(-std::abs(total - x)));
+  }
+};
+
+struct ReduceL2 : ReduceSumSquare {
+  static constexpr const char* name = "ReduceL2";
   template <typename Sum>
   static constexpr Sum finish(Sum sum, int64_t /*count*/) {
     return convert<Sum>(std::sqrt(static_cast<double>(sum)));
@@ -118,6 +150,7 @@ struct ReduceMin : Summing {
   }
 };
 
-using Operators = OperatorList<ReduceL2, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum>;
+using Operators = OperatorList<ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax,
+                               ReduceMean, ReduceMin, ReduceProd, ReduceSum, ReduceSumSquare>;
 
 }  // namespace tare::internal::reduce

@@ -64,7 +64,8 @@ class ReduceCuda final : public Kernel {
   }
 
   void run(KernelContext& context) const override {
-    DeviceNumbers::visit(context.input(0).type(), [&]<typename T>() { run_stages<T>(context); });
+    visit_common<typename Operator::Types, DeviceNumbers>(
+        context.input(0).type(), [&]<typename T>() { run_stages<T>(context); });
   }
 
  private:
@@ -102,7 +103,7 @@ class ReduceCuda final : public Kernel {
 template <typename Operator>
 EngineBuilder reduction(std::string op) {
   return engine_of<ReduceCuda<Operator>>(std::move(op))
-      .types(DeviceNumbers::values)
+      .types(common_types<typename Operator::Types, DeviceNumbers>())
       .layouts(Reads::any, Writes::row_major);
 }
 

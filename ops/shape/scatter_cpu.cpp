@@ -86,11 +86,25 @@ class ScatterNdCpu final : public Kernel {
   ScatterReduction reduction_;
 };
 
-TARE_KERNEL(ScatterElements, cpu, ScatterElementsCpu).in_place();
-TARE_ENGINE =
-    EngineBuilder("tare.ScatterExpanded", DeviceKind::cpu, create_kernel<ScatterElementsCpu>)
-        .in_place();
-TARE_KERNEL(ScatterND, cpu, ScatterNdCpu).in_place();
+std::optional<std::string> unless_it_reduces_numbers(const EngineRequest& request) {
+  const DataType type = main_type(request.model, request.node);
+  if (scatter_reduction(request.node) == ScatterReduction::none ||
+      std::ranges::count(NumberTypes::values, type) > 0) {
+    return std::nullopt;
+  }
+  return fmt::format("has no reductions of {}", name_of(type));
+}
+
+template <typename KernelType>
+EngineBuilder scattering(std::string op) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<KernelType>)
+      .unless(unless_it_reduces_numbers)
+      .in_place();
+}
+
+TARE_ENGINE = scattering<ScatterElementsCpu>("ScatterElements");
+TARE_ENGINE = scattering<ScatterElementsCpu>("tare.ScatterExpanded");
+TARE_ENGINE = scattering<ScatterNdCpu>("ScatterND");
 
 }  // namespace
 }  // namespace tare::internal

@@ -1,39 +1,11 @@
 """Sweeps over attributes, with ONNX Runtime's answers."""
 
-import itertools
-
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
 
 from support.command import assert_same
 from support.graphs import f32, floats, i64, peer_outputs, single_node
-
-
-def grid(**choices):
-    combinations = itertools.product(*choices.values())
-    cases = [dict(zip(choices, values, strict=True)) for values in combinations]
-    return pytest.mark.parametrize("case", cases, ids=lambda case: str(list(case.values())))
-
-
-def behind_convolution(model, channels):
-    """Puts an exact 1x1 Conv in front, so that the node gets its input channels-last."""
-    identity = np.eye(channels, dtype=np.float32)[:, :, None, None]
-    model.graph.initializer.append(numpy_helper.from_array(identity, "identity"))
-    model.graph.node[0].input[0] = "channels_last"
-    model.graph.node.insert(0, helper.make_node("Conv", ["x0", "identity"], ["channels_last"]))
-    return model
-
-
-def check(tare, op, *arrays, atol=1e-5, **options):
-    """With the tuned engines, the plain ones, and for images in both layouts."""
-    model, inputs = single_node(op, *arrays, **options)
-    expected = peer_outputs(model, inputs)
-    assert_same(tare.compute(model, inputs), expected, atol=atol)
-    assert_same(tare.compute(model, inputs, "--engine", "plain"), expected, atol=atol)
-    if arrays[0].ndim == 4 and arrays[0].dtype == np.float32:
-        model = behind_convolution(model, arrays[0].shape[1])
-        assert_same(tare.compute(model, inputs), expected, atol=atol)
+from support.sweeps import check, grid
 
 
 PADDINGS = [
@@ -59,11 +31,27 @@ def test_conv(each_device, case):
     )
 
 
-@grid(kernel=[[3], [2, 3, 2]], op=["Conv", "ConvTranspose"])
+@grid(kernel=[[3], [2, 3, 2]], op=["Conv", "ConvTranspose"], computed=[1, 3], same=[False, True])
 def test_convolutions_in_one_and_three_dimensions(each_device, case):
+    kernel, rank = case["kernel"], len(case["kernel"])
+    arrays = floats(2, 4, *[7, 6, 5][:rank]), floats(4, 2, *kernel), floats(4)
+    options = {"pads": [1, 0, 2, 1, 0, 1][: 2 * rank], "dilations": [2, 1, 2][:rank]}
+    options = {"auto_pad": "SAME_LOWER"} if case["same"] else options
+    options |= {"group": 2, "strides": [2, 1, 2][:rank], "kernel_shape": kernel}
+    check(each_device, case["op"], *arrays, computed=case["computed"], **options)
+
+
+@grid(kernel=[[3], [3, 3, 3]])
+def test_convolutions_in_one_and_three_dimensions_stay_on_the_gpu(on_cuda, case):
+    arrays = floats(1, 2, *[5] * len(case["kernel"])), floats(4, 2, *case["kernel"])
+    assert on_cuda.json("run", *on_cuda.save(*single_node("Conv", *arrays)))["cpu_fallbacks"] == []
+
+
+@grid(kernel=[[3], [2, 3, 2]], op=["MaxPool", "AveragePool", "LpPool"])
+def test_pools_in_one_and_three_dimensions(each_device, case):
     rank = len(case["kernel"])
-    arrays = floats(2, 4, *[6] * rank), floats(4, 2, *case["kernel"])
-    check(each_device, case["op"], *arrays, group=2, strides=[2] * rank, pads=[1] * 2 * rank)
+    options = {"kernel_shape": case["kernel"], "strides": [2] * rank, "pads": [1] * 2 * rank}
+    check(each_device, case["op"], floats(2, 3, *[6] * rank), **options)
 
 
 @grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2], computed=[1, 3])
@@ -111,10 +99,19 @@ def test_resize_nearest(each_device, case):
 def test_resize_filtered(each_device, case):
     # ONNX Runtime takes exclude_outside only for a filter that can reach outside.
     antialias = int(case["mode"] == "linear" and case["exclude_outside"])
+    # It keeps to opset 18's way of aligning corners.
+    opset = 18 if case["coordinate_transformation_mode"] == "align_corners" else 21
+    options = {"antialias": antialias, "opset": opset, **case}
     for target in TARGETS:
-        check(
-            each_device, "Resize", floats(2, 3, 7, 11), None, *target, antialias=antialias, **case
-        )
+        check(each_device, "Resize", floats(2, 3, 7, 11), None, *target, **options)
+
+
+def test_pytorchs_exports_align_corners_by_the_whole_length_at_any_opset(each_device):
+    options = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    model, inputs = single_node("Resize", f32(1, 2, 3, 4), None, f32(0.6), **options)
+    assert_same(each_device.compute(model, inputs), [f32(1, 1 + 3 / 1.4)])
+    model.producer_name = "pytorch"
+    assert_same(each_device.compute(model, inputs), [f32(1, 4)])
 
 
 @grid(mode=["nearest", "linear"])

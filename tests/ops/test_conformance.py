@@ -1,5 +1,6 @@
 """ONNX's own node tests. Each gives the right answer, or is refused for a reason listed here."""
 
+import json
 import re
 from pathlib import Path
 
@@ -15,35 +16,29 @@ REFUSALS = re.compile(
     "|element type \\d+ is not supported"
     "|tensors of strings"
     "|sequences, maps, optionals"
-    "|not b?float16"
     "|it is in training mode"
     "|outputs, and tare gives 1"
 )
 
-# With scales, these take the output's length to be fractional. The specification's text, PyTorch
-# and ONNX Runtime all take the whole number, and test_against_peer.py holds tare to that.
-DISPUTED = {
-    "test_resize_downsample_scales_cubic_align_corners",
-    "test_resize_downsample_scales_linear_align_corners",
-}
-
 # So that an operator cannot drop out unnoticed, among the refusals.
-LEAST_THAT_RUN = 944
+LEAST_THAT_RUN = 1300
 
 
 def run_case(tare, case):
     """Whether the case ran."""
     data_set = case / "test_data_set_0"
-    arguments = (case / "model.onnx", *tensor_files(data_set, "input"))
-    result = tare("run", *arguments)
+    result = tare(
+        "run", case / "model.onnx", *tensor_files(data_set, "input"), "-o", "out", "--json"
+    )
     if result.returncode == 2 and REFUSALS.search(result.stderr):
         return False
+    assert result.returncode == 0, result.stderr
     # NumPy has no bfloat16, so tare writes it as float32.
     expected = [
         array.astype("float32") if array.dtype.name == "bfloat16" else array
         for array in read_tensors(data_set, "output")
     ]
-    assert_same(tare.outputs(*arguments), expected, rtol=1e-3, atol=1e-7)
+    assert_same(tare.written(json.loads(result.stdout)), expected, rtol=1e-3, atol=1e-7)
     return True
 
 
@@ -51,7 +46,7 @@ def test_node_cases_are_right_or_refused(each_device):
     ran, wrong = 0, []
     for case in CASES:
         try:
-            ran += case.name not in DISPUTED and run_case(each_device, case)
+            ran += run_case(each_device, case)
         except AssertionError as error:
             wrong.append(f"{case.name}: {str(error)[:400]}")
     if wrong:

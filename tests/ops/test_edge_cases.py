@@ -177,7 +177,7 @@ def test_vector_functions_hold_over_the_whole_range(tare, op, function):
         ("'colour' is not supported", "Relu", (iota(2),), {"colour": 1}),
         ("'axis' to be an integer", "Softmax", (iota(2),), {"axis": 1.0}),
         ("to be float32, but it is int64", "Add", (iota(2), i64(1)), {}),
-        ("not float16", "Sqrt", (np.float16([1]),), {}),
+        ("not int8", "Sqrt", (np.int8([1]),), {}),
         ("'B' is missing", "Mul", (iota(2),), {}),
         ("training mode", "BatchNormalization", (iota(1, 2), *[iota(2)] * 4), {"training_mode": 1}),
     ],

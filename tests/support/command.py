@@ -51,7 +51,9 @@ class Command:
         return result.stderr
 
     def outputs(self, model, *arguments):
-        report = self.json("run", model, *arguments, "-o", "outputs")
+        return self.written(self.json("run", model, *arguments, "-o", "outputs"))
+
+    def written(self, report):
         return [np.load(self.folder / output["file"]) for output in report["outputs"]]
 
     def save(self, model, inputs=None):

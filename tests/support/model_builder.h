@@ -11,8 +11,6 @@
 
 namespace tare::internal {
 
-using Attributes = decltype(Node::attributes);
-
 /// Evenly spread over [-1, 1).
 Tensor random_tensor(const Shape& shape, std::mt19937& random);
 

@@ -139,3 +139,26 @@ def test_small_errors_that_add_up_are_not_blamed_on_a_kernel(on_cuda, build, tmp
     (result,) = failing_json(faulty, "verify", "chain", "--against", "cpu")["cases"]
     found = result["first_divergence"]
     assert (found["node"], found["cause"]) == ("x4", "rounding")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("op", ["Attention", "Softmax"])
+def test_a_fault_in_a_part_of_a_node_is_reduced_to_that_node(on_cuda, build, op, dtype):
+    nodes = [
+        onnx.helper.make_node("Tanh", ["x"], ["t"]),
+        onnx.helper.make_node(op, ["t"] * (3 if op == "Attention" else 1), ["a"], "culprit"),
+        onnx.helper.make_node("Neg", ["a"], ["y"]),
+    ]
+    inputs = {"x": floats(1, 2, 40, 32).astype(dtype)}
+    write_case(
+        on_cuda.folder / "case", model_of(nodes, inputs, opset=23), inputs, {"y": inputs["x"]}
+    )
+    faulty = with_wrong_kernel(on_cuda, build, "Softmax,cuda,1.5")
+    (result,) = failing_json(faulty, "verify", "case", "--against", "cpu", "--reduce", "small")[
+        "cases"
+    ]
+    assert result["first_divergence"]["node"] == "culprit"
+    small = onnx.load(on_cuda.folder / "small" / "model.onnx")
+    assert [node.op_type for node in small.graph.node] == [op]
+    on_cuda.succeeds("verify", "small")
+    failing_json(faulty, "verify", "small")

@@ -11,12 +11,6 @@ ValueId Builder::input(size_t index) const {
   return source_.inputs[index];
 }
 
-Attributes Builder::only(std::initializer_list<std::string_view> keys) const {
-  Attributes kept = source_.attributes;
-  std::erase_if(kept, [&](const auto& item) { return std::ranges::count(keys, item.first) == 0; });
-  return kept;
-}
-
 bool Builder::is_channels_last() const { return source_.choice<bool>("order", {"NCHW", "NHWC"}); }
 
 ValueId Builder::add(std::string op, std::vector<ValueId> inputs, Attributes attributes) {

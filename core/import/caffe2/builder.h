@@ -8,8 +8,6 @@
 
 namespace tare::internal::caffe2 {
 
-using Attributes = decltype(Node::attributes);
-
 class Builder {
  public:
   Builder(const Node& source, Model& model, Graph& graph)
@@ -29,8 +27,6 @@ class Builder {
   }
   int64_t integer(std::string_view key, int64_t fallback = 0) const { return get(key, fallback); }
   bool has(std::string_view key) const { return source_.attributes.contains(key); }
-  /// Those of them that the operator has.
-  Attributes only(std::initializer_list<std::string_view> keys) const;
   bool is_channels_last() const;
 
   /// A helper, named after the operator and its own kind.

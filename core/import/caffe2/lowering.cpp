@@ -66,7 +66,8 @@ void lower_fully_connected(Builder& builder) {
 void lower_batch_norm(Builder& builder) {
   TARE_CHECK_SUPPORTED(builder.integer("is_test") != 0, "it is in training mode");
   builder.input(4);
-  builder.add_on_images("BatchNormalization", builder.source().inputs, builder.only({"epsilon"}));
+  builder.add_on_images("BatchNormalization", builder.source().inputs,
+                        builder.source().only({"epsilon"}));
 }
 
 /// As a batch norm, which works at any rank and folds into a convolution.
@@ -127,7 +128,9 @@ void lower_resize(Builder& builder) {
 /// With all of the operator's inputs and outputs.
 void keep(Builder& builder, std::initializer_list<std::string_view> arguments) {
   TARE_CHECK_SUPPORTED(builder.integer("rotated") == 0, "rotated boxes are not supported");
-  builder.add_main(in_domain(builder.source().op), builder.source().inputs, builder.only(arguments))
+  builder
+      .add_main(in_domain(builder.source().op), builder.source().inputs,
+                builder.source().only(arguments))
       .outputs = builder.source().outputs;
 }
 
@@ -144,17 +147,17 @@ void lower_collect_and_distribute(Builder& builder) {
   const bool collects = source.op != "DistributeFpnProposals";
   ValueId regions = builder.input(0);
   if (collects) {
-    Node& collect =
-        builder.add_main(in_domain("CollectRpnProposals"), source.inputs,
-                         builder.only({"rpn_min_level", "rpn_max_level", "rpn_post_nms_topN"}));
+    Node& collect = builder.add_main(
+        in_domain("CollectRpnProposals"), source.inputs,
+        builder.source().only({"rpn_min_level", "rpn_max_level", "rpn_post_nms_topN"}));
     regions = collect.outputs[0] =
         source.has_output(0) ? source.outputs[0] : builder.new_value("rois");
   }
   if (source.op != "CollectRpnProposals") {
     builder
         .add_main(in_domain("DistributeFpnProposals"), {regions},
-                  builder.only({"roi_canonical_level", "roi_canonical_scale", "roi_min_level",
-                                "roi_max_level", "legacy_plus_one"}))
+                  builder.source().only({"roi_canonical_level", "roi_canonical_scale",
+                                         "roi_min_level", "roi_max_level", "legacy_plus_one"}))
         .outputs.assign(source.outputs.begin() + (collects ? 1 : 0), source.outputs.end());
   }
 }
@@ -205,9 +208,11 @@ const std::map<std::string_view, void (*)(Builder&)>& lowerings() {
       {"Div", lower_binary},
       {"Dropout", lower_dropout},
       {"FC", lower_fully_connected},
-      {"Flatten", [](Builder& b) { b.add_main("Flatten", {b.input(0)}, b.only({"axis"})); }},
+      {"Flatten",
+       [](Builder& b) { b.add_main("Flatten", {b.input(0)}, b.source().only({"axis"})); }},
       {"GenerateProposals", lower_proposals},
-      {"LeakyRelu", [](Builder& b) { b.add_main("LeakyRelu", {b.input(0)}, b.only({"alpha"})); }},
+      {"LeakyRelu",
+       [](Builder& b) { b.add_main("LeakyRelu", {b.input(0)}, b.source().only({"alpha"})); }},
       {"MaxPool", lower_pool},
       {"Mul", lower_binary},
       {"NCHW2NHWC", [](Builder& b) { transpose(b, {0, 2, 3, 1}); }},

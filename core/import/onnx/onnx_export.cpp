@@ -48,6 +48,9 @@ void fill(tare_onnx::Attribute& proto, const Attribute& attribute, const TensorF
   } else if (const auto* numbers = std::get_if<Floats>(&attribute)) {
     proto.set_type(attribute_type::numbers);
     proto.mutable_floats()->Add(numbers->begin(), numbers->end());
+  } else if (const auto* texts = std::get_if<Strings>(&attribute)) {
+    proto.set_type(attribute_type::texts);
+    proto.mutable_strings()->Add(texts->begin(), texts->end());
   } else {
     proto.set_type(attribute_type::tensor);
     fill(*proto.mutable_t(), {"", std::get<ConstantPointer>(attribute)->load(memory)});

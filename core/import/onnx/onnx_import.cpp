@@ -1,10 +1,12 @@
 #include "core/import/onnx/onnx_import.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
 #include "core/import/caffe2/lowering.h"
 #include "core/import/list_constant.h"
+#include "core/import/onnx/onnx_functions.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/onnx/onnx_tensors.h"
 #include "core/tensor/views.h"
@@ -15,7 +17,23 @@ namespace {
 /// Before this version every initializer had to be listed as an input, so the list means nothing.
 constexpr int64_t first_version_with_defaults = 4;
 
-std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
+/// Later on, Resize aligns corners by a fractional length, which PyTorch's exporters never mean.
+constexpr int64_t last_opset_with_whole_lengths = 18;
+
+using Opsets = std::unordered_map<std::string, int64_t>;
+
+/// `inherited` fills in the domains that the list leaves out.
+Opsets read_opsets(const google::protobuf::RepeatedPtrField<tare_onnx::OperatorSet>& sets,
+                   Opsets inherited) {
+  for (const tare_onnx::OperatorSet& set : sets) {
+    inherited[domain_of(set.domain())] = set.version();
+  }
+  TARE_CHECK_SUPPORTED(inherited[""] <= newest_opset,
+                       "the model uses opset {}, and tare knows those up to {}; export it with "
+                       "an older one",
+                       inherited[""], newest_opset);
+  return inherited;
+}
 
 /// The value of a Constant node.
 ConstantPointer constant_in(const Node& node) {
@@ -67,26 +85,20 @@ Port read_port(const tare_onnx::ValueInfo& info) {
 class Importer {
  public:
   explicit Importer(const std::shared_ptr<const File>& file)
-      : proto_(read_model_outline(*file)), tensors_(file) {}
+      : proto_(read_model_outline(*file)), tensors_(file), functions_(proto_) {}
 
   Model run() && {
     TARE_CHECK_MODEL(proto_.has_graph() && !proto_.opset_import().empty(),
                      "expected an ONNX model, but it has no {}",
                      proto_.has_graph() ? "opset" : "graph");
-    for (const tare_onnx::OperatorSet& set : proto_.opset_import()) {
-      opsets_[domain_of(set.domain())] = set.version();
-    }
-    model_.opset = opsets_[""];
-    TARE_CHECK_SUPPORTED(model_.opset <= newest_opset,
-                         "the model uses opset {}, and tare knows those up to {}; export it with "
-                         "an older one",
-                         model_.opset, newest_opset);
+    context_.opsets = read_opsets(proto_.opset_import(), {});
+    model_.opset = context_.opsets[""];
     model_.producer = proto_.producer_name() + " " + proto_.producer_version();
     for (const tare_onnx::Pair& entry : proto_.metadata_props()) {
       model_.metadata[entry.key()] = entry.value();
     }
     model_.graph = read_graph(proto_.graph());
-    if (opsets_.contains(std::string(caffe2::domain))) {
+    if (context_.opsets.contains(std::string(caffe2::domain))) {
       free_picture_sizes();
     }
     return std::move(model_);
@@ -100,6 +112,17 @@ class Importer {
  private:
   using Scope = std::unordered_map<std::string, ValueId>;
 
+  /// What the names in a node refer to. Each call of a function has its own.
+  struct Context {
+    Opsets opsets;
+    std::vector<Scope> scopes;
+    /// The caller's name, for the front of those of nodes and values.
+    std::string prefix;
+    Attributes arguments;
+
+    bool is_outermost() const { return scopes.size() == 1 && prefix.empty(); }
+  };
+
   /// detectron2 declares the size that it traced, which Caffe2 never held anyone to.
   void free_picture_sizes() {
     for (Port& port : model_.inputs) {
@@ -110,16 +133,20 @@ class Importer {
     }
   }
 
+  void bind(const std::string& name, ValueId id) {
+    TARE_CHECK_MODEL(context_.scopes.back().emplace(name, id).second,
+                     "the value '{}' is defined twice", name);
+  }
+
   ValueId define(Value value) {
-    const std::string name = value.name;
+    const std::string name = std::exchange(value.name, context_.prefix + value.name);
     const ValueId id = model_.add_value(std::move(value));
-    TARE_CHECK_MODEL(scopes_.back().emplace(name, id).second, "the value '{}' is defined twice",
-                     name);
+    bind(name, id);
     return id;
   }
 
   ValueId look_up(const std::string& name) const {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
       if (const auto found = scope->find(name); found != scope->end()) {
         return found->second;
       }
@@ -133,7 +160,7 @@ class Importer {
   Graph read_graph(const tare_onnx::Graph& proto) {
     TARE_CHECK_SUPPORTED(proto.sparse_initializer().empty(),
                          "sparse initializers are not supported");
-    scopes_.emplace_back();
+    context_.scopes.emplace_back();
     Graph graph;
     for (const tare_onnx::Tensor& tensor : proto.initializer()) {
       ConstantPointer constant = tensors_.constant(tensor);
@@ -149,15 +176,15 @@ class Importer {
     for (const tare_onnx::ValueInfo& output : proto.output()) {
       read_output(read_port(output), graph);
     }
-    scopes_.pop_back();
+    context_.scopes.pop_back();
     return graph;
   }
 
   void read_input(Port port, Graph& graph) {
-    const bool outermost = scopes_.size() == 1;
-    const auto known = scopes_.back().find(port.name);
+    const bool outermost = context_.is_outermost();
+    const auto known = context_.scopes.back().find(port.name);
     ConstantPointer fallback;
-    if (known != scopes_.back().end() && model_.constant(known->second)) {
+    if (known != context_.scopes.back().end() && model_.constant(known->second)) {
       if (!outermost || proto_.ir_version() < first_version_with_defaults) {
         return;
       }
@@ -178,6 +205,8 @@ class Importer {
   void read_output(Port port, Graph& graph) {
     try {
       graph.outputs.push_back(look_up(port.name));
+      TARE_CHECK_MODEL(graph.outputs.back() != no_value,
+                       "'{}' is an input that the call of a function leaves out", port.name);
     } catch (...) {
       rethrow_within("an output of the graph");
     }
@@ -185,7 +214,7 @@ class Importer {
     for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>())) {
       declared.push_back(dimension.size.value_or(0));
     }
-    if (scopes_.size() == 1) {
+    if (context_.is_outermost()) {
       model_.outputs.push_back(std::move(port));
     }
   }
@@ -194,8 +223,9 @@ class Importer {
     const std::string domain = domain_of(proto.domain());
     Node node;
     node.name = proto.name().empty() && !proto.output().empty() ? proto.output(0) : proto.name();
+    node.name.insert(0, context_.prefix);
     node.op = domain.empty() ? proto.op_type() : domain + "." + proto.op_type();
-    node.opset = opsets_[domain];
+    node.opset = context_.opsets[domain];
     try {
       TARE_CHECK_MODEL(!proto.op_type().empty(), "it names no operator");
       TARE_CHECK_MODEL(!node.op.starts_with("tare."), "the domain 'tare' is reserved");
@@ -205,6 +235,10 @@ class Importer {
       for (const tare_onnx::Attribute& attribute : proto.attribute()) {
         read_attribute(attribute, node);
       }
+      if (const tare_onnx::Function* function = functions_.called_by(proto)) {
+        inline_call(*function, proto, node, graph);
+        return;
+      }
       for (const std::string& name : proto.output()) {
         node.outputs.push_back(name.empty() ? no_value : define({.name = name}));
       }
@@ -213,6 +247,9 @@ class Importer {
         model_.values[node.outputs[0]].constant = constant;
         model_.values[node.outputs[0]].type = constant->type;
         return;
+      }
+      if (node.op == "Resize" && proto_.producer_name() == "pytorch") {
+        node.opset = std::min(node.opset, last_opset_with_whole_lengths);
       }
       if (domain == caffe2::domain) {
         node.op = proto.op_type();
@@ -225,7 +262,62 @@ class Importer {
     graph.nodes.push_back(std::move(node));
   }
 
+  /// `call` has its inputs and attributes.
+  void inline_call(const tare_onnx::Function& function, const tare_onnx::Node& proto, Node& call,
+                   Graph& graph) {
+    TARE_CHECK_MODEL(proto.input_size() <= function.input_size() &&
+                         proto.output_size() <= function.output_size(),
+                     "the function has {} inputs and {} outputs, but the call has {} and {}",
+                     function.input_size(), function.output_size(), proto.input_size(),
+                     proto.output_size());
+    const auto& defaults = function.attribute_proto();
+    TARE_CHECK_SUPPORTED(
+        call.bodies.empty() &&
+            std::ranges::count(defaults, attribute_type::graph, &tare_onnx::Attribute::type) == 0,
+        "a graph as a function's attribute is not supported");
+    for (const tare_onnx::Attribute& fallback : defaults) {
+      if (!call.attributes.contains(fallback.name())) {
+        read_attribute(fallback, call);
+      }
+    }
+
+    Context callers =
+        std::exchange(context_, {read_opsets(function.opset_import(), context_.opsets),
+                                 {Scope()},
+                                 call.name + "/",
+                                 call.attributes});
+    for (int index = 0; index < function.input_size(); ++index) {
+      bind(function.input(index), call.input(index));
+    }
+    const auto first_of_its_own = static_cast<ValueId>(model_.values.size());
+    for (const tare_onnx::Node& node : function.node()) {
+      read_node(node, graph);
+    }
+    for (int index = 0; index < proto.output_size(); ++index) {
+      call.outputs.push_back(proto.output(index).empty() ? no_value
+                                                         : look_up(function.output(index)));
+    }
+    context_ = std::move(callers);
+
+    for (int index = 0; index < proto.output_size(); ++index) {
+      if (!proto.output(index).empty()) {
+        bind(proto.output(index), call.outputs[index]);
+      }
+      if (call.outputs[index] >= first_of_its_own) {
+        model_.values[call.outputs[index]].name = context_.prefix + proto.output(index);
+      }
+    }
+  }
+
   void read_attribute(const tare_onnx::Attribute& proto, Node& node) {
+    if (!proto.ref_attr_name().empty()) {
+      // Where the caller gives none, the operator's own default holds.
+      if (const auto given = context_.arguments.find(proto.ref_attr_name());
+          given != context_.arguments.end()) {
+        node.attributes.emplace(proto.name(), given->second);
+      }
+      return;
+    }
     Attribute value;
     switch (proto.type()) {
       case attribute_type::number:
@@ -246,6 +338,9 @@ class Importer {
       case attribute_type::integers:
         value = Integers(proto.ints().begin(), proto.ints().end());
         break;
+      case attribute_type::texts:
+        value = Strings(proto.strings().begin(), proto.strings().end());
+        break;
       case attribute_type::graph:
         node.bodies.push_back(read_graph(proto.g()));
         node.bodies.back().role = proto.name();
@@ -260,8 +355,8 @@ class Importer {
 
   tare_onnx::Model proto_;
   OnnxTensors tensors_;
-  std::unordered_map<std::string, int64_t> opsets_;
-  std::vector<Scope> scopes_;
+  OnnxFunctions functions_;
+  Context context_;
   Model model_;
 };
 

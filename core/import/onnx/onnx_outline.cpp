@@ -18,7 +18,7 @@ using Wire = google::protobuf::internal::WireFormatLite;
 /// Each level of If or Loop takes three, and Protobuf's own parser stops at 100.
 constexpr int deepest_message = 92;
 
-enum class Message : uint8_t { model, graph, node, attribute, tensor };
+enum class Message : uint8_t { model, function, graph, node, attribute, tensor };
 
 /// The message in `field` of `parent`, if a tensor can lie within it.
 std::optional<Message> child_of(Message parent, int field) {
@@ -29,6 +29,10 @@ std::optional<Message> child_of(Message parent, int field) {
   };
   for (const Link link : {
            Link{Message::model, tare_onnx::Model::kGraphFieldNumber, Message::graph},
+           Link{Message::model, tare_onnx::Model::kFunctionsFieldNumber, Message::function},
+           Link{Message::function, tare_onnx::Function::kNodeFieldNumber, Message::node},
+           Link{Message::function, tare_onnx::Function::kAttributeProtoFieldNumber,
+                Message::attribute},
            Link{Message::graph, tare_onnx::Graph::kNodeFieldNumber, Message::node},
            Link{Message::graph, tare_onnx::Graph::kInitializerFieldNumber, Message::tensor},
            Link{Message::node, tare_onnx::Node::kAttributeFieldNumber, Message::attribute},

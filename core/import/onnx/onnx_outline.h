@@ -23,7 +23,7 @@ inline constexpr int uint64_data = 11;
 
 /// The numbers of AttributeProto.type.
 namespace attribute_type {
-enum Number : uint8_t { number = 1, integer, text, tensor, graph, numbers, integers };
+enum Number : uint8_t { number = 1, integer, text, tensor, graph, numbers, integers, texts };
 }  // namespace attribute_type
 
 tare_onnx::Model read_model_outline(const File& file);

@@ -1,0 +1,12 @@
+// Registers operators and kernels that are written in C.
+#pragma once
+
+#include "tare/c_op.h"
+#include "tare/registration.h"
+
+namespace tare::internal {
+
+Registration register_c_operator(const tare_operator& table);
+Registration register_c_kernel(const tare_kernel& table);
+
+}  // namespace tare::internal

@@ -1,0 +1,71 @@
+#include "core/passes/widen.h"
+
+#include <algorithm>
+
+#include "core/import/onnx/onnx_import.h"
+#include "core/op/engine.h"
+
+namespace tare::internal {
+namespace {
+
+Node cast_for(const Node& node, ValueId from, ValueId to, DataType type) {
+  Node cast{node.name, "Cast", newest_opset, {from}, {to}, {{"to", static_cast<int64_t>(type)}}};
+  cast.part_of = node.part_of.empty() ? node.op : node.part_of;
+  return cast;
+}
+
+}  // namespace
+
+bool Widener::is_half(ValueId id) const {
+  return id != no_value && (model_.values[id].type == DataType::float16 ||
+                            model_.values[id].type == DataType::bfloat16);
+}
+
+ValueId Widener::add_twin(ValueId id, std::string_view role) {
+  return model_.add_value({.name = fmt::format("{}:{}", model_.values[id].name, role)});
+}
+
+bool Widener::is_needed_for(const Node& node, const Schema& schema) const {
+  if (schema.is_view || schema.keeps_halves || schema.is_external ||
+      std::ranges::none_of(node.inputs, [&](ValueId id) { return is_half(id); })) {
+    return false;
+  }
+  const auto moves_any_type = [&](const auto& engine) {
+    return !engine->is_external && engine->types.empty() &&
+           !(engine->refusal && engine->refusal({model_, node}));
+  };
+  return schema.expansion != nullptr ||
+         std::ranges::none_of(engines_for(node.op, DeviceKind::cpu), moves_any_type);
+}
+
+std::vector<Node> Widener::widen(const Node& node) {
+  // A comparison sees rounded values, since its other side may have been stored in 16 bits.
+  const bool compares =
+      node.has_output(0) && model_.values[node.outputs[0]].type == DataType::boolean;
+  std::vector<Node> nodes;
+  Node wide = node;
+  for (ValueId& input : wide.inputs) {
+    if (unrounded_.contains(input) && !compares) {
+      input = unrounded_[input];
+    } else if (is_half(input)) {
+      if (!widened_.contains(input)) {
+        widened_[input] = add_twin(input, "float32");
+        nodes.push_back(cast_for(node, input, widened_[input], DataType::float32));
+      }
+      input = widened_[input];
+    }
+  }
+  std::vector<Node> roundings;
+  for (ValueId& output : wide.outputs) {
+    if (is_half(output)) {
+      const ValueId result = unrounded_[output] = add_twin(output, "unrounded");
+      roundings.push_back(cast_for(node, result, output, model_.values[output].type));
+      output = result;
+    }
+  }
+  nodes.push_back(std::move(wide));
+  nodes.insert(nodes.end(), roundings.begin(), roundings.end());
+  return nodes;
+}
+
+}  // namespace tare::internal

@@ -1,0 +1,60 @@
+// An input as the right-hand matrix of a product, times a factor. It is packed once if it is
+// constant.
+#pragma once
+
+#include "core/base/check.h"
+#include "ops/cpu/packed_matrix.h"
+
+namespace tare::internal {
+
+class RightMatrix {
+ public:
+  RightMatrix(bool transposed, float factor, size_t input = 1)
+      : input_(input), transposed_(transposed), factor_(factor) {}
+
+  void prepare(Preparation& preparation) {
+    const Constant* matrix = preparation.constant(input_);
+    if (matrix == nullptr || matrix->shape.rank() != 2) {
+      return;
+    }
+    const int64_t depth = matrix->shape[transposed_ ? 1 : 0];
+    const int64_t columns = matrix->shape[transposed_ ? 0 : 1];
+    packed_ = preparation.pack(
+        input_, fmt::format("panels, transposed {}, times {}", transposed_, factor_),
+        PackedLayout(depth, columns).size(), [&](const Tensor& raw, float* packed) {
+          pack(elements<float>(raw), depth, columns, packed, preparation.threads());
+        });
+  }
+
+  uint64_t scratch_bytes(int64_t depth, int64_t columns) const {
+    return is_present(packed_) ? 0 : scratch_for<float>(PackedLayout(depth, columns).size());
+  }
+
+  const float* packed(KernelContext& context, int64_t depth, int64_t columns) const {
+    if (is_present(packed_)) {
+      return elements<float>(packed_);
+    }
+    auto* fresh = context.scratch<float>(PackedLayout(depth, columns).size());
+    pack(elements<float>(context.input(input_)), depth, columns, fresh, context.threads());
+    return fresh;
+  }
+
+ private:
+  void pack(const float* raw, int64_t depth, int64_t columns, float* packed,
+            ThreadPool& threads) const {
+    const PackedLayout layout(depth, columns);
+    layout.pack(transposed_ ? MatrixView{raw, 1, depth} : MatrixView{raw, columns, 1}, packed,
+                threads);
+    if (factor_ != 1) {
+      std::transform(packed, packed + layout.size(), packed,
+                     [this](float x) { return x * factor_; });
+    }
+  }
+
+  size_t input_;
+  bool transposed_;
+  float factor_;
+  Tensor packed_;
+};
+
+}  // namespace tare::internal

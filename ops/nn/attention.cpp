@@ -1,0 +1,230 @@
+// Attention and RotaryEmbedding, as expansions. They take [batch, heads, tokens, size] or
+// [batch, tokens, heads x size], and work on the first.
+#include <cmath>
+#include <limits>
+
+#include "core/base/arithmetic.h"
+#include "core/op/expander.h"
+#include "core/tensor/axes.h"
+
+namespace tare::internal {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Either form as [batch, heads or 1, tokens, 1 or heads, size], so one Transpose serves both.
+Shape heads_apart_shape(const Node& node, Inputs inputs) {
+  const Shape& x = inputs[0].shape();
+  const int64_t heads = node.required("heads");
+  if (x.rank() == 4 && (heads == 0 || heads == x[1])) {
+    return {x[0], x[1], x[2], 1, x[3]};
+  }
+  TARE_CHECK(x.rank() == 3 && heads > 0 && x[2] % heads == 0,
+             "an input of shape {} does not fall into {} heads", x.to_string(), heads);
+  return {x[0], 1, x[1], heads, x[2] / heads};
+}
+
+Shape heads_first_shape(const Node& /*node*/, Inputs inputs) {
+  const Shape& x = inputs[0].shape();
+  return {x[0], x[1] * x[2], x[3], x[4]};
+}
+
+/// The way back, to the form that the second input has.
+Shape heads_like_shape(const Node& /*node*/, Inputs inputs) {
+  const Shape& x = inputs[0].shape();
+  const bool is_flat = inputs[1].shape().rank() == 3;
+  if (x.rank() == 4) {
+    return {x[0], is_flat ? 1 : x[1], is_flat ? x[1] : 1, x[2], x[3]};
+  }
+  return is_flat ? Shape{x[0], x[2], checked_multiply(x[3], x[4])} : Shape{x[0], x[1], x[2], x[4]};
+}
+
+ValueId swap_heads_and_tokens(Expander& e, ValueId x) {
+  return e.add("Transpose", {x}, {{"perm", Integers{0, 1, 3, 2, 4}}});
+}
+
+ValueId split_heads(Expander& e, size_t input, std::string_view count) {
+  const ValueId apart = e.add("tare.HeadsApart", {e.input(input)},
+                              {{"heads", e.node().attribute<int64_t>(count, 0)}});
+  return e.add("tare.HeadsFirst", {swap_heads_and_tokens(e, apart)});
+}
+
+/// In the form of the node's first input.
+ValueId join_heads(Expander& e, ValueId x) {
+  const ValueId apart = e.add("tare.HeadsLike", {x, e.input(0)});
+  return e.add("tare.HeadsLike", {swap_heads_and_tokens(e, apart), e.input(0)});
+}
+
+/// As many heads as the second input has. Heads that share keys lie next to each other, so they can
+/// be one head with more tokens, and the keys need no copies.
+Shape regrouped_shape(const Node& /*node*/, Inputs inputs) {
+  const Shape& x = inputs[0].shape();
+  const Shape& like = inputs[1].shape();
+  TARE_CHECK(x[0] == like[0] && x[1] > 0 && like[1] > 0 && x[1] * x[2] % like[1] == 0 &&
+                 std::max(x[1], like[1]) % std::min(x[1], like[1]) == 0,
+             "the batches or heads of {} and {} do not fit", x.to_string(), like.to_string());
+  return {x[0], like[1], x[1] * x[2] / like[1], x[3]};
+}
+
+ValueId product_by_head(Expander& e, ValueId left, ValueId right) {
+  const ValueId heads = e.size_along(right, 1);
+  const ValueId checked = e.require(left, e.add("LessOrEqual", {heads, e.size_along(left, 1)}),
+                                    "the keys or values have more heads than the queries");
+  const ValueId product = e.add("MatMul", {e.add("tare.Regrouped", {checked, right}), right});
+  return e.add("tare.Regrouped", {product, left});
+}
+
+ValueId masked(Expander& e, ValueId scores, ValueId takes_part) {
+  return e.add("Where", {takes_part, scores, e.scalar(-infinity)});
+}
+
+ValueId with_given_mask(Expander& e, ValueId scores) {
+  const ValueId mask = e.input(3);
+  ValueId bias = e.type_of_input(3) == DataType::boolean ? masked(e, e.scalar(0), mask)
+                                                         : e.cast(mask, e.type_of_input(0));
+  if (e.node().opset >= 24) {
+    const ValueId lacking =
+        e.add("Relu", {e.add("Sub", {e.add("Shape", {scores}, {{"start", -1}}),
+                                     e.add("Shape", {mask}, {{"start", -1}})})});
+    const ValueId pads = e.add("Concat", {e.integers({0}), lacking}, {{"axis", 0}});
+    bias = e.add("Pad", {bias, pads, e.scalar(-infinity), e.integers({-1})});
+  }
+  return e.shaped_like(e.add("Add", {scores, bias}), scores);
+}
+
+ValueId with_masks(Expander& e, ValueId scores) {
+  const ValueId keys = e.size_along(scores, 3);
+  if (e.has(3)) {
+    scores = with_given_mask(e, scores);
+  }
+  if (e.node().flag("is_causal")) {
+    const ValueId past = e.has(4) ? e.size_along(e.input(4), 2) : e.integer(0);
+    const ValueId queries = e.along_axis(e.count_to(e.size_along(scores, 2)), scores, 2);
+    scores =
+        masked(e, scores, e.add("LessOrEqual", {e.count_to(keys), e.add("Add", {queries, past})}));
+  }
+  if (e.has(6)) {
+    const ValueId lengths = e.along_axis(e.cast(e.input(6), DataType::int64), scores, 0);
+    scores = masked(e, scores, e.add("Less", {e.count_to(keys), lengths}));
+  }
+  return scores;
+}
+
+void expand_attention(Expander& e) {
+  const Node& node = e.node();
+  TARE_CHECK_MODEL(e.has(4) == e.has(5), "it has only one of past_key and past_value");
+  const auto mode = node.attribute<int64_t>("qk_matmul_output_mode", 0);
+  TARE_CHECK_MODEL(mode >= 0 && mode <= 3, "qk_matmul_output_mode is {}; expected 0 to 3", mode);
+  const auto with_past = [&](size_t input, size_t past) {
+    const ValueId fresh = split_heads(e, input, "kv_num_heads");
+    return e.has(past) ? e.add("Concat", {e.input(past), fresh}, {{"axis", 2}}) : fresh;
+  };
+  const ValueId queries = split_heads(e, 0, "q_num_heads");
+  const ValueId keys = with_past(1, 4);
+  const ValueId values = with_past(2, 5);
+
+  const auto* given_scale = node.find<float>("scale");
+  const ValueId scale =
+      given_scale != nullptr
+          ? e.scalar(*given_scale)
+          : e.add("Pow", {e.cast(e.size_along(queries, 3), e.type_of_input(0)), e.scalar(-0.5)});
+  const ValueId product =
+      product_by_head(e, e.add("Mul", {queries, scale}),
+                      e.add("Transpose", {keys}, {{"perm", Integers{0, 1, 3, 2}}}));
+  ValueId capped = product;
+  if (const float softcap = node.attribute("softcap", 0.0F); softcap > 0) {
+    const ValueId cap = e.scalar(softcap);
+    capped = e.add("Mul", {e.add("Tanh", {e.add("Div", {product, cap})}), cap});
+  }
+  const ValueId biased = with_masks(e, capped);
+  const bool is_precise =
+      node.attribute<int64_t>("softmax_precision", 0) == static_cast<int64_t>(DataType::float64);
+  const ValueId weights =
+      is_precise ? e.cast(e.add("Softmax", {e.cast(biased, DataType::float64)}), e.type_of_input(0))
+                 : e.add("Softmax", {biased});
+
+  e.give(0, join_heads(e, product_by_head(e, weights, values)));
+  e.give(1, keys);
+  e.give(2, values);
+  e.give(3, std::array{product, capped, biased, weights}[mode]);
+}
+
+/// Sines or cosines as [batch, 1, tokens, pairs], for `half` of the rotated part.
+Shape angles_shape(const Node& /*node*/, Inputs inputs) {
+  const Shape& angles = inputs[0].shape();
+  const Shape& half = inputs[1].shape();
+  TARE_CHECK(angles.rank() == 3 && (angles[0] == half[0] || angles[0] == 1) &&
+                 angles[1] == half[2] && angles[2] == half[3],
+             "expected sines and cosines of shape [{}, {}, {}], but got {}", half[0], half[2],
+             half[3], angles.to_string());
+  return {angles[0], 1, angles[1], angles[2]};
+}
+
+void expand_rotary_embedding(Expander& e) {
+  const bool interleaved = e.node().flag("interleaved");
+  const auto rotated = e.node().attribute<int64_t>("rotary_embedding_dim", 0);
+  TARE_CHECK_MODEL(rotated >= 0 && rotated % 2 == 0,
+                   "rotary_embedding_dim is {}; expected an even size", rotated);
+  const ValueId x = split_heads(e, 0, "num_heads");
+  const ValueId size = e.add("Shape", {x}, {{"start", -1}});
+  const ValueId end = rotated > 0 ? e.integers({rotated}) : size;
+  const ValueId middle = e.add("Div", {end, e.integer(2)});
+  const auto slice = [&](ValueId from, ValueId to, int64_t step) {
+    return e.add("Slice", {x, from, to, e.integers({-1}), e.integers({step})});
+  };
+  const ValueId first =
+      interleaved ? slice(e.integers({0}), end, 2) : slice(e.integers({0}), middle, 1);
+  const ValueId second = interleaved ? slice(e.integers({1}), end, 2) : slice(middle, end, 1);
+  const auto angles = [&](size_t input, ValueId half) {
+    const ValueId chosen =
+        e.has(3) ? e.add("Gather", {e.input(input), e.input(3)}) : e.input(input);
+    return e.add("tare.Angles", {chosen, half});
+  };
+  const ValueId cosines = angles(1, first);
+  const ValueId sines = angles(2, second);
+  std::vector parts{e.add("Sub", {e.add("Mul", {cosines, first}), e.add("Mul", {sines, second})}),
+                    e.add("Add", {e.add("Mul", {sines, first}), e.add("Mul", {cosines, second})})};
+  if (interleaved) {
+    for (ValueId& part : parts) {
+      part = e.add("Unsqueeze", {part, e.integers({-1})});
+    }
+    parts = {e.add("Reshape", {e.add("Concat", parts, {{"axis", -1}}), e.integers({0, 0, 0, -1})})};
+  }
+  parts.push_back(slice(end, size, 1));
+  e.give(0, join_heads(e, e.add("Concat", parts, {{"axis", -1}})));
+}
+
+TARE_SCHEMA = helper_view("tare.HeadsApart", heads_apart_shape).attributes<int64_t>({"heads"});
+TARE_SCHEMA = helper_view("tare.HeadsFirst", heads_first_shape);
+TARE_SCHEMA = helper_view("tare.HeadsLike", heads_like_shape).input("like", only_for_its_shape);
+TARE_SCHEMA = helper_view("tare.Regrouped", regrouped_shape).input("like", only_for_its_shape);
+TARE_SCHEMA = helper_view("tare.Angles", angles_shape).input("half", only_for_its_shape);
+
+SchemaBuilder attention() {
+  return SchemaBuilder("Attention")
+      .input("Q")
+      .input("K")
+      .input("V")
+      .input("attn_mask", is::any_type | is::optional)
+      .input("past_key", is::optional)
+      .input("past_value", is::optional)
+      .outputs(std::vector(4, DataType::undefined))
+      .attributes<float>({"scale", "softcap"})
+      .attributes<int64_t>({"is_causal", "kv_num_heads", "q_num_heads", "qk_matmul_output_mode",
+                            "softmax_precision"})
+      .expands(expand_attention);
+}
+
+TARE_SCHEMA = attention().since(23);
+TARE_SCHEMA = attention().since(24).input("nonpad_kv_seqlen", is::index | is::optional);
+TARE_OP(RotaryEmbedding)
+    .since(23)
+    .input("X")
+    .input("cos_cache")
+    .input("sin_cache")
+    .input("position_ids", is::index | is::optional)
+    .attributes<int64_t>({"interleaved", "num_heads", "rotary_embedding_dim"})
+    .expands(expand_rotary_embedding);
+
+}  // namespace
+}  // namespace tare::internal
