@@ -10,13 +10,19 @@
 #include <utility>
 
 #include "core/base/check.h"
+#include "core/base/links.h"
 
 namespace tare::internal {
 
 // O_NONBLOCK keeps a named pipe from hanging the open; regular files ignore it.
 File::File(std::string path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  TARE_CHECK(descriptor_ >= 0, "cannot open {}: {}", path_, std::generic_category().message(errno));
+  if (descriptor_ < 0) {
+    const std::string cause = std::generic_category().message(errno);
+    const std::string target = follow_links(path_).back();
+    fail(ErrorCode::invalid_argument, "cannot open {}{}: {}", path_,
+         target == path_ ? "" : ", a link to " + target, cause);
+  }
   struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);

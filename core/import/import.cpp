@@ -1,5 +1,8 @@
 #include "core/import/import.h"
 
+#include <google/protobuf/wire_format_lite.h>
+#include <strings.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -9,40 +12,71 @@
 #include "core/base/file.h"
 #include "core/base/join.h"
 #include "core/import/caffe2/caffe2_import.h"
+#include "core/import/foreign_file.h"
+#include "core/import/onnx/external_data.h"
 #include "core/import/onnx/onnx_import.h"
+#include "core/import/wire_reader.h"
 
 namespace tare::internal {
 namespace {
 
 namespace fs = std::filesystem;
+using Wire = google::protobuf::internal::WireFormatLite;
 
-/// Names the usual things that people pass by mistake.
-void refuse_other_formats(const File& file) {
-  const std::string head = file.head(64);
-  TARE_CHECK_MODEL(!head.empty(), "the file is empty");
-  TARE_CHECK_MODEL(!head.starts_with("version https://git-lfs"),
-                   "this is a Git LFS pointer, not the model; run `git lfs pull`");
-  TARE_CHECK_MODEL(!head.starts_with("PK\3\4") && !head.starts_with("\x80\2"),
-                   "this is a zip archive or a PyTorch checkpoint, not an ONNX model; export it "
-                   "with torch.onnx.export");
-  // A NetDef whose name has 60 letters also starts with a line feed and '<'.
-  const size_t first = head.find_first_not_of(" \t\r\n");
-  TARE_CHECK_MODEL(first == std::string::npos || head[first] != '<' ||
-                       (first == 1 && head.find('>') == std::string::npos),
-                   "this is a web page, not an ONNX model; download the raw file");
+// What an ONNX model and a NetDef start with.
+constexpr uint32_t ir_version_tag = Wire::MakeTag(1, Wire::WIRETYPE_VARINT);
+constexpr uint32_t net_name_tag = Wire::MakeTag(1, Wire::WIRETYPE_LENGTH_DELIMITED);
+constexpr uint32_t net_operator_tag = Wire::MakeTag(2, Wire::WIRETYPE_LENGTH_DELIMITED);
+
+/// A download that stopped early leaves a field of the outermost message that passes the file's
+/// end. Other bytes can too, so the file must also start with one of `first_fields`.
+void refuse_cut_off(const File& file, std::initializer_list<uint32_t> first_fields) {
+  if (std::ranges::count(first_fields, static_cast<uint8_t>(file.head(1).front())) == 0) {
+    return;
+  }
+  WireReader reader(file, {0, file.size()});
+  while (const uint32_t tag = reader.next_tag()) {
+    if (Wire::GetTagWireType(tag) != Wire::WIRETYPE_LENGTH_DELIMITED) {
+      reader.skip_field(tag);
+      continue;
+    }
+    int length = 0;
+    reader.expect(reader.stream().ReadVarintSizeAsInt(&length));
+    const uint64_t end = reader.position() + length;
+    TARE_CHECK_MODEL(end <= file.size(),
+                     "the file is cut off: it has {} bytes of at least {}; download it again",
+                     file.size(), end);
+    reader.expect(reader.stream().Skip(length));
+  }
+}
+
+/// Only to choose which file's fault to report, when none in a folder is a model.
+bool is_named_as_model(const fs::path& path) {
+  constexpr std::array extensions{".onnx", ".pt", ".pth", ".safetensors"};
+  return !path.filename().string().starts_with('.') &&
+         std::ranges::any_of(extensions, [&](const char* extension) {
+           return strcasecmp(path.extension().c_str(), extension) == 0;
+         });
 }
 
 fs::path find_model_in(const fs::path& folder) {
   std::vector<fs::path> found;
+  std::vector<fs::path> suspects;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (entry.is_regular_file(error) && looks_like_onnx_model(File(entry.path()))) {
+    std::error_code ignored;
+    if (entry.is_regular_file(ignored) && looks_like_onnx_model(File(entry.path()))) {
       found.push_back(entry.path());
+    } else if (is_named_as_model(entry.path())) {
+      suspects.push_back(entry.path());
     }
   }
   TARE_CHECK(!error, "cannot list {}: {}", folder.string(), error.message());
-  if (found.empty() && fs::exists(folder / "model.onnx", error)) {
-    return folder / "model.onnx";  // Reading it says what is wrong with it.
+  if (found.empty() && !suspects.empty()) {
+    // Reading it says what is wrong with it.
+    return std::ranges::min(suspects, {}, [](const fs::path& path) {
+      return std::pair(path.extension() != ".onnx", path);
+    });
   }
   TARE_CHECK(!found.empty(), "the folder {} holds no ONNX model and no Caffe2 pair",
              folder.string());
@@ -89,7 +123,8 @@ std::optional<Caffe2Pair> find_caffe2_pair(const fs::path& path) {
 std::shared_ptr<const File> open_half(const fs::path& path) {
   const auto file = std::make_shared<const File>(path);
   try {
-    refuse_other_formats(*file);
+    refuse_foreign_file(*file, Wanted::model);
+    refuse_cut_off(*file, {net_name_tag, net_operator_tag});
   } catch (...) {
     rethrow_within(file->path());
   }
@@ -112,7 +147,7 @@ std::vector<ModelFile> files_of_model(const fs::path& path) {
   for (const std::string& location : external_files_of(file)) {
     const fs::path name = fs::path(location).lexically_normal();
     if (std::ranges::count(files, name, &ModelFile::name) == 0) {
-      files.push_back({files.front().path.parent_path() / name, name});
+      files.push_back({find_external_data(file->path(), location), name});
     }
   }
   return files;
@@ -124,7 +159,8 @@ Model import_model(const fs::path& path) {
   }
   const auto file = open_model(path);
   try {
-    refuse_other_formats(*file);
+    refuse_foreign_file(*file, Wanted::model);
+    refuse_cut_off(*file, {ir_version_tag});
     return import_onnx(file);
   } catch (...) {
     rethrow_within(file->path());

@@ -164,7 +164,7 @@ def test_a_missing_swapped_or_damaged_half_is_named(tare):
         (operators, weights, "swapped"),
         (weights, weights, "to be a predict net"),
         (operators, operators, "predict net too"),
-        (weights[:-40], operators, "init_net.pb: expected a Protobuf message"),
+        (weights[:-40], operators, "init_net.pb: the file is cut off"),
         (b"", operators, "init_net.pb: the file is empty"),
         (net([fill("w", X, shape=[1 << 40])]), operators, "fewer values are stored"),
     ]:

@@ -1,44 +1,11 @@
 """Reading ONNX files, whole and broken."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx import helper
 
-from support.command import SHAPES, assert_same
-from support.graphs import f32, i64, iota, model_of, parse, single_node
-
-
-def save_with_external_data(folder):
-    model, inputs = single_node("Split", iota(4), i64(1, 3), outputs=2)
-    folder.mkdir()
-    options = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
-    onnx.save(model, folder / "model.onnx", **options)
-    np.save(folder / "x.npy", inputs["x0"])
-    return folder / "model.onnx", folder / "x.npy"
-
-
-def test_external_data_is_found_beside_the_model(tare, tmp_path):
-    files = save_with_external_data(tmp_path / "elsewhere")
-    assert_same(tare.outputs(*files), [f32(0), f32(1, 2, 3)])
-
-
-def test_missing_or_short_external_data_is_named(tare, tmp_path):
-    files = save_with_external_data(tmp_path / "elsewhere")
-    data = tmp_path / "elsewhere" / "weights.bin"
-    data.write_bytes(data.read_bytes()[:-1])
-    assert "pass the end of" in tare.fails("run", *files)
-    data.unlink()
-    assert "weights.bin is missing" in tare.fails("run", *files)
-
-
-def test_external_data_stays_inside_the_models_folder(tare, tmp_path):
-    path, array = save_with_external_data(tmp_path / "elsewhere")
-    (path.parent / "weights.bin").rename(tmp_path / "weights.bin")
-    model = onnx.load(path, load_external_data=False)
-    model.graph.initializer[0].external_data[0].value = "../weights.bin"
-    path.write_bytes(model.SerializeToString())
-    assert "not inside the model's folder" in tare.fails("run", path, array)
+from support.command import assert_same
+from support.graphs import f32, iota, model_of, parse, single_node
 
 
 def test_an_initializer_that_is_an_input_can_be_overridden(tare):
@@ -58,25 +25,6 @@ def test_elements_may_be_stored_in_typed_fields(tare, dtype):
     model = model_of([helper.make_node("Identity", ["w"], ["y"])], {})
     model.graph.initializer.append(helper.make_tensor("w", kind, [3], values))
     assert_same(tare.compute(model, {}), [values])
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "the file is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"\n<!DOCTYPE html>", "web page"),
-        (b"PK\3\4 and so on", "PyTorch checkpoint"),
-        (b"plain text", "ONNX"),
-        ((SHAPES / "model.onnx").read_bytes()[:500_000], "cut"),
-    ],
-    ids=range(6),
-)
-def test_a_broken_model_is_named_with_the_cause(tare, tmp_path, content, message):
-    (tmp_path / "broken.onnx").write_bytes(content)
-    error = tare.fails("info", "broken.onnx")
-    assert "broken.onnx" in error
-    assert message in error
 
 
 @pytest.mark.parametrize(

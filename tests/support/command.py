@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -13,20 +14,30 @@ SHAPES = ROOT / "models" / "shapes"
 
 
 class Command:
-    def __init__(self, program, folder, flags=(), environment=None):
+    def __init__(self, program, folder, flags=(), environment=None, limits=None):
         self.program = program
         self.folder = folder
         self.flags = flags
         self.environment = environment or {}
+        self.limits = limits or {}
 
     def with_flags(self, *flags):
-        return Command(self.program, self.folder, flags, self.environment)
+        return Command(self.program, self.folder, flags, self.environment, self.limits)
+
+    def with_limit(self, kind, amount):
+        """Takes one of the `resource.RLIMIT_` constants."""
+        return Command(self.program, self.folder, self.flags, self.environment, {kind: amount})
+
+    def set_limits(self):
+        for kind, amount in self.limits.items():
+            resource.setrlimit(kind, (amount, amount))
 
     def __call__(self, *arguments):
         return subprocess.run(
             [self.program, *map(str, arguments), *self.flags],
             cwd=self.folder,
             env=os.environ | self.environment,
+            preexec_fn=self.set_limits if self.limits else None,
             capture_output=True,
             errors="replace",
             timeout=600,

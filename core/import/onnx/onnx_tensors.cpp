@@ -4,8 +4,9 @@
 
 #include <bit>
 #include <charconv>
-#include <filesystem>
 
+#include "core/import/foreign_file.h"
+#include "core/import/onnx/external_data.h"
 #include "core/import/onnx/onnx_import.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/wire_reader.h"
@@ -20,6 +21,9 @@ static_assert(std::endian::native == std::endian::little, "ONNX stores elements 
 
 constexpr int external_location = 1;
 
+/// Some exporters write a file for each weight, and a process may often open only 1,024.
+constexpr size_t most_kept_open = 64;
+
 /// C++ leaves a bool undefined unless its byte is 0 or 1.
 Tensor with_valid_booleans(Tensor tensor) {
   if (tensor.type() == DataType::boolean) {
@@ -30,19 +34,35 @@ Tensor with_valid_booleans(Tensor tensor) {
   return tensor;
 }
 
-void read_raw(Constant& constant, const std::shared_ptr<const File>& file, FileRange range) {
+/// Loading calls `open`, which gives the file that holds the range.
+template <typename Open>
+void read_raw(Constant& constant, Open open, FileRange range) {
   TARE_CHECK_MODEL(range.bytes == constant.byte_count(), "{} {} takes {} bytes, but {} are stored",
                    name_of(constant.type), constant.shape.to_string(), constant.byte_count(),
                    range.bytes);
-  TARE_CHECK_MODEL(range.offset <= file->size() && range.bytes <= file->size() - range.offset,
-                   "its {} bytes at offset {} pass the end of {}, which has {}", range.bytes,
-                   range.offset, file->path(), file->size());
-  constant.load = [file, range, type = constant.type,
+  constant.load = [open = std::move(open), range, type = constant.type,
                    shape = constant.shape](const TensorFactory& memory) {
     Tensor tensor = memory.make(type, shape);
-    file->read(range.offset, range.bytes, tensor.data());
+    open()->read(range.offset, range.bytes, tensor.data());
     return with_valid_booleans(tensor);
   };
+}
+
+void expect_within(const File& file, FileRange range) {
+  TARE_CHECK_MODEL(range.offset <= file.size() && range.bytes <= file.size() - range.offset,
+                   "its {} bytes at offset {} pass the end of {}, which has {}: that file is cut "
+                   "off, or belongs to another export",
+                   range.bytes, range.offset, file.path(), file.size());
+}
+
+std::shared_ptr<const File> open_weights(const std::string& path) {
+  const auto file = std::make_shared<const File>(path);
+  try {
+    refuse_foreign_file(*file, Wanted::weights);
+  } catch (...) {
+    rethrow_within(path);
+  }
+  return file;
 }
 
 int field_for(DataType type) {
@@ -65,6 +85,7 @@ int field_for(DataType type) {
 void decode_elements(WireReader& reader, Tensor& tensor) {
   const size_t size = size_of(tensor.type());
   const bool fixed_width = tensor.type() == DataType::float32 || tensor.type() == DataType::float64;
+  const Wire::WireType fixed = size == 4 ? Wire::WIRETYPE_FIXED32 : Wire::WIRETYPE_FIXED64;
   int64_t count = 0;
   const auto read_one = [&] {
     uint64_t bits = 0;
@@ -85,6 +106,7 @@ void decode_elements(WireReader& reader, Tensor& tensor) {
       }
       reader.stream().PopLimit(outer);
     } else {
+      reader.expect(Wire::GetTagWireType(tag) == (fixed_width ? fixed : Wire::WIRETYPE_VARINT));
       read_one();
     }
   }
@@ -123,7 +145,7 @@ ConstantPointer OnnxTensors::constant(const tare_onnx::Tensor& tensor) {
     if (tensor.data_location() == external_location) {
       read_from_external_file(tensor, constant);
     } else if (tensor.raw()) {
-      read_raw(constant, file_, range);
+      read_raw(constant, [file = file_] { return file; }, range);
     } else {
       read_typed(constant, file_, range);
     }
@@ -154,26 +176,16 @@ void OnnxTensors::read_from_external_file(const tare_onnx::Tensor& tensor, Const
       range.bytes = parse_count(entry);
     }
   }
-  read_raw(constant, open_beside_model(location), range);
-}
-
-// The path is checked as written, and links are then followed: in Hugging Face's cache the model
-// and its data are both links into another folder.
-std::shared_ptr<const File> OnnxTensors::open_beside_model(const std::string& location) {
-  namespace fs = std::filesystem;
-  std::shared_ptr<const File>& file = external_files_[location];
-  if (!file) {
-    const fs::path relative = fs::path(location).lexically_normal();
-    TARE_CHECK_MODEL(!relative.empty() && relative.is_relative() && *relative.begin() != "..",
-                     "its external data '{}' is not inside the model's folder", location);
-    const fs::path path = fs::path(file_->path()).parent_path() / relative;
-    std::error_code ignored;
-    TARE_CHECK(fs::exists(path, ignored),
-               "its external data {} is missing; copy that file along with the model",
-               path.string());
-    file = std::make_shared<const File>(path);
+  OpenFile& open = external_files_[location];
+  if (!open) {
+    const std::string path = find_external_data(file_->path(), location);
+    open = [path] { return open_weights(path); };
+    if (external_files_.size() <= most_kept_open) {
+      open = [file = open()] { return file; };
+    }
   }
-  return file;
+  read_raw(constant, open, range);
+  expect_within(*open(), range);
 }
 
 NamedTensor read_onnx_tensor(const std::shared_ptr<const File>& file, const TensorFactory& memory) {

@@ -1,6 +1,7 @@
 // Turns the outline of an ONNX tensor into a Constant that can read its elements.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -23,11 +24,12 @@ class OnnxTensors {
   std::vector<std::string> external_locations() const;
 
  private:
+  using OpenFile = std::function<std::shared_ptr<const File>()>;
+
   void read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant);
-  std::shared_ptr<const File> open_beside_model(const std::string& location);
 
   std::shared_ptr<const File> file_;
-  std::map<std::string, std::shared_ptr<const File>> external_files_;
+  std::map<std::string, OpenFile> external_files_;
 };
 
 }  // namespace tare::internal
