@@ -1,5 +1,6 @@
 #include "core/base/byte_size.h"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -20,7 +21,8 @@ std::optional<double> bytes_per_unit(std::string_view unit, uint64_t total) {
   }
   const size_t prefix = std::string_view("kmgt").find(unit.front());
   const std::string_view rest = unit.substr(1);
-  if (prefix == std::string_view::npos || !(rest.empty() || rest == "ib" || rest == "b")) {
+  if (prefix == std::string_view::npos ||
+      !(rest.empty() || rest == "i" || rest == "ib" || rest == "b")) {
     return std::nullopt;
   }
   return std::pow(rest == "b" ? 1000.0 : 1024.0, static_cast<double>(prefix + 1));
@@ -31,7 +33,8 @@ std::optional<double> bytes_per_unit(std::string_view unit, uint64_t total) {
 uint64_t parse_bytes(std::string_view text, uint64_t total) {
   double number = 0;
   const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  const char* start = text.data() + std::min(text.find_first_not_of(' '), text.size());
+  const auto parsed = std::from_chars(start, end, number, std::chars_format::fixed);
   std::string unit;
   for (const char letter : std::string_view(parsed.ptr, end)) {
     if (letter != ' ') {
