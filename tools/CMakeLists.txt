@@ -4,11 +4,12 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(PNG REQUIRED)
 find_package(tomlplusplus REQUIRED)
+pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
 
 tare_find_sources(sources . commands formats verify)
 add_executable(tare_command ${sources})
 set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)
 target_link_libraries(tare_command PRIVATE tare tare_internals CLI11::CLI11 JPEG::JPEG
-                      nlohmann_json::nlohmann_json PkgConfig::minizip PNG::PNG
+                      nlohmann_json::nlohmann_json PkgConfig::exif PkgConfig::minizip PNG::PNG
                       tomlplusplus::tomlplusplus)

@@ -1,34 +1,23 @@
 #include "tools/inputs.h"
 
 #include <algorithm>
-#include <charconv>
 #include <random>
 
 #include "core/base/join.h"
+#include "core/import/foreign_file.h"
+#include "core/import/onnx/onnx_import.h"
 #include "core/runtime/ports.h"
 #include "core/tensor/views.h"
-#include "tools/formats/numpy.h"
+#include "tools/array_input.h"
+#include "tools/formats/markup.h"
+#include "tools/formats/npy.h"
+#include "tools/formats/npz.h"
 #include "tools/formats/picture.h"
+#include "tools/formats/shape_text.h"
 #include "tools/picture_input.h"
 
 namespace tare::internal {
 namespace {
-
-/// Reads "1x3x224x224". Empty text is a scalar's shape.
-Shape parse_shape(std::string_view text) {
-  Shape shape;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data(); at != end;) {
-    int64_t size = 0;
-    const auto [next, error] = std::from_chars(at, end, size);
-    TARE_CHECK(error == std::errc() && size >= 0 &&
-                   (next == end || ((*next == 'x' || *next == ',') && next + 1 != end)),
-               "expected sizes such as 3x224x224, but got '{}'", text);
-    shape.push_back(size);
-    at = next == end ? end : next + 1;
-  }
-  return shape;
-}
 
 class InputReader {
  public:
@@ -60,18 +49,18 @@ class InputReader {
     try {
       const std::string head = file->head(8);
       if (head.starts_with(zip_signature)) {
-        give_members(read_npz(*file, memory_), port);
+        give_members(*file, port);
         return;
       }
       const Port& target = port != nullptr ? *port : next_free_port();
       if (head.starts_with(npy_signature)) {
-        give(target, read_npy(*file, memory_));
+        give_array(target, read_npy(*file, memory_), path);
       } else if (head.starts_with(png_signature)) {
         give_picture(target, read_png(*file, memory_));
       } else if (head.starts_with(jpeg_signature)) {
         give_picture(target, read_jpeg(*file, memory_));
       } else {
-        give(target, read_protobuf(file));
+        give_array(target, read_protobuf(file), path);
       }
     } catch (...) {
       rethrow_within(path);
@@ -79,6 +68,7 @@ class InputReader {
   }
 
   Tensor read_protobuf(const std::shared_ptr<const File>& file) const {
+    refuse_foreign_file(*file, Wanted::input);
     try {
       return read_onnx_tensor(file, memory_).tensor;
     } catch (...) {
@@ -87,28 +77,43 @@ class InputReader {
   }
 
   /// numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
-  void give_members(const std::vector<NamedTensor>& members, const Port* port) {
+  void give_members(const File& file, const Port* port) {
+    using Member = NpzArchive::Member;
+    NpzArchive archive(file);
+    const std::vector<Member>& members = archive.members();
     if (port != nullptr) {
-      const auto own = members.size() == 1
-                           ? members.begin()
-                           : std::ranges::find(members, port->name, &NamedTensor::name);
+      const auto own = members.size() == 1 ? members.begin()
+                                           : std::ranges::find(members, port->name, &Member::name);
       TARE_CHECK(own != members.end(), "expected an array named '{}', but it holds: {}", port->name,
-                 join(members, &NamedTensor::name));
-      give(*port, own->tensor);
+                 join(members, &Member::name));
+      give_array(*port, archive.read(*own, memory_), file.path());
       return;
     }
-    for (const auto& [name, tensor] : members) {
-      const bool unnamed =
-          name.starts_with("arr_") && std::ranges::count(model_.inputs, name, &Port::name) == 0;
-      give(unnamed ? next_free_port() : input_named(model_, name), tensor);
+    for (const Member& member : members) {
+      const bool unnamed = member.name.starts_with("arr_") &&
+                           std::ranges::count(model_.inputs, member.name, &Port::name) == 0;
+      const Port& target = unnamed ? next_free_port() : input_named(model_, member.name);
+      give_array(target, archive.read(member, memory_), file.path());
     }
+  }
+
+  void give_array(const Port& port, const Tensor& array, const std::string& path) {
+    check_array_shape(model_, port, array);
+    if (array.type() == port.type) {
+      give(port, array);
+      return;
+    }
+    give(port, convert_array(port, array, memory_));
+    inputs_.notes.push_back(fmt::format("{}: converted {} to {} for the input '{}'", path,
+                                        name_of(array.type()), name_of(port.type), port.name));
   }
 
   void give_picture(const Port& port, Tensor picture) {
     if (!picture_.resize.empty()) {
       const Shape size = parse_shape(picture_.resize);
-      TARE_CHECK(size.rank() <= 2 && size.element_count() > 0,
+      TARE_CHECK((size.rank() == 1 || size.rank() == 2) && size.element_count() > 0,
                  "expected --resize HEIGHTxWIDTH, but got '{}'", picture_.resize);
+      check_picture_size(size[0], size[size.rank() - 1]);
       picture = resize_picture(picture, size[0], size[size.rank() - 1], memory_);
     }
     if (port.name == "data" && std::ranges::count(model_.inputs, "im_info", &Port::name) > 0) {
@@ -173,21 +178,7 @@ Tensor seeded_tensor(DataType type, const Shape& shape, std::mt19937& random,
   return tensor;
 }
 
-}  // namespace
-
-std::vector<CommandInputs> read_requests(const Model& model, const Arguments& arguments,
-                                         const TensorFactory& memory) {
-  if (!arguments.each || arguments.inputs.empty()) {
-    return {InputReader(model, arguments.picture, memory).read(arguments.inputs)};
-  }
-  std::vector<CommandInputs> requests;
-  requests.reserve(arguments.inputs.size());
-  for (const std::string& file : arguments.inputs) {
-    requests.push_back(InputReader(model, arguments.picture, memory).read({file}));
-  }
-  return requests;
-}
-
+/// Those of the tensors, those that --shape gives, and those that the model declares.
 ShapeMap input_shapes(const Model& model, const Arguments& arguments, const TensorMap& tensors) {
   ShapeMap shapes = shapes_of(tensors);
   for (const std::string& argument : arguments.shapes) {
@@ -200,6 +191,33 @@ ShapeMap input_shapes(const Model& model, const Arguments& arguments, const Tens
     shapes[port.name] = parse_shape(std::string_view(argument).substr(equals + 1));
   }
   return all_input_shapes(model, shapes);
+}
+
+}  // namespace
+
+std::vector<CommandInputs> read_requests(const Model& model, const Arguments& arguments,
+                                         const TensorFactory& memory) {
+  std::vector<CommandInputs> requests;
+  const auto add_request = [&](const std::vector<std::string>& files) {
+    requests.push_back(InputReader(model, arguments.picture, memory).read(files));
+    for (const std::string& note : requests.back().notes) {
+      fmt::print(stderr, "tare: {}\n", printable(note));
+    }
+  };
+  if (!arguments.each || arguments.inputs.empty()) {
+    add_request(arguments.inputs);
+    return requests;
+  }
+  for (const std::string& file : arguments.inputs) {
+    add_request({file});
+  }
+  return requests;
+}
+
+ShapeMap read_input_shapes(const Model& model, const Arguments& arguments,
+                           const TensorFactory& memory) {
+  return input_shapes(model, arguments,
+                      InputReader(model, arguments.picture, memory).read(arguments.inputs).tensors);
 }
 
 void add_seeded_inputs(const Model& model, const Arguments& arguments, const TensorFactory& memory,

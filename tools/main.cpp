@@ -1,8 +1,11 @@
 // The tare command: its flags, and its exit status.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 
+#include "core/base/byte_size.h"
 #include "core/base/check.h"
 #include "tare/allocator.h"
 #include "tools/commands/commands.h"
@@ -12,6 +15,25 @@ namespace tare::internal {
 namespace {
 
 enum ExitStatus : uint8_t { bad_input = 2, no_memory = 3, no_device = 4 };
+
+/// Without quotes, a shell makes two words of the size in `--memory-limit 2 GiB`.
+std::vector<std::string> with_sizes_joined(std::vector<std::string> words) {
+  const auto is_size = [](const std::string& text) {
+    try {
+      return parse_bytes(text, gibibyte) > 0;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  auto word = std::ranges::find(words, "--memory-limit");
+  std::error_code ignored;
+  if (words.end() - word > 2 && is_size(word[1] + " " + word[2]) &&
+      !std::filesystem::exists(word[2], ignored)) {
+    word[1] += " " + word[2];
+    words.erase(word + 2);
+  }
+  return words;
+}
 
 class CommandLine {
  public:
@@ -64,7 +86,9 @@ class CommandLine {
 
   int run(int count, const char* const* words) {
     try {
-      app_.parse(count, words);
+      std::vector<std::string> all = with_sizes_joined({words + 1, words + count});
+      std::ranges::reverse(all);  // As CLI11 wants them.
+      app_.parse(all);
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
@@ -260,7 +284,8 @@ int report(const char* message, ExitStatus status) {
 int run_and_report(int count, const char* const* words) {
   try {
     const int status = CommandLine().run(count, words);
-    TARE_CHECK(std::fflush(stdout) == 0, "cannot write to standard output");
+    TARE_CHECK(std::fflush(stdout) == 0 && std::ferror(stdout) == 0,
+               "cannot write to standard output");
     return status;
   } catch (const OutOfMemory& error) {
     return report(error.what(), no_memory);

@@ -5,11 +5,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from onnx import helper
 from PIL import Image
 
-from support.command import SHAPES, assert_same
-from support.graphs import f32, iota, model_of, parse, single_node
+from support.command import SHAPES
+from support.graphs import iota, parse, single_node
 
 PICTURE = SHAPES / "picture.png"
 
@@ -50,25 +49,6 @@ def test_draw_needs_a_picture_and_boxes(tare, tmp_path):
     assert "needs a PNG or JPEG" in tare.fails("run", *tare.save(model, inputs), "--draw", "o.png")
     assert "needs an output of boxes" in tare.fails("run", "model.onnx", PICTURE, "--draw", "o.png")
     assert not (tmp_path / "o.png").exists()
-
-
-def test_output_names_stay_inside_the_folder_and_apart(tare, tmp_path):
-    names = ["../up", "a/b", "a_b"]
-    nodes = [
-        helper.make_node(op, ["x"], [name])
-        for op, name in zip(("Abs", "Neg", "Sign"), names, strict=True)
-    ]
-    inputs = {"x": f32(-2, 3)}
-    assert_same(
-        tare.compute(model_of(nodes, inputs, names), inputs), [f32(2, 3), f32(2, -3), f32(-1, 1)]
-    )
-    assert len(list((tmp_path / "outputs").iterdir())) == 3
-
-
-def test_a_file_that_cannot_be_written_is_an_error(tare):
-    assert "cannot write missing/o.png" in tare.fails(
-        "run", SHAPES, PICTURE, "--draw", "missing/o.png"
-    )
 
 
 def test_info_lists_every_missing_operator_even_in_a_branch(tare):

@@ -6,6 +6,7 @@
 #include "core/memory/backend.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
+#include "tools/formats/markup.h"
 #include "tools/json_output.h"
 
 namespace tare::internal {
@@ -54,24 +55,25 @@ Json summary_json(const Summary& summary) {
 void print_ports(std::string_view title, const std::vector<Port>& ports) {
   fmt::print("\n{}\n", title);
   for (const Port& port : ports) {
-    fmt::print("  {}: {}{}\n", port.name, describe(port), port.has_default ? " (optional)" : "");
+    fmt::print("  {}: {}{}\n", printable(port.name), printable(describe(port)),
+               port.has_default ? " (optional)" : "");
   }
 }
 
 void print_summary(const Summary& summary, Device device) {
   fmt::print("opset {}, {} of weights, made by {}\n", summary.model.opset,
-             format_bytes(summary.weight_bytes), summary.model.producer);
+             format_bytes(summary.weight_bytes), printable(summary.model.producer));
   print_ports("inputs", summary.model.inputs);
   print_ports("outputs", summary.model.outputs);
   fmt::print("\noperators\n");
   for (const auto& [op, count] : summary.operators) {
-    fmt::print("  {:<24} {:>5}\n", op, count);
+    fmt::print("  {:<24} {:>5}\n", printable(op), count);
   }
   fmt::print("\n{} {}\n", summary.missing.empty() ? "no operator is missing on" : "missing on",
              device.name());
   for (const MissingOperator& entry : summary.missing) {
-    fmt::print("  {} at opset {}: {} node{}, the first '{}'\n", entry.op, entry.opset, entry.count,
-               entry.count == 1 ? "" : "s", entry.first_node);
+    fmt::print("  {} at opset {}: {} node{}, the first '{}'\n", printable(entry.op), entry.opset,
+               entry.count, entry.count == 1 ? "" : "s", printable(entry.first_node));
   }
 }
 

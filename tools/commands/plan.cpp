@@ -56,8 +56,7 @@ Findings find(const Arguments& arguments, Device device) {
   Model model = import_model(arguments.model);
   require_operators(model);
   const TensorFactory memory(host_memory({}, {}).allocator, Purpose::output);
-  ShapeMap shapes =
-      input_shapes(model, arguments, read_requests(model, arguments, memory)[0].tensors);
+  ShapeMap shapes = read_input_shapes(model, arguments, memory);
   ProgramOptions options = program_options(arguments);
   options.session.device = device;
 

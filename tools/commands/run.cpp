@@ -1,8 +1,6 @@
 // `tare run`.
 #include <algorithm>
-#include <cctype>
 #include <numeric>
-#include <set>
 #include <sstream>
 
 #include "core/base/byte_size.h"
@@ -10,42 +8,14 @@
 #include "core/verify/elements.h"
 #include "tools/commands/commands.h"
 #include "tools/detections.h"
-#include "tools/formats/numpy.h"
+#include "tools/formats/markup.h"
 #include "tools/formats/picture.h"
 #include "tools/json_output.h"
 #include "tools/loaded_model.h"
+#include "tools/output_files.h"
 
 namespace tare::internal {
 namespace {
-
-/// One file for each output, named after it as far as a file system allows.
-std::vector<std::string> write_outputs(const std::filesystem::path& folder,
-                                       const std::vector<Port>& ports,
-                                       const std::vector<Tensor>& outputs) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  TARE_CHECK(!error, "cannot make the folder {}: {}", folder.string(), error.message());
-  std::set<std::string> taken;
-  std::vector<std::string> files;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    std::string stem = ports[index].name.substr(0, 200);
-    std::ranges::replace_if(
-        stem,
-        [](unsigned char letter) {
-          return std::isalnum(letter) == 0 && letter != '-' && letter != '.';
-        },
-        '_');
-    while (stem.empty() || stem.front() == '.') {
-      stem.insert(0, "_");
-    }
-    while (!taken.insert(stem).second) {
-      stem += fmt::format("_{}", index);
-    }
-    files.push_back(folder / (stem + ".npy"));
-    write_npy(files.back(), outputs[index]);
-  }
-  return files;
-}
 
 /// From the model's "class_names" metadata, a list with commas between.
 std::string class_name(const Model& model, int64_t label) {
@@ -54,7 +24,7 @@ std::string class_name(const Model& model, int64_t label) {
   std::string name;
   for (int64_t index = 0; std::getline(list, name, ','); ++index) {
     if (index == label) {
-      return name;
+      return printable(name);
     }
   }
   return std::to_string(label);
@@ -92,9 +62,10 @@ void print_detections(const Model& model, const std::vector<Detection>& detectio
   }
 }
 
-/// The detections that --min-score leaves, painted if --draw asks. Empty if there are no boxes.
+/// The detections that --min-score leaves. Empty if there are no boxes.
 std::optional<std::vector<Detection>> detect(const Arguments& arguments, const Model& model,
-                                             const std::vector<Tensor>& outputs, Tensor& picture) {
+                                             const std::vector<Tensor>& outputs,
+                                             const Tensor& picture) {
   std::optional<std::vector<Detection>> detections =
       is_present(picture) ? find_detections(model.outputs, outputs) : std::nullopt;
   TARE_CHECK(arguments.draw.empty() || detections,
@@ -104,39 +75,64 @@ std::optional<std::vector<Detection>> detect(const Arguments& arguments, const M
     std::erase_if(*detections, [&](const Detection& found) {
       return found.score && *found.score < arguments.min_score;
     });
-    if (!arguments.draw.empty()) {
-      paint_detections(*detections, picture);
-      write_png(arguments.draw, picture);
-    }
   }
   return detections;
 }
 
-/// Stores one request's outputs in `folder`, if that is not empty, and prints them unless the
-/// command gives JSON. Returns their part of the JSON.
-Json report_request(const Arguments& arguments, const Model& model,
-                    const std::vector<Tensor>& outputs, Tensor& picture,
-                    const std::filesystem::path& folder) {
-  const std::optional<std::vector<Detection>> detections =
-      detect(arguments, model, outputs, picture);
-  const std::vector<std::string> files =
-      folder.empty() ? std::vector<std::string>() : write_outputs(folder, model.outputs, outputs);
+/// What one request gave, and where that is stored.
+struct Answer {
+  const std::vector<Tensor>& outputs;
+  std::optional<std::vector<Detection>> detections;
+  /// Empty without -o.
+  std::vector<std::string> files;
+};
+
+/// The files are one batch, so that a full disk never leaves new outputs among old ones.
+std::vector<Answer> store(const Arguments& arguments, const Model& model,
+                          const std::vector<std::vector<Tensor>>& results,
+                          std::vector<CommandInputs>& requests) {
+  FileBatch batch;
+  std::vector<Answer> answers;
+  for (size_t index = 0; index < results.size(); ++index) {
+    Tensor& picture = requests[index].picture;
+    Answer answer{results[index], detect(arguments, model, results[index], picture)};
+    if (!arguments.output.empty()) {
+      const std::filesystem::path folder = arguments.output;
+      answer.files =
+          add_output_files(batch, arguments.each ? folder / std::to_string(index) : folder,
+                           model.outputs, answer.outputs);
+    }
+    if (!arguments.draw.empty()) {
+      paint_detections(*answer.detections, picture);
+      batch.add(arguments.draw, {encode_png(picture)});
+    }
+    answers.push_back(std::move(answer));
+  }
+  batch.commit();
+  return answers;
+}
+
+Json as_json(const Model& model, const Answer& answer) {
   Json listed = Json::array();
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const Tensor& output = outputs[index];
+  for (size_t index = 0; index < answer.outputs.size(); ++index) {
+    const Tensor& output = answer.outputs[index];
     listed.push_back({{"name", model.outputs[index].name},
                       {"dtype", name_of(output.type())},
                       {"shape", Integers(output.shape().begin(), output.shape().end())},
-                      {"file", files.empty() ? Json() : Json(files[index])}});
-    if (!arguments.json) {
-      fmt::print("{}: {}  {}\n", model.outputs[index].name, describe(output),
-                 files.empty() ? preview(model, output) : "in " + files[index]);
-    }
-  }
-  if (detections && !arguments.json) {
-    print_detections(model, *detections);
+                      {"file", answer.files.empty() ? Json() : Json(answer.files[index])}});
   }
   return listed;
+}
+
+void print_answer(const Model& model, const Answer& answer) {
+  for (size_t index = 0; index < answer.outputs.size(); ++index) {
+    const Tensor& output = answer.outputs[index];
+    fmt::print("{}: {}  {}\n", printable(model.outputs[index].name), describe(output),
+               answer.files.empty() ? preview(model, output) : "in " + answer.files[index]);
+  }
+  if (answer.detections) {
+    print_detections(model, *answer.detections);
+  }
 }
 
 }  // namespace
@@ -148,18 +144,19 @@ int run_command(const Arguments& arguments) {
   TARE_CHECK(arguments.draw.empty() || is_present(requests.front().picture),
              "--draw needs a PNG or JPEG among the inputs");
   const std::vector<std::vector<Tensor>> results = loaded.run();
+  const std::vector<Answer> answers = store(arguments, program.model(), results, requests);
 
   Json report;
-  for (size_t index = 0; index < results.size(); ++index) {
-    std::filesystem::path folder = arguments.output;
-    if (arguments.each && !folder.empty()) {
-      folder /= std::to_string(index);
+  for (size_t index = 0; index < answers.size(); ++index) {
+    if (arguments.json) {
+      (arguments.each ? report["requests"][index] : report)["outputs"] =
+          as_json(program.model(), answers[index]);
+      continue;
     }
-    if (arguments.each && !arguments.json) {
+    if (arguments.each) {
       fmt::print("{}request {}\n", index > 0 ? "\n" : "", index);
     }
-    (arguments.each ? report["requests"][index] : report)["outputs"] =
-        report_request(arguments, program.model(), results[index], requests[index].picture, folder);
+    print_answer(program.model(), answers[index]);
   }
 
   const std::vector<std::string> fallbacks = program.cpu_fallbacks();
@@ -172,7 +169,7 @@ int run_command(const Arguments& arguments) {
     return 0;
   }
   if (!fallbacks.empty()) {
-    fmt::print("\nran on the CPU, for lack of a kernel: {}\n", join(fallbacks));
+    fmt::print("\nran on the CPU, for lack of a kernel: {}\n", printable(join(fallbacks)));
   }
   if (!program.lean_nodes().empty()) {
     fmt::print("\nto fit the limit, {} nodes took leaner engines or less scratch\n",

@@ -1,8 +1,11 @@
 // JPEG, through libjpeg. Its errors come back as exceptions, thrown through the library's frames.
+#include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <memory>
 #include <string>
+#include <system_error>
 #include <vector>
 
 // clang-format off: each of these needs the one before it, and the first needs <cstdio>.
@@ -17,6 +20,7 @@ namespace tare::internal {
 namespace {
 
 [[noreturn]] void on_error(j_common_ptr decoder) {
+  TARE_CHECK(decoder->err->msg_code != JWRN_JPEG_EOF, "the JPEG is cut off");
   std::array<char, JMSG_LENGTH_MAX> message{};
   decoder->err->format_message(decoder, message.data());
   fail(ErrorCode::invalid_argument, "cannot read the JPEG: {}", message.data());
@@ -30,6 +34,39 @@ void on_message(j_common_ptr decoder, int level) {
   }
 }
 
+/// Each scan of a progressive picture takes a few bytes to write, and a pass over all of it to
+/// read.
+void limit_scans(j_common_ptr decoder) {
+  constexpr int most_scans = 100;
+  TARE_CHECK(reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number <= most_scans,
+             "the JPEG has more scans than the limit of {}; save it again", most_scans);
+}
+
+/// Reads an APP1 segment, and puts the first EXIF in the string that is the decoder's client data.
+/// jpeg_save_markers would keep them all, in time that grows with the square of their number.
+boolean keep_exif(j_decompress_ptr decoder) {
+  const auto next_byte = [&] {
+    jpeg_source_mgr& source = *decoder->src;
+    if (source.bytes_in_buffer == 0) {
+      source.fill_input_buffer(decoder);
+    }
+    --source.bytes_in_buffer;
+    return *source.next_input_byte++;
+  };
+  const int high = next_byte();
+  std::string segment(std::max(high * 256 + next_byte() - 2, 0), '\0');
+  std::ranges::generate(segment, [&] { return static_cast<char>(next_byte()); });
+  std::string& exif = *static_cast<std::string*>(decoder->client_data);
+  if (exif.empty() && segment.starts_with(exif_signature)) {
+    exif = segment.substr(exif_signature.size());
+  }
+  return TRUE;
+}
+
+struct CloseStream {
+  void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
+};
+
 /// The inks are stored inverted, as Adobe's programs write them.
 void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
   for (size_t at = 0; at < inks.size(); at += 4) {
@@ -42,7 +79,10 @@ void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
 }  // namespace
 
 Tensor read_jpeg(const File& file, const TensorFactory& memory) {
-  const std::string bytes = file.head(file.size());
+  const std::unique_ptr<std::FILE, CloseStream> stream(std::fopen(file.path().c_str(), "rbe"));
+  TARE_CHECK(stream != nullptr, "cannot open it: {}", std::generic_category().message(errno));
+  std::string exif;
+  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
   jpeg_error_mgr errors{};
   jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors)};
   errors.error_exit = on_error;
@@ -50,8 +90,12 @@ Tensor read_jpeg(const File& file, const TensorFactory& memory) {
   jpeg_create_decompress(&decoder);
   const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
       &decoder, jpeg_destroy_decompress);
-  jpeg_mem_src(&decoder, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  decoder.client_data = &exif;
+  decoder.progress = &progress;
+  jpeg_set_marker_processor(&decoder, JPEG_APP0 + 1, keep_exif);
+  jpeg_stdio_src(&decoder, stream.get());
   jpeg_read_header(&decoder, TRUE);
+  check_picture_size(decoder.image_height, decoder.image_width);
   const bool has_inks = decoder.num_components == 4;
   decoder.out_color_space = has_inks ? JCS_CMYK : JCS_RGB;
   jpeg_start_decompress(&decoder);
@@ -65,7 +109,7 @@ Tensor read_jpeg(const File& file, const TensorFactory& memory) {
     jpeg_read_scanlines(&decoder, &destination, 1);
     inks_to_rgb(inks, row);
   }
-  return picture;
+  return turned_upright(picture, exif, memory);
 }
 
 }  // namespace tare::internal

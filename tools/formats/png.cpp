@@ -5,7 +5,6 @@
 
 #include "core/tensor/views.h"
 #include "tools/formats/picture.h"
-#include "tools/formats/write_file.h"
 
 namespace tare::internal {
 namespace {
@@ -16,6 +15,7 @@ class PngReader {
     TARE_CHECK_AS(internal, info_ != nullptr, "libpng cannot start");
     png_set_read_fn(png_, this, [](png_structp png, png_bytep destination, size_t bytes) {
       auto* reader = static_cast<PngReader*>(png_get_io_ptr(png));
+      TARE_CHECK(bytes <= reader->file_.size() - reader->offset_, "the PNG is cut off");
       reader->file_.read(reader->offset_, bytes, destination);
       reader->offset_ += bytes;
     });
@@ -25,20 +25,32 @@ class PngReader {
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   Tensor read(const TensorFactory& memory) {
+    // Text and profiles are compressed too, and a small file can hold gigabytes of them.
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                reinterpret_cast<png_const_bytep>("eXIf"), 1);
+    // Our own check has the better message.
+    png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_read_info(png_, info_);
+    const int64_t height = png_get_image_height(png_, info_);
+    const int64_t width = png_get_image_width(png_, info_);
+    check_picture_size(height, width);
+
     png_set_expand(png_);
     png_set_scale_16(png_);
     png_set_strip_alpha(png_);
     png_set_gray_to_rgb(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
-    const int64_t height = png_get_image_height(png_, info_);
-    const int64_t width = png_get_image_width(png_, info_);
     Tensor picture = memory.make(DataType::uint8, {height, width, 3});
     for (int64_t row = 0; row < passes * height; ++row) {
       png_read_row(png_, elements<uint8_t>(picture) + row % height * width * 3, nullptr);
     }
-    return picture;
+    png_read_end(png_, info_);  // Some programs put the EXIF after the pixels.
+    png_uint_32 exif_bytes = 0;
+    png_bytep exif = nullptr;
+    png_get_eXIf_1(png_, info_, &exif_bytes, &exif);
+    return turned_upright(picture, {reinterpret_cast<const char*>(exif), exif_bytes}, memory);
   }
 
  private:
@@ -71,10 +83,6 @@ std::string encode_png(const Tensor& picture) {
       "cannot encode a PNG: {}", image.message);
   bytes.resize(size);
   return bytes;
-}
-
-void write_png(const std::filesystem::path& path, const Tensor& picture) {
-  write_file(path, {encode_png(picture)});
 }
 
 }  // namespace tare::internal

@@ -1,7 +1,6 @@
 #include "tools/verify/cases.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -80,7 +79,7 @@ std::vector<fs::path> find_data_sets(std::span<const std::string> paths) {
 
 CaseWriter::CaseWriter(const fs::path& place, bool replaces)
     : place_(without_last_slash(fs::weakly_canonical(fs::absolute(place)))),
-      partial_(place_.parent_path() / fmt::format(".tare-{}.case", getpid())) {
+      partial_(partial_beside(place_)) {
   std::error_code error;
   const bool is_folder = fs::is_directory(place_, error);
   if (fs::exists(place_, error) && !(is_folder && fs::is_empty(place_, error))) {
@@ -91,7 +90,6 @@ CaseWriter::CaseWriter(const fs::path& place, bool replaces)
                place.string());
     exchanges_ = true;
   }
-  fs::remove_all(partial_, error);
   fs::create_directories(partial_, error);
   expect_success(error, place_);
 }
@@ -117,7 +115,7 @@ void CaseWriter::write(const fs::path& name, std::string_view bytes) const {
 void CaseWriter::copy(const fs::path& source, const fs::path& name) const {
   std::error_code error;
   fs::copy_file(source, prepare(name), error);
-  expect_success(error, place_ / name);
+  expect_success(error ? error : flush_to_disk(partial_ / name), place_ / name);
 }
 
 std::string CaseWriter::add_data_set(std::span<const NamedTensor> inputs,
