@@ -127,6 +127,21 @@ def test_an_archive_of_too_many_arrays_or_too_long_a_name(tare):
     assert "the limit is 1024" in run_within_100_mib(tare, archive_of({"x" * 1025: b""}))
 
 
+@pytest.mark.parametrize(
+    ("part", "count", "message"),
+    [
+        ("a.", 10_000, "there is no setting 'a'"),
+        ("a.", 1_000_000, "more dots than the limit of 10000"),
+        (" ", 16 << 20, "larger than the limit of 16 MiB"),
+    ],
+)
+def test_settings_that_are_too_deep_or_too_long(tare, tmp_path, part, count, message):
+    (tmp_path / "test_data_set_0").mkdir()
+    (tmp_path / "tare.toml").write_text(f"version = 1\n{part * count}a = 1")
+    result = tare("verify", ".")
+    assert (result.returncode, message in result.stderr) == (2, True), result.stderr
+
+
 def test_zeros_that_shrink_a_thousandfold_are_ordinary(tare, tmp_path):
     zeros = np.zeros(1 << 20, np.float32)
     np.savez_compressed(tmp_path / "x.npz", x=zeros)

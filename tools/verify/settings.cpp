@@ -7,6 +7,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "core/base/byte_size.h"
 #include "core/base/check.h"
 #include "core/base/file.h"
 #include "core/base/join.h"
@@ -70,11 +71,17 @@ class Section {
 };
 
 toml::table parse_file(const fs::path& path) {
-  constexpr uint64_t most_bytes = uint64_t{1} << 24U;
+  constexpr uint64_t most_bytes = 16 * mebibyte;
+  // toml++ limits how deep values nest, but recurses without limit on the parts of a dotted key.
+  constexpr int64_t most_dots = 10'000;
   const File file(path);
-  TARE_CHECK(file.size() <= most_bytes, "it is too large to be settings");
+  TARE_CHECK(file.size() <= most_bytes, "it is larger than the limit of {} for settings",
+             format_bytes(most_bytes));
+  const std::string text = file.head(most_bytes);
+  TARE_CHECK(std::ranges::count(text, '.') <= most_dots,
+             "it has more dots than the limit of {} for settings", most_dots);
   try {
-    return toml::parse(file.head(most_bytes));
+    return toml::parse(text);
   } catch (const toml::parse_error& error) {
     fail(ErrorCode::invalid_argument, "line {}: {}", error.source().begin.line,
          error.description());
