@@ -33,6 +33,8 @@ tare_add_tests(tare_tests ${sources})
 target_include_directories(tare_tests SYSTEM PRIVATE ${rapidcheck_headers})
 target_link_libraries(tare_tests PRIVATE tare_allocator_contract ${rapidcheck_library})
 
+add_subdirectory(fuzz)
+
 if(CUDAToolkit_FOUND)
   add_subdirectory(cudasim)
 
