@@ -30,6 +30,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
+function(tare_use_strict_c99 target)
+  set_target_properties(${target} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -pedantic-errors
+                                           $<$<BOOL:${TARE_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
 if(TARE_SANITIZERS)
   add_compile_options(-fsanitize=${TARE_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -4,6 +4,10 @@ foreach(name IN ITEMS arena_allocator run_model)
   target_link_libraries(${name} PRIVATE tare::tare)
 endforeach()
 
+add_executable(run_model_c run_model.c)
+target_link_libraries(run_model_c PRIVATE tare::tare)
+tare_use_strict_c99(run_model_c)
+
 if(TARGET tare_cuda)
   add_executable(async_allocator async_allocator.cpp)
   target_link_libraries(async_allocator PRIVATE tare::tare CUDA::cudart)
