@@ -2,15 +2,13 @@ cmake_minimum_required(VERSION 3.22)
 project(tare VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TARE_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TARE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(TARE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 set(TARE_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
+include(GNUInstallDirs)
 include(cmake/compiler.cmake)
-
-find_package(Threads REQUIRED)
-find_package(fmt 8 REQUIRED)
-find_package(hwy 1.0 REQUIRED)
-find_package(Protobuf REQUIRED)
+include(cmake/dependencies.cmake)
 
 # Sources are found by folder, so that adding an operator touches only its own files.
 function(tare_find_sources result)
@@ -35,7 +33,6 @@ endfunction()
 tare_add_part(tare_core core/base core/memory core/tensor core/graph core/op core/passes
               core/runtime core/verify)
 
-find_library(numa_library numa REQUIRED)
 tare_add_part(tare_allocators allocators)
 target_link_libraries(tare_allocators PUBLIC ${numa_library})
 
@@ -65,6 +62,12 @@ set_target_properties(tare PROPERTIES SOVERSION 1
 
 include(cmake/cuda.cmake)
 add_subdirectory(tools)
+include(cmake/install.cmake)
+
+# An interpreter cannot load a sanitized library unless it was started for that.
+if(TARE_PYTHON AND NOT TARE_SANITIZERS)
+  add_subdirectory(python)
+endif()
 
 if(TARE_BUILD_TESTS)
   enable_testing()

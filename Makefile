@@ -4,11 +4,12 @@ BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
 
-.PHONY: all command demo test test-slow lint format models benchmark gpu-bundle clean
+.PHONY: all command demo test test-slow lint format models benchmark wheel gpu-bundle clean
 
 all:
-	@$(SETUP) build test
-	cmake --preset $(PRESET) -DTARE_BUILD_TESTS=ON --log-level=NOTICE
+	@$(SETUP) build test python
+	cmake --preset $(PRESET) -DTARE_BUILD_TESTS=ON -DTARE_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(CURDIR)/build/python/bin/python --log-level=NOTICE
 	cmake --build --preset $(PRESET)
 
 # The library and the command alone, which need no test library.
@@ -21,7 +22,6 @@ demo: command
 	$(BUILD)/bin/tare run models/shapes models/shapes/picture.png --draw $(BUILD)/demo.png
 
 test: all
-	@$(SETUP) python
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
 	build/python/bin/python $(PYTEST) -m "not slow"
 
@@ -35,13 +35,18 @@ models:
 benchmark: all models
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
+	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/python_call.py --tare $(BUILD)/bin/tare
+
+wheel: all
+	rm -rf $(BUILD)/wheels
+	tools/scripts/make-wheel $(BUILD) $(BUILD)/wheels
 
 gpu-bundle: all
 	rm -rf $(BUILD)/gpu-bundle
 	tools/scripts/make-gpu-bundle $(BUILD) $(BUILD)/gpu-bundle
 
 lint: all
-	@$(SETUP) python lint
+	@$(SETUP) lint
 	tools/scripts/lint $(BUILD)
 
 format:

@@ -1,10 +1,12 @@
 """The fixtures that every Python test shares."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.command import Command
+from support.command import ROOT, Command
+from support.examples import all_examples
 
 
 def pytest_addoption(parser):
@@ -12,9 +14,34 @@ def pytest_addoption(parser):
     parser.addoption("--real-gpu", action="store_true", help="use a GPU in the simulator's place")
 
 
-@pytest.fixture
+def pytest_configure(config):
+    sys.path.insert(0, str(config.getoption("--build").resolve() / "package"))
+
+
+@pytest.fixture(scope="session")
 def build(request):
     return request.config.getoption("--build").resolve()
+
+
+@pytest.fixture(scope="session")
+def sanitized(build):
+    return "TARE_SANITIZERS:STRING=\n" not in (build / "CMakeCache.txt").read_text()
+
+
+@pytest.fixture(scope="session")
+def unsanitized(sanitized):
+    """For tests in which programs that the build did not make load the library."""
+    if sanitized:
+        pytest.skip("only a program that is built with the same sanitizers can load this library")
+
+
+@pytest.fixture
+def simulator(build):
+    """The environment for simulated GPUs of 6 GiB and 1 GiB."""
+    backend = build / "sim" / "libtare_cuda.so"
+    if not backend.exists():
+        pytest.skip("tare was built without the CUDA toolkit")
+    return {"TARE_CUDA_BACKEND": str(backend), "TARE_SIM_DEVICES": "6GiB,1GiB"}
 
 
 @pytest.fixture
@@ -36,3 +63,13 @@ def on_cuda(tare, build, request):
 @pytest.fixture(params=["tare", "on_cuda"], ids=["cpu", "cuda"])
 def each_device(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def example(request, tmp_path, monkeypatch):
+    """The text of the example in the docs that names this test. The test works in `tmp_path`."""
+    name = f"{request.path.relative_to(ROOT)}::{request.node.originalname}"
+    texts = [example.text for example in all_examples() if example.run_by == name]
+    assert texts, f"no example in the docs is run by {name}"
+    monkeypatch.chdir(tmp_path)
+    return "".join(texts)

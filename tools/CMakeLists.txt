@@ -1,11 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(PNG REQUIRED)
-find_package(tomlplusplus REQUIRED)
-pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
-
 tare_find_sources(sources . commands formats verify)
 add_executable(tare_command ${sources})
 set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)

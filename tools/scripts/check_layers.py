@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Each part of core/ may include those before it.
 LAYERS = ("base", "memory", "tensor", "graph", "import", "op", "passes", "runtime", "verify")
-FOLDERS = ("include", "core", "allocators", "ops", "tools", "examples")
+FOLDERS = ("include", "core", "allocators", "ops", "tools", "python", "examples")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 CUDA = re.compile(r"cuda(\.h|_|Typedefs)|cublas|driver_types")
 PROTOBUF = re.compile(r"google/protobuf/|.*\.pb\.h$")

@@ -1,0 +1,140 @@
+// Binds sessions and their plans.
+#include "python/native/arrays.h"
+#include "python/native/bindings.h"
+#include "python/native/without_gil.h"
+
+namespace tare::python {
+namespace {
+
+using namespace nb::literals;
+using Sizes = std::map<std::string, std::vector<int64_t>>;
+
+ShapeMap to_shapes(const Sizes& sizes) {
+  ShapeMap shapes;
+  for (const auto& [name, axes] : sizes) {
+    shapes.emplace(name, Shape(axes));
+  }
+  return shapes;
+}
+
+void make_options(SessionOptions* options, int threads, std::optional<uint64_t> memory_limit,
+                  const std::string& allocator, const Sizes& expected_shapes, bool optimize,
+                  bool allow_tf32) {
+  std::construct_at(options, SessionOptions{.threads = threads,
+                                            .memory_limit = memory_limit,
+                                            .allocator = allocator,
+                                            .expected_shapes = to_shapes(expected_shapes),
+                                            .optimize = optimize,
+                                            .allow_tf32 = allow_tf32});
+}
+
+nb::object describe_dimension(const Dimension& dimension) {
+  if (dimension.size) {
+    return nb::int_(*dimension.size);
+  }
+  return dimension.name.empty() ? nb::none() : nb::cast(dimension.name);
+}
+
+nb::object describe_port(const Port& port) {
+  const nb::object shape =
+      port.shape ? nb::object(nb::tuple(list_of(*port.shape, describe_dimension))) : nb::none();
+  return record("name"_a = port.name, "dtype"_a = name_of(port.type), "shape"_a = shape,
+                "has_default"_a = port.has_default);
+}
+
+nb::object describe_plan(const Session& session, const Sizes& shapes) {
+  const MemoryPlan plan = without_gil([&] { return session.plan(to_shapes(shapes)); });
+  const auto names = [](const std::vector<std::string>& nodes) {
+    return nb::tuple(nb::cast(nodes));
+  };
+  return record("weights_bytes"_a = plan.weights_bytes, "inputs_bytes"_a = plan.inputs_bytes,
+                "arena_bytes"_a = plan.arena_bytes, "lower_bound_bytes"_a = plan.lower_bound_bytes,
+                "loading_bytes"_a = plan.loading_bytes, "total_bytes"_a = plan.total_bytes,
+                "least_bytes"_a = plan.least_bytes, "exact"_a = plan.exact,
+                "bounded_nodes"_a = names(plan.bounded_nodes),
+                "unbounded_nodes"_a = names(plan.unbounded_nodes),
+                "lean_nodes"_a = names(plan.lean_nodes), "peak_node"_a = plan.peak_node);
+}
+
+nb::object describe_memory(const Session& session) {
+  const MemoryUsage usage = session.memory();
+  return record("used_bytes"_a = usage.used_bytes, "peak_bytes"_a = usage.peak_bytes,
+                "limit_bytes"_a = usage.limit_bytes);
+}
+
+void load(Session* session, const std::filesystem::path& model, std::string_view device,
+          SessionOptions options) {
+  options.device = Device::parse(device);
+  without_gil([&] { std::construct_at(session, model, options); });
+}
+
+nb::dict run(const Session& session, const nb::dict& inputs, bool outputs_on_device) {
+  const TensorMap tensors = to_tensors(inputs);
+  const TensorMap results =
+      without_gil([&] { return session.run(tensors, {.outputs_on_device = outputs_on_device}); });
+  nb::dict outputs;
+  for (const Port& port : session.outputs()) {
+    outputs[nb::cast(port.name)] = to_array(results.at(port.name));
+  }
+  return outputs;
+}
+
+void load_mirrored(MirroredSession* session, const std::filesystem::path& model,
+                   const std::vector<std::string>& devices, const SessionOptions& options) {
+  Strategy strategy;
+  for (const std::string& device : devices) {
+    strategy.devices.push_back(Device::parse(device));
+  }
+  without_gil([&] { std::construct_at(session, model, strategy, options); });
+}
+
+nb::dict to_arrays(const TensorMap& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) {
+    arrays[nb::cast(name)] = to_array(tensor);
+  }
+  return arrays;
+}
+
+nb::list run_each(const MirroredSession& session, const nb::list& requests) {
+  std::vector<TensorMap> inputs;
+  for (const nb::handle request : requests) {
+    inputs.push_back(to_tensors(nb::cast<nb::dict>(request)));
+  }
+  return list_of(without_gil([&] { return session.run_each(inputs); }), to_arrays);
+}
+
+nb::dict run_split(const MirroredSession& session, const nb::dict& batch, int axis) {
+  const TensorMap inputs = to_tensors(batch);
+  return to_arrays(without_gil([&] { return session.run_split(inputs, axis); }));
+}
+
+}  // namespace
+
+void bind_sessions(nb::module_& module) {
+  nb::class_<SessionOptions>(module, "SessionOptions")
+      .def("__init__", make_options, "threads"_a, "memory_limit"_a.none(), "allocator"_a,
+           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a);
+
+  nb::class_<Session>(module, "Session")
+      .def("__init__", load)
+      .def("inputs", [](const Session& self) { return list_of(self.inputs(), describe_port); })
+      .def("outputs", [](const Session& self) { return list_of(self.outputs(), describe_port); })
+      .def("run", run)
+      .def("plan", describe_plan)
+      .def("max_batch",
+           [](const Session& self, const Sizes& shapes) {
+             return without_gil([&] { return self.max_batch(to_shapes(shapes)); });
+           })
+      .def("memory", describe_memory)
+      .def("host_allocator", &Session::host_allocator)
+      .def("cpu_fallbacks", &Session::cpu_fallbacks)
+      .def("trim", &Session::trim, nb::call_guard<ReleasedGil>());
+
+  nb::class_<MirroredSession>(module, "MirroredSession")
+      .def("__init__", load_mirrored)
+      .def("run_each", run_each)
+      .def("run_split", run_split);
+}
+
+}  // namespace tare::python

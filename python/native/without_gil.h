@@ -1,0 +1,30 @@
+// Lets other Python threads run during a call into tare.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tare::python {
+
+/// Releases the GIL for as long as it lives, unless the interpreter has begun to exit.
+class ReleasedGil {
+ public:
+  ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_ = nullptr;
+};
+
+template <typename Action>
+auto without_gil(const Action& action) {
+  const ReleasedGil released;
+  return action();
+}
+
+/// Makes the interpreter's exit wait for such calls. A daemon thread that came back from one too
+/// late would abort the process, and one still inside would use registries that are gone.
+void finish_calls_at_exit();
+
+}  // namespace tare::python

@@ -1,0 +1,5 @@
+"""`python -m tare` is the `tare` command."""
+
+from tare._command import main
+
+main()

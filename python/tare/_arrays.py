@@ -1,0 +1,59 @@
+"""Readies the caller's arrays for DLPack, which knows fewer kinds of array than NumPy does."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tare._errors import InvalidArgumentError, UnsupportedError
+
+
+class SupportsDLPack(Protocol):
+    """An array of any library that can share its memory, on the host or on a GPU."""
+
+    def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...  # noqa: ANN401
+
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+Inputs: TypeAlias = Mapping[str, SupportsDLPack | np.generic]
+Outputs: TypeAlias = dict[str, NDArray[Any]]
+
+
+def shareable(inputs: Inputs) -> dict[str, object]:
+    """Gives the inputs as the native module takes them."""
+    if not isinstance(inputs, dict | Mapping):
+        raise TypeError(f"expected a mapping of names to arrays, but got {type(inputs).__name__}")
+    return {name: _shareable(name, value) for name, value in inputs.items()}
+
+
+def _shareable(name: object, value: object) -> object:
+    if not isinstance(name, str):
+        raise TypeError(f"an input's name must be a string, but got {name!r}")
+    if not isinstance(value, np.ndarray):
+        if isinstance(value, np.generic):
+            return _shareable(name, np.asarray(value))
+        if hasattr(value, "__dlpack__"):
+            return value
+        raise TypeError(
+            f"input '{name}': expected a NumPy array or an object with __dlpack__, but got "
+            f"{type(value).__name__}"
+        )
+    dtype = value.dtype
+    if not (dtype.isnative and value.flags.aligned):
+        value = value.astype(dtype.newbyteorder("="), order="C")
+    if dtype.kind in "fiub":
+        return value
+    if dtype.name == "bfloat16":
+        return (value.view(np.uint16),)
+    raise InvalidArgumentError(f"input '{name}': arrays of {dtype} are not supported")
+
+
+def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
+    """Gives an output its true type. The native module calls it."""
+    try:
+        import ml_dtypes  # noqa: PLC0415
+    except ImportError as error:
+        raise UnsupportedError("NumPy holds bfloat16 only with `pip install ml_dtypes`") from error
+    return np.asarray(bits.view(ml_dtypes.bfloat16))

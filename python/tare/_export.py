@@ -1,0 +1,165 @@
+"""Exports a PyTorch module as a case, with PyTorch's own answers."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+
+from tare._arrays import as_bfloat16
+from tare._errors import InvalidArgumentError
+
+Tensors = dict[str, torch.Tensor]
+
+
+def tensors_in(value: Any, name: str) -> Tensors:
+    """Finds the tensors in nested containers, and names each after the way to it."""
+    if isinstance(value, torch.Tensor):
+        return {name: value}
+    items: Any = ()
+    if isinstance(value, Mapping):
+        items = value.items()
+    elif isinstance(value, list | tuple):
+        items = enumerate(value)
+    elif dataclasses.is_dataclass(value):
+        items = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    found: Tensors = {}
+    for key, item in items:
+        found |= tensors_in(item, f"{name}.{key}")
+    return found
+
+
+def _refilled(value: Any, tensors: Iterator[torch.Tensor]) -> Any:
+    """Puts other tensors in the places that `tensors_in` finds."""
+    if isinstance(value, torch.Tensor):
+        return next(tensors)
+    if isinstance(value, Mapping):
+        return {key: _refilled(item, tensors) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        make = getattr(value, "_make", type(value))
+        return make([_refilled(item, tensors) for item in value])
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return dataclasses.replace(value, **_refilled(fields, tensors))
+    return value
+
+
+@contextmanager
+def in_eval_mode(model: torch.nn.Module) -> Iterator[None]:
+    """Afterwards each module is in the mode that it was in."""
+    modes = {module: module.training for module in model.modules()}
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
+
+
+class Call(torch.nn.Module):
+    """A call of a model as a module from plain tensors to plain tensors, which any exporter takes.
+
+    Attributes:
+        inputs: The tensors among the call's arguments.
+        answers: What PyTorch gives for them.
+    """
+
+    def __init__(self, model: torch.nn.Module, arguments: Any) -> None:
+        super().__init__()
+        self.model = model
+        self.training = False
+        self._refill: Callable[[Iterator[torch.Tensor]], Any] = partial(_refilled, arguments)
+        self.inputs = tensors_in(arguments, "input")
+        with torch.no_grad():
+            self.answers = self._named_outputs(self._fresh_inputs())
+        if not self.answers:
+            raise InvalidArgumentError("the model gives no tensor to compare")
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Gives the outputs in the order of `answers`."""
+        return tuple(self._named_outputs(tensors).values())
+
+    def write_case(self, case: Path, options: Mapping[str, Any]) -> list[str]:
+        """Fills a new folder, and gives the names that the file has for `answers`."""
+        inputs = _renamed(self.inputs, options.get("input_names"))
+        answers = _renamed(self.answers, options.get("output_names"))
+        settings = {"verbose": False, **options}
+        settings |= {"input_names": list(inputs), "output_names": list(answers)}
+        if isinstance(shapes := options.get("dynamic_shapes"), list | tuple):
+            settings["dynamic_shapes"] = (tuple(shapes),)  # `forward` has one parameter.
+
+        data_set = case / "test_data_set_0"
+        data_set.mkdir(parents=True)
+        torch.onnx.export(self, self._fresh_inputs(), case / "model.onnx", **settings)
+        graph = onnx.load(case / "model.onnx", load_external_data=False).graph
+        # An exporter may drop an input that nothing reads.
+        kept = {port.name: inputs[port.name] for port in graph.input if port.name in inputs}
+        _write_tensors(data_set, "input", kept)
+        _write_tensors(data_set, "output", answers)
+        return list(answers)
+
+    def _named_outputs(self, tensors: Iterable[torch.Tensor]) -> Tensors:
+        arguments = self._refill(iter(tensors))
+        if isinstance(arguments, Mapping):
+            return tensors_in(self.model(**arguments), "output")
+        positional = arguments if isinstance(arguments, tuple) else (arguments,)
+        return tensors_in(self.model(*positional), "output")
+
+    def _fresh_inputs(self) -> tuple[torch.Tensor, ...]:
+        """Copies, since a model may write to its inputs."""
+        return tuple(tensor.detach().clone() for tensor in self.inputs.values())
+
+
+class TappedCall(Call):
+    """Its outputs are those of every module, in the order in which they end, named in words.
+
+    They are outputs of the export too, so no guess is made as to which node a module became.
+    """
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """A module that is not called during the export gives an empty tensor, which differs."""
+        taps = self._named_outputs(tensors)
+        return tuple(taps[name] if name in taps else torch.zeros(0) for name in self.answers)
+
+    def _named_outputs(self, tensors: Iterable[torch.Tensor]) -> Tensors:
+        taps: Tensors = {}
+        calls: Counter[str] = Counter()
+
+        def tap(label: str, _module: torch.nn.Module, _inputs: Any, output: Any) -> None:
+            calls[label] += 1
+            turn = f", call {calls[label]}" if calls[label] > 1 else ""
+            for part, tensor in tensors_in(output, "").items():
+                # A copy, since a later module may write to it.
+                taps[label + turn + (f", output {part[1:]}" if part else "")] = tensor.clone()
+
+        with ExitStack() as hooks:
+            for name, module in self.model.named_modules():
+                if not isinstance(module, torch.jit.ScriptModule):
+                    kind = type(module).__name__
+                    label = f"'{name}' ({kind})" if name else f"the model itself ({kind})"
+                    hooks.callback(module.register_forward_hook(partial(tap, label)).remove)
+            super()._named_outputs(tensors)
+        return taps
+
+
+def _renamed(tensors: Tensors, names: Sequence[str] | None) -> Tensors:
+    """As in the exporter, names that are given go to the first tensors."""
+    given = list(names or ())
+    renamed = dict(zip(given + list(tensors)[len(given) :], tensors.values(), strict=False))
+    if len(given) > len(tensors) or len(renamed) != len(tensors):
+        raise InvalidArgumentError(f"the names {given} do not fit the tensors {list(tensors)}")
+    return renamed
+
+
+def _write_tensors(data_set: Path, role: str, tensors: Tensors) -> None:
+    for index, (name, tensor) in enumerate(tensors.items()):
+        if tensor.dtype == torch.bfloat16:
+            array = as_bfloat16(tensor.view(torch.uint16).numpy(force=True))
+        else:
+            array = tensor.numpy(force=True)
+        onnx.save_tensor(onnx.numpy_helper.from_array(array, name), data_set / f"{role}_{index}.pb")

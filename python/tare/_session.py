@@ -1,0 +1,196 @@
+"""Loads a model once, and runs it from any number of threads."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, TypedDict, Unpack, overload
+
+from tare import _native
+from tare._arrays import Inputs, Outputs, SupportsDLPack, shareable
+from tare._devices import Strategy, configure_device, to_bytes
+
+Shapes: TypeAlias = Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    """An input or output, as the model declares it.
+
+    Attributes:
+        name: Its key in a run's inputs or outputs.
+        dtype: NumPy's name for its type.
+        shape: For each axis a size, or if it is free its name or None. None if the rank is free.
+        has_default: It is an input that may be left out.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...] | None
+    has_default: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryUsage:
+    """What a session has taken from its budget."""
+
+    used_bytes: int
+    peak_bytes: int
+    limit_bytes: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryPlan:
+    """The memory that a run will take of its device.
+
+    Attributes:
+        weights_bytes: As the chosen engines pack them.
+        inputs_bytes: The inputs count against the budget during a run.
+        arena_bytes: That of the stage with the largest one.
+        lower_bound_bytes: The most bytes alive at once in that arena.
+        loading_bytes: The peak while the weights load.
+        total_bytes: The limit to give: the peak of loading and of one run.
+        least_bytes: The part of that peak that comes whatever the data.
+        exact: False if data decides a size.
+        bounded_nodes: The total takes their outputs at their largest.
+        unbounded_nodes: The total leaves out their outputs, and all that is made from those.
+        lean_nodes: They give up speed to fit.
+        peak_node: Where the most bytes are alive.
+    """
+
+    weights_bytes: int
+    inputs_bytes: int
+    arena_bytes: int
+    lower_bound_bytes: int
+    loading_bytes: int
+    total_bytes: int
+    least_bytes: int
+    exact: bool
+    bounded_nodes: tuple[str, ...]
+    unbounded_nodes: tuple[str, ...]
+    lean_nodes: tuple[str, ...]
+    peak_node: str
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every kind of session takes; `Session` explains them."""
+
+    memory_limit: int | str | None
+    allow_growth: bool | None
+    threads: int
+    allocator: str | None
+    expected_shapes: Shapes | None
+    optimize: bool
+    allow_tf32: bool
+
+
+def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
+    """Applies the options that belong to the devices, and gives those of the session."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"a session has no option called {', '.join(sorted(unknown))}")
+    limit, grows = options.get("memory_limit"), options.get("allow_growth")
+    budgets = [budget for device in devices if (budget := to_bytes(limit, device))]
+    settled = _native.SessionOptions(
+        threads=options.get("threads", 0),
+        memory_limit=min(budgets, default=None),
+        allocator=options.get("allocator") or "",
+        expected_shapes=options.get("expected_shapes") or {},
+        optimize=options.get("optimize", True),
+        allow_tf32=options.get("allow_tf32", False),
+    )
+    for device in devices:
+        if grows is not None and device != "cpu":
+            # Or a session with a small budget would take the whole of the GPU.
+            sets_limit = not grows and _native.device_info(device)["limit_bytes"] is None
+            configure_device(device, memory_limit=limit if sets_limit else None, allow_growth=grows)
+    return settled
+
+
+class Session:
+    """A loaded model. It never changes, and releases the GIL while it loads, plans and runs.
+
+    Args:
+        path: An ONNX file, or a folder that holds one or a Caffe2 pair.
+        device: "cpu", "cuda" or "cuda:N".
+        memory_limit: The session's budget on its device: bytes, or text such as "2GiB" or "40%".
+        allow_growth: False takes a GPU's memory at the start: `memory_limit` if this is the
+            device's first use, which that is then the limit of. It is the same for all GPUs.
+        threads: By default, every core that the process may use.
+        allocator: The name of one to use whatever its priority.
+        expected_shapes: Input shapes to choose engines for. Others still run correctly.
+        optimize: False runs the graph node by node, as the file has it.
+        allow_tf32: Lets a GPU round the inputs of matrix products, which is faster.
+
+    Attributes:
+        inputs: In the model's order.
+        outputs: In the model's order.
+        host_allocator: The name of the allocator that its host memory comes from.
+        cpu_fallbacks: The nodes that run on the CPU because its GPU has no kernel for them.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, device: str = "cpu", **options: Unpack[Options]
+    ) -> None:
+        self._session = _native.Session(os.fspath(path), device, _settle([device], options))
+        self.inputs = tuple(Port(**port) for port in self._session.inputs())
+        self.outputs = tuple(Port(**port) for port in self._session.outputs())
+        self.host_allocator = self._session.host_allocator()
+        self.cpu_fallbacks = tuple(self._session.cpu_fallbacks())
+
+    @overload
+    def run(self, inputs: Inputs, *, outputs_on_device: Literal[False] = False) -> Outputs: ...
+
+    @overload
+    def run(self, inputs: Inputs, *, outputs_on_device: bool) -> dict[str, SupportsDLPack]: ...
+
+    def run(self, inputs: Inputs, *, outputs_on_device: bool = False) -> Mapping[str, object]:
+        """Gives every output by name, in the model's order.
+
+        Args:
+            inputs: NumPy arrays or any with `__dlpack__`, on the host or on the session's GPU.
+                They are only read, and must have the types that the model declares.
+            outputs_on_device: Leaves the outputs on the session's GPU, for a `from_dlpack`.
+
+        Returns:
+            Arrays that may outlive the session. They count against its budget until dropped.
+        """
+        return self._session.run(shareable(inputs), outputs_on_device)
+
+    def plan(self, shapes: Shapes | None = None) -> MemoryPlan:
+        """Says what a run with inputs of these shapes will take.
+
+        An input may be left out if it has a default, or if only its first axis is free.
+        """
+        return MemoryPlan(**self._session.plan(shapes or {}))
+
+    def max_batch(self, shapes: Shapes | None = None) -> int:
+        """Gives the largest free first axis that fits the budget, or else the free memory."""
+        return self._session.max_batch(shapes or {})
+
+    def memory(self) -> MemoryUsage:
+        """Says what the session has taken from its budget."""
+        return MemoryUsage(**self._session.memory())
+
+    def trim(self) -> None:
+        """Hands cached memory on the session's device back to the system."""
+        self._session.trim()
+
+
+class MirroredSession:
+    """A model with its weights on each of a strategy's devices. Arrays are on the host.
+
+    It takes the options of `Session`, and `memory_limit` holds for each device.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], strategy: Strategy, **options: Unpack[Options]
+    ) -> None:
+        settled = _settle(strategy.devices, options)
+        self._session = _native.MirroredSession(os.fspath(path), strategy.devices, settled)
+
+    def run_each(self, requests: Iterable[Inputs]) -> list[Outputs]:
+        """Shares out whole requests, and gives their results in order."""
+        return self._session.run_each([shareable(request) for request in requests])
+
+    def run_split(self, batch: Inputs, axis: int) -> Outputs:
+        """Splits every input along an axis whose positions the model treats apart."""
+        return self._session.run_split(shareable(batch), axis)

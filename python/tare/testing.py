@@ -1,0 +1,121 @@
+"""Holds the export of a PyTorch module to PyTorch's own answers."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tare
+from tare._command import PROGRAM
+from tare._plugins import loaded_plugins
+
+if TYPE_CHECKING:
+    import torch
+
+    from tare._export import TappedCall
+
+__all__ = ["check_export"]
+
+_ERROR_BY_STATUS = {2: tare.InvalidArgumentError, 3: tare.OutOfMemoryError, 4: tare.DeviceError}
+
+
+def check_export(
+    model: "torch.nn.Module",
+    inputs: Any,
+    *,
+    device: str = "cpu",
+    rtol: float | None = None,
+    atol: float | None = None,
+    save: str | os.PathLike[str] | None = None,
+    **export_options: Any,
+) -> None:
+    """Exports a module in eval mode, runs it in PyTorch and in tare, and asserts that they agree.
+
+    Args:
+        model: It is left in the mode that it was in.
+        inputs: A tuple of arguments, a mapping of keyword arguments, or the one argument. The
+            tensors in them, at any depth, become the inputs of the export.
+        device: Where tare runs it.
+        rtol: By default, that of `tare verify`.
+        atol: Likewise.
+        save: A new folder to keep the case in, whether it passes or not.
+        export_options: For `torch.onnx.export`, such as `dynamo` or `opset_version`. Names and
+            `dynamic_shapes` have an entry for each tensor.
+
+    Raises:
+        AssertionError: With the message of `tare verify`, and the first module that differs.
+        tare.Error: If the export could not be run at all.
+    """
+    __tracebackhide__ = True  # For pytest.
+    try:
+        from tare import _export  # noqa: PLC0415
+    except ModuleNotFoundError as error:
+        error.add_note("check_export needs `pip install 'tare-runtime[torch]'`")
+        raise
+
+    tare.memory_info(device)  # A missing device should not take an export to find.
+    tolerances = {key: float(x) for key, x in {"rtol": rtol, "atol": atol}.items() if x is not None}
+    place = None if save is None else _vacant(Path(save).resolve())
+    # Beside its place, so that the case appears there whole or not at all.
+    scratch = tempfile.TemporaryDirectory(prefix=".tare-", dir=place.parent if place else None)
+    with scratch as folder, _export.in_eval_mode(model):
+        case = Path(folder) / "case"
+        _export.Call(model, inputs).write_case(case, export_options)
+        _write_settings(case, tolerances)
+        result = _verify(case.rename(place) if place else case, device)
+        if result["passed"]:
+            return
+        try:
+            tapped = _export.TappedCall(model, inputs)
+            blame = _first_difference(tapped, Path(folder), device, tolerances, export_options)
+        except Exception as error:  # Whatever stops the search, the mismatch is the news.
+            blame = f"the search for the module stopped: {error}"
+    saved = f"\nthe case is saved in {place}" if place else ""
+    raise AssertionError(f"the export differs from PyTorch\n{result['message']}\n{blame}{saved}")
+
+
+def _vacant(place: Path) -> Path:
+    if place.exists() and (not place.is_dir() or any(place.iterdir())):
+        raise tare.InvalidArgumentError(f"cannot save the case: {place} exists already")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    return place
+
+
+def _write_settings(case: Path, tolerances: dict[str, float]) -> None:
+    if tolerances:
+        lines = [f"{key} = {value}\n" for key, value in ({"version": 1} | tolerances).items()]
+        (case / "tare.toml").write_text("".join(lines))
+
+
+def _verify(case: Path, device: str, *flags: str) -> Any:
+    """Gives the command's report on the one data set."""
+    command = [str(PROGRAM), "verify", str(case), "--json", f"--device={device}", *flags]
+    command += [f"--plugin={library}" for library in loaded_plugins()]
+    ended = subprocess.run(command, capture_output=True, errors="replace", check=False)
+    if ended.returncode not in (0, 1):
+        kind = _ERROR_BY_STATUS.get(ended.returncode, tare.InternalError)
+        message = ended.stderr.partition("error: ")[2].strip()
+        raise kind(message or f"tare verify ended with {ended.returncode}: {ended.stderr}")
+    return json.loads(ended.stdout)["cases"][0]
+
+
+def _first_difference(
+    tapped: "TappedCall",
+    folder: Path,
+    device: str,
+    tolerances: dict[str, float],
+    export_options: dict[str, Any],
+) -> str:
+    names = [f"module_{index}" for index in range(len(tapped.answers))]
+    case = folder / "modules"
+    tapped.write_case(case, export_options | {"output_names": names})
+    _write_settings(case, tolerances)
+    outputs = {out["name"]: out for out in _verify(case, device, "--exact-order")["outputs"]}
+    before = ""
+    for name, module in zip(names, tapped.answers, strict=True):
+        if not outputs[name]["passed"]:
+            return f"first module that differs: {module}\n  {outputs[name]['message']}{before}"
+        before = f"\n  the last that agrees: {module}"
+    return "no module differs when the output of each is kept, so the fault lies in merging them"
