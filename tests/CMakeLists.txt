@@ -17,6 +17,11 @@ add_library(wrong_kernel MODULE plugins/wrong_kernel.cpp)
 target_link_libraries(wrong_kernel PRIVATE tare tare_internals)
 set_target_properties(wrong_kernel PROPERTIES PREFIX "")
 
+# tests/c/test_c_api.py runs its tests one by one.
+add_executable(tare_c_tests c/c_api_test.c)
+target_link_libraries(tare_c_tests PRIVATE tare Threads::Threads)
+tare_use_strict_c99(tare_c_tests)
+
 function(tare_add_tests name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tare_test_support GTest::gmock_main)
@@ -46,6 +51,8 @@ if(CUDAToolkit_FOUND)
   add_executable(async_allocator_simulated ${PROJECT_SOURCE_DIR}/examples/async_allocator.cpp)
   target_link_libraries(async_allocator_simulated PRIVATE tare cudasim)
 endif()
+
+add_subdirectory(docs)
 
 if(TARGET tare_cuda)
   tare_add_tests(tare_gpu_tests ${portable})

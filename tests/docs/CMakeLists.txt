@@ -1,0 +1,22 @@
+# A program for each page that has C or C++ in it. test_examples.py runs them.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+
+# Outside tests/, so that clang-tidy leaves the fragments alone.
+set(fragments ${PROJECT_BINARY_DIR}/fragments)
+set(extractor ${PROJECT_SOURCE_DIR}/tests/support/examples.py)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} ${extractor})
+execute_process(COMMAND ${Python_EXECUTABLE} ${extractor} ${fragments} COMMAND_ERROR_IS_FATAL ANY)
+
+tare_find_sources(sources programs)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM page)
+  add_executable(docs_${page} ${source})
+  target_include_directories(docs_${page} PRIVATE ${fragments})
+  target_compile_options(docs_${page} PRIVATE -Wno-unused -Wno-unused-parameter)
+  target_link_libraries(docs_${page} PRIVATE tare_test_support GTest::gtest_main)
+endforeach()
+
+if(TARGET cudasim)
+  target_link_libraries(docs_adding-an-operator PRIVATE cudasim)
+endif()
