@@ -1,5 +1,7 @@
 #include "core/base/thread_pool.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -58,6 +60,9 @@ class ThreadPool::Workers {
       threads_.emplace_back([this, worker] { serve(worker); });
     }
   }
+
+  /// A forked child has none of the threads.
+  bool is_inherited() const { return getpid() != process_; }
 
   bool try_run(int64_t count, FunctionRef<void(int64_t, int)> task) {
     if (taken_.exchange(true)) {
@@ -121,6 +126,7 @@ class ThreadPool::Workers {
     }
   }
 
+  pid_t process_ = getpid();
   std::vector<Share> shares_;
   const FunctionRef<void(int64_t, int)>* task_ = nullptr;
   /// Odd while a job is open. A worker that wakes after it has closed is not waited for.
@@ -140,7 +146,11 @@ ThreadPool::ThreadPool(int threads) : size_(threads) {
   }
 }
 
-ThreadPool::~ThreadPool() = default;
+ThreadPool::~ThreadPool() {
+  if (workers_ && workers_->is_inherited()) {
+    static_cast<void>(workers_.release());  // To join them would hang or abort.
+  }
+}
 
 void ThreadPool::for_each(int64_t count, FunctionRef<void(int64_t, int)> task) {
   if (count > 1 && workers_ && workers_->try_run(count, task)) {

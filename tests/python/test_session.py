@@ -138,3 +138,17 @@ def test_the_interpreter_exits_while_daemon_threads_run(apart):
             time.sleep(0.001)
 
     assert apart(script) == ""
+
+
+@pytest.mark.usefixtures("negation")
+def test_a_forked_child_opens_sessions_and_drops_those_that_it_inherits(apart):
+    @apart
+    def _():
+        inherited = tare.Session("model.onnx", threads=3)
+        if child := os.fork():
+            assert os.waitpid(child, 0)[1] == 0
+        else:
+            signal.alarm(60)
+            own = tare.Session("model.onnx", threads=3)
+            del inherited
+            assert own.run({"x": np.ones((1, 1), np.float32)})["y"] == -1
