@@ -10,7 +10,7 @@ from support.graphs import parse
 from support.programs import body_of, output_of
 
 PRELUDE = """
-import gc, os, signal, threading, time
+import ctypes, gc, os, signal, threading, time
 import numpy as np, pytest, tare
 from support.command import SHAPES, assert_same, read_tensors
 """

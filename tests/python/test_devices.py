@@ -1,5 +1,6 @@
 """Devices, allocators, plug-ins and strategies from Python, with CUDA on the simulator."""
 
+import ctypes
 import dataclasses
 import gc
 
@@ -110,3 +111,39 @@ def test_a_mirrored_session_keeps_the_order(with_gpus):
         results = session.run_each({"x": matrix} for matrix in x)
         np.testing.assert_array_equal([result["y"] for result in results], -x)
         np.testing.assert_array_equal(session.run_split({"x": x[0]}, axis=1)["y"], -x[0])
+
+
+@pytest.mark.usefixtures("negation")
+def test_work_on_another_librarys_stream_is_waited_for(with_gpus):
+    @with_gpus
+    def _():
+        session = tare.Session("model.onnx", device="cuda")
+        ones = {"x": np.ones((2, 2), np.float32)}
+        shared = session.run(ones, outputs_on_device=True)["y"]
+        zeros = session.run({"x": ones["x"] * 0}, outputs_on_device=True)["y"]
+
+        # The simulator runs this stream's work only when something waits for it.
+        cuda = ctypes.CDLL("libcudasim.so")
+        stream, non_blocking, within_device = ctypes.c_void_p(), 1, 3
+        assert cuda.cudaStreamCreateWithFlags(ctypes.byref(stream), non_blocking) == 0
+        unwrap = ctypes.pythonapi.PyCapsule_GetPointer
+        unwrap.restype = ctypes.POINTER(ctypes.c_void_p)
+        target, source = (
+            ctypes.c_void_p(unwrap(ctypes.py_object(capsule), b"dltensor")[0])
+            for capsule in (shared.__dlpack__(), zeros.__dlpack__())
+        )
+
+        def queue_zeros():
+            size = ctypes.c_size_t(16)
+            assert cuda.cudaMemcpyAsync(target, source, size, within_device, stream) == 0
+
+        queue_zeros()
+        np.testing.assert_array_equal(session.run({"x": shared})["y"], 0)
+
+        # Late, these would land in the next run's output, which takes the same memory.
+        queue_zeros()
+        del shared
+        later = session.run(ones, outputs_on_device=True)["y"]
+        assert cuda.cudaStreamSynchronize(stream) == 0
+        np.testing.assert_array_equal(session.run({"x": later})["y"], 1)
+        assert cuda.cudaStreamDestroy(stream) == 0
