@@ -71,7 +71,10 @@ def configure_device(
 
 
 def allocators(device: str = "cpu") -> list[AllocatorVerdict]:
-    """Lists the allocators as a session on the device would choose among them now."""
+    """Lists the allocators as a session on the device would choose among them now.
+
+    CUDA's are not there until CUDA has been asked for, since its libraries are large.
+    """
     return [AllocatorVerdict(**verdict) for verdict in _native.allocators(device)]
 
 

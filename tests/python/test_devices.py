@@ -16,8 +16,10 @@ def test_allocators_are_those_that_the_command_lists(build, tmp_path, apart):
     def script():
         print([vars(verdict) for verdict in tare.allocators()])
 
-    listed = Command(build / "bin" / "tare", tmp_path).json("allocators")["allocators"]
-    assert apart(script) == f"{listed}\n"
+    # The command would load the CUDA back end only to list its allocators.
+    no_cuda = {"TARE_CUDA_BACKEND": "absent.so"}
+    command = Command(build / "bin" / "tare", tmp_path, environment=no_cuda)
+    assert apart(script) == f"{command.json('allocators')['allocators']}\n"
 
 
 def test_a_plugin_serves_until_it_is_unregistered(build, negation):
