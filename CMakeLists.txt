@@ -4,6 +4,7 @@ project(tare VERSION 0.1.0 LANGUAGES C CXX)
 option(TARE_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(TARE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+option(TARE_UNITY "Compile the sources of each folder as one unit" ON)
 set(TARE_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)
@@ -27,6 +28,7 @@ target_compile_definitions(tare_internals INTERFACE TARE_VERSION="${PROJECT_VERS
 function(tare_add_part name)
   tare_find_sources(sources ${ARGN})
   add_library(${name} OBJECT ${sources})
+  tare_compile_by_folder(${name})
   target_link_libraries(${name} PUBLIC tare_internals)
 endfunction()
 

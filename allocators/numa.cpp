@@ -23,7 +23,7 @@ void prefer(int node, void* start, uint64_t bytes) {
   }
 }
 
-const Registration registration =
+const Registration numa_registration =
     register_allocator(numa_entry(numa_available() < 0 ? 1 : numa_num_configured_nodes()));
 
 }  // namespace

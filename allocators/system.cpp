@@ -52,7 +52,7 @@ void* map_with_room(uint64_t bytes, uint64_t alignment, uint64_t room) {
   return start;
 }
 
-const Registration registration = register_allocator({
+const Registration system_registration = register_allocator({
     .name = "system",
     .priority = 0,
     .create = [](const AllocatorQuery&) { return std::make_shared<SystemAllocator>(); },

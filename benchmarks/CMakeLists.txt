@@ -2,6 +2,7 @@ find_package(benchmark REQUIRED)
 
 tare_find_sources(sources .)
 add_executable(tare_benchmarks ${sources})
+tare_compile_by_folder(tare_benchmarks)
 target_link_libraries(tare_benchmarks PRIVATE tare_test_support benchmark::benchmark)
 
 if(TARGET tare_cuda)

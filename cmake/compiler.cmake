@@ -28,7 +28,28 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND cxx_options -Wno-restrict) # GCC bug 105329: false alarms in std::string.
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND TARE_UNITY)
+  list(APPEND cxx_options -Wno-subobject-linkage) # It takes each source of a unit for a header.
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
+
+# Most of the time for a file goes on the standard library's templates, so this is several times
+# faster. In return, the private names in one folder must differ.
+function(tare_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TARE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
+    # Highway includes such a file again for each instruction set.
+    file(STRINGS ${path} stands_alone REGEX foreach_target)
+    if(NOT stands_alone)
+      cmake_path(GET path PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
 
 function(tare_use_strict_c99 target)
   set_target_properties(${target} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)

@@ -34,6 +34,7 @@ file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/*/*.cu
 # What the real library and the simulated one have in common.
 function(tare_add_cuda_library name)
   add_library(${name} MODULE ${cuda_host_sources} ${cuda_kernel_sources})
+  tare_compile_by_folder(${name})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME tare_cuda)
   target_link_libraries(${name} PRIVATE tare tare_internals)
   target_link_options(${name} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map")

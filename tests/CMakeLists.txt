@@ -6,6 +6,7 @@ include(GoogleTest)
 # Shared with the benchmarks.
 tare_find_sources(sources support)
 add_library(tare_test_support STATIC ${sources})
+tare_compile_by_folder(tare_test_support)
 target_link_libraries(tare_test_support PUBLIC tare tare_internals hwy::hwy)
 target_compile_definitions(tare_test_support PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -24,6 +25,7 @@ tare_use_strict_c99(tare_c_tests)
 
 function(tare_add_tests name)
   add_executable(${name} ${ARGN})
+  tare_compile_by_folder(${name})
   target_link_libraries(${name} PRIVATE tare_test_support GTest::gmock_main)
   add_dependencies(${name} future_abi guard_page_plugin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${name}:")
@@ -39,6 +41,10 @@ target_include_directories(tare_tests SYSTEM PRIVATE ${rapidcheck_headers})
 target_link_libraries(tare_tests PRIVATE tare_allocator_contract ${rapidcheck_library})
 
 add_subdirectory(fuzz)
+
+# A program apart, since it has an operator new of its own.
+tare_find_sources(sources heap)
+tare_add_tests(tare_heap_tests ${sources})
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(cudasim)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import ROOT, Command
+from support.command import ROOT, Command, has_sanitizers
 from support.examples import all_examples
 
 
@@ -25,7 +25,7 @@ def build(request):
 
 @pytest.fixture(scope="session")
 def sanitized(build):
-    return "TARE_SANITIZERS:STRING=\n" not in (build / "CMakeCache.txt").read_text()
+    return has_sanitizers(build)
 
 
 @pytest.fixture(scope="session")

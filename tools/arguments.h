@@ -43,6 +43,8 @@ struct Arguments {
   std::optional<int> batch_axis;
   bool tf32 = false;
   int threads = 0;
+  /// In seconds.
+  std::optional<double> timeout;
   std::string memory_limit;
   std::optional<bool> allow_growth;
   std::string allocator;

@@ -70,7 +70,8 @@ ProgramOptions program_options(const Arguments& arguments) {
   return {.session = {.threads = arguments.threads,
                       .allocator = arguments.allocator,
                       .optimize = arguments.optimize,
-                      .allow_tf32 = arguments.tf32},
+                      .allow_tf32 = arguments.tf32,
+                      .timeout = std::optional<std::chrono::duration<double>>(arguments.timeout)},
           .preferred_engines = arguments.engines,
           .must_fit = true};
 }

@@ -118,7 +118,8 @@ class CommandLine {
     app.add_option("--tpu", arguments_.tpu, "Use the back end for the TPU at this address")
         ->type_name("ADDRESS")
         ->excludes(device);
-    app.add_option("--plugin", arguments_.plugins, "Load allocators from a shared library")
+    app.add_option("--plugin", arguments_.plugins,
+                   "Load allocators and operators from a shared library")
         ->type_name("LIB")
         ->allow_extra_args(false);
     return app;
@@ -222,6 +223,8 @@ class CommandLine {
     app.add_option("--threads", arguments_.threads, "Default: the cores that this process may use")
         ->check(CLI::Range(1, 1024));
     add_memory_flags(app);
+    app.add_option("--timeout", arguments_.timeout, "Stop a run that takes longer")
+        ->type_name("SECONDS");
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
     add_list(app, "--engine", arguments_.engines, "Use these engines wherever they can serve")
         ->type_name("NAME,...");

@@ -50,16 +50,12 @@ void FreeRanges::remove(uintptr_t start, uint64_t bytes) {
 }
 
 void FreeRanges::settle(const void* stream) {
-  std::vector<Range> settled = list();
-  std::erase_if(settled, [&](const Range& range) {
-    return range.stream == nullptr || (stream != nullptr && range.stream != stream);
+  for_each([&](const Range& range) {
+    if (range.stream != nullptr && (stream == nullptr || range.stream == stream)) {
+      remove(range.start, range.bytes);
+      add({range.start, range.bytes});
+    }
   });
-  for (const Range& range : settled) {
-    remove(range.start, range.bytes);
-  }
-  for (const Range& range : settled) {
-    add({range.start, range.bytes});
-  }
 }
 
 bool FreeRanges::contains(uintptr_t start, uint64_t bytes) const {
@@ -76,13 +72,12 @@ uint64_t FreeRanges::bytes_before(uintptr_t end, void* stream) const {
   return range.end() == end && usable_by(range, stream) ? range.bytes : 0;
 }
 
-std::vector<FreeRanges::Range> FreeRanges::list() const {
-  std::vector<Range> ranges;
-  ranges.reserve(by_address_.size());
-  for (const auto& [start, range] : by_address_) {
-    ranges.push_back(range);
+void FreeRanges::for_each(FunctionRef<void(const Range&)> visit) const {
+  for (auto next = by_address_.begin(); next != by_address_.end();) {
+    const Range range = next->second;
+    visit(range);
+    next = by_address_.lower_bound(range.end());
   }
-  return ranges;
 }
 
 void FreeRanges::insert(const Range& range) {

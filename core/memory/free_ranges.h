@@ -6,7 +6,9 @@
 #include <optional>
 #include <set>
 #include <utility>
-#include <vector>
+
+#include "core/base/function_ref.h"
+#include "core/memory/node_stock.h"
 
 namespace tare::internal {
 
@@ -21,6 +23,9 @@ class FreeRanges {
 
     uintptr_t end() const { return start + bytes; }
   };
+
+  /// Until this many more ranges have been made, no call needs the heap, so none can fail.
+  void make_room(size_t ranges) { stock_.fill_to(2 * ranges); }
 
   void add(Range range);
   /// Takes bytes from the smallest range that can serve, the lowest among equals.
@@ -38,18 +43,19 @@ class FreeRanges {
   /// The size of the range that ends at `end`, if `stream` may use it; else 0.
   uint64_t bytes_before(uintptr_t end, void* stream) const;
   bool contains(uintptr_t start, uint64_t bytes) const;
-  /// In order of address.
-  std::vector<Range> list() const;
+  /// In order of address. `visit` may change the range that it is given.
+  void for_each(FunctionRef<void(const Range&)> visit) const;
 
  private:
-  using Position = std::map<uintptr_t, Range>::iterator;
+  using Position = std::pmr::map<uintptr_t, Range>::iterator;
 
   void insert(const Range& range);
   void erase(Position position);
 
-  std::map<uintptr_t, Range> by_address_;
-  std::set<std::pair<uint64_t, uintptr_t>> by_size_;
-  std::set<uintptr_t> fences_;
+  NodeStock stock_;
+  std::pmr::map<uintptr_t, Range> by_address_{&stock_};
+  std::pmr::set<std::pair<uint64_t, uintptr_t>> by_size_{&stock_};
+  std::pmr::set<uintptr_t> fences_{&stock_};
 };
 
 }  // namespace tare::internal

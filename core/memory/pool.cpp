@@ -45,7 +45,15 @@ void* Pool::allocate(const AllocationRequest& request) {
       return to_pointer(block);
     }
   }
-  return to_pointer(take_or_grow(request).value_or(0));
+  make_room();
+  const std::optional<uintptr_t> block = take_or_grow(request);
+  blocks_out_ += block ? 1 : 0;
+  return to_pointer(block.value_or(0));
+}
+
+void Pool::make_room() {
+  constexpr size_t for_one_call = 8;
+  free_.make_room(blocks_out_ + for_one_call);
 }
 
 // Tries ever more costly ways to find room.
@@ -99,6 +107,7 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
   AllocationRequest more = request;
   more.stream = nullptr;
   more.alignment = std::max({request.alignment, page_bytes_, quantum});
+  make_room();
 
   if (page_bytes_ != 0 && heap_end_ != 0) {
     const uintptr_t start =
@@ -113,6 +122,7 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
   }
   more.bytes = round_up(
       bytes, bytes > options_.chunk_bytes / 2 ? std::max(step, options_.chunk_bytes) : step);
+  auto chunk = decltype(chunks_){{0, more}}.extract(0);  // Made first, since that may fail.
   const auto start = reinterpret_cast<uintptr_t>(Adaptor::allocate(more));
   if (start == 0) {
     throw OutOfMemory("the pool cannot grow by " + format_bytes(more.bytes), more.bytes, 0, 0);
@@ -120,7 +130,8 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
   if (page_bytes_ != 0) {
     heap_end_ = start + more.bytes;
   } else {
-    chunks_.emplace(start, more);
+    chunk.key() = start;
+    chunks_.insert(std::move(chunk));
     free_.add_fence(start);
   }
   free_.add({start, more.bytes});
@@ -132,10 +143,14 @@ void Pool::deallocate(void* pointer, const AllocationRequest& request) noexcept 
   const uint64_t bytes = block_bytes(request);
   const std::scoped_lock lock(mutex_);
   if (bytes / quantum < quick_sizes && request.stream == nullptr) {
-    quick_[bytes / quantum].push_back(start);
-  } else {
-    free_.add({start, bytes, request.stream});
+    try {
+      quick_[bytes / quantum].push_back(start);
+      return;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is room below.
+    }
   }
+  free_.add({start, bytes, request.stream});
+  --blocks_out_;
 }
 
 bool Pool::extend(void* /*end*/, const AllocationRequest& /*request*/) { return false; }
@@ -176,6 +191,7 @@ void Pool::drain_quick_lists() {
     for (const uintptr_t start : quick_[size]) {
       free_.add({start, size * quantum});
     }
+    blocks_out_ -= quick_[size].size();
     quick_[size].clear();
   }
 }
@@ -183,11 +199,14 @@ void Pool::drain_quick_lists() {
 void Pool::release_free_memory() {
   wait_and_settle();
   drain_quick_lists();
-  for (const FreeRanges::Range& range : free_.list()) {
+  free_.for_each([&](const FreeRanges::Range& range) {
     if (page_bytes_ != 0) {
       const uintptr_t start = round_up(range.start, page_bytes_);
       const uintptr_t end = range.end() / page_bytes_ * page_bytes_;
       if (start < end) {
+        if (end - start < range.bytes) {
+          make_room();
+        }
         free_.remove(start, end - start);
         Adaptor::deallocate(to_pointer(start), {end - start, page_bytes_, options_.device});
         held_bytes_ -= end - start;
@@ -201,7 +220,7 @@ void Pool::release_free_memory() {
       held_bytes_ -= range.bytes;
       chunks_.erase(chunk);
     }
-  }
+  });
 }
 
 std::shared_ptr<Allocator> pooled(std::shared_ptr<Allocator> upstream, PoolOptions options) {

@@ -51,6 +51,8 @@ class Pool final : public Adaptor {
   /// Takes enough from upstream, in multiples of `step`, for a block that fits `request`.
   void grow(const AllocationRequest& request, uint64_t step);
   std::optional<uintptr_t> take_or_grow(const AllocationRequest& request);
+  /// So that a block can always be taken back, even if the process's heap has run out by then.
+  void make_room();
   void fill_reservation();
   void wait_and_settle();
   void drain_quick_lists();
@@ -64,6 +66,8 @@ class Pool final : public Adaptor {
   /// they are merged only when the pool would otherwise grow.
   std::array<std::vector<uintptr_t>, quick_sizes> quick_;
   std::map<uintptr_t, AllocationRequest> chunks_;
+  /// Those in use, and those in the quick lists.
+  size_t blocks_out_ = 0;
   uintptr_t heap_end_ = 0;
   uint64_t held_bytes_ = 0;
 };

@@ -9,7 +9,7 @@
 namespace tare::internal {
 namespace {
 
-constexpr int deepest_recipe = 8;
+constexpr int longest_folded_chain = 8;
 
 /// (x - mean) * scale / sqrt(variance + epsilon) + shift. A null part has no effect, and a part
 /// with one element serves every channel.
@@ -127,9 +127,9 @@ bool has_foldable_weights(const Model& model, const Node& conv) {
   const ConstantPointer weights = model.constant(conv.inputs[1]);
   const ConstantPointer bias = model.constant(conv.input(2));
   return weights && weights->type == DataType::float32 && weights->shape.rank() >= 3 &&
-         weights->byte_count() > 0 && weights->depth < deepest_recipe &&
+         weights->byte_count() > 0 && weights->depth < longest_folded_chain &&
          (conv.input(2) == no_value ||
-          (bias && bias->shape == Shape{weights->shape[0]} && bias->depth < deepest_recipe));
+          (bias && bias->shape == Shape{weights->shape[0]} && bias->depth < longest_folded_chain));
 }
 
 bool try_fold(Model& model, GraphEditor& editor, Node& node, size_t side) {

@@ -9,7 +9,7 @@ std::string& last_error() {
 }
 
 tare_status remember(const Error& error) {
-  static_assert(static_cast<int>(ErrorCode::internal) + 1 == TARE_INTERNAL_ERROR);
+  static_assert(static_cast<int>(ErrorCode::cancelled) + 1 == TARE_CANCELLED);
   last_error() = error.what();
   return static_cast<tare_status>(static_cast<int>(error.code()) + 1);
 }

@@ -55,14 +55,18 @@ TensorMap tensors_from_c(const tare_named_tensor* first, size_t count, const cha
 
 SessionOptions from_c(const tare_session_options* options) {
   const tare_session_options given = read_options(options);
-  return {.device = given.device != nullptr ? Device::parse(given.device) : Device(),
-          .threads = given.threads,
-          .memory_limit = unless_zero(given.memory_limit),
-          .allocator = or_empty(given.allocator),
-          .expected_shapes =
-              shapes_from_c(given.expected_shapes, given.expected_shape_count, "expected_shapes"),
-          .optimize = given.no_optimize == 0,
-          .allow_tf32 = given.allow_tf32 != 0};
+  return {
+      .device = given.device != nullptr ? Device::parse(given.device) : Device(),
+      .threads = given.threads,
+      .memory_limit = unless_zero(given.memory_limit),
+      .allocator = or_empty(given.allocator),
+      .expected_shapes =
+          shapes_from_c(given.expected_shapes, given.expected_shape_count, "expected_shapes"),
+      .optimize = given.no_optimize == 0,
+      .allow_tf32 = given.allow_tf32 != 0,
+      .timeout = given.timeout_ms == 0
+                     ? std::nullopt
+                     : std::optional(std::chrono::duration<double, std::milli>(given.timeout_ms))};
 }
 
 RunOptions from_c(const tare_run_options* options) {
@@ -70,7 +74,10 @@ RunOptions from_c(const tare_run_options* options) {
   return {.stream = given.stream,
           .outputs_on_device = given.outputs_on_device != 0,
           .output_buffers =
-              tensors_from_c(given.output_buffers, given.output_buffer_count, "output_buffers")};
+              tensors_from_c(given.output_buffers, given.output_buffer_count, "output_buffers"),
+          .should_stop = given.should_stop == nullptr ? ShouldStop() : [given] {
+            return given.should_stop(given.stop_context) != 0;
+          }};
 }
 
 tare_plan to_c(const MemoryPlan& plan) {

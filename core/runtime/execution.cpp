@@ -50,12 +50,13 @@ bool changes_nothing(const Operation& operation, Inputs inputs, const Tensor& ou
 }  // namespace
 
 Execution::Execution(RunValues& values, const TensorFactory& host_memory, ThreadPool& threads,
-                     DeviceQueue* device, Observer* observer)
+                     DeviceQueue* device, Observer* observer, const Stopper& stopper)
     : values_(values),
       host_memory_(host_memory),
       threads_(threads),
       device_(device),
-      observer_(observer) {
+      observer_(observer),
+      stopper_(stopper) {
   if (observer_ != nullptr) {
     observer_->begin(device_);
   }
@@ -94,6 +95,7 @@ std::vector<Tensor> Execution::run(const Schedule& schedule, std::vector<Tensor>
 }
 
 std::vector<Tensor> Execution::run_body(size_t body, std::vector<Tensor> inputs) {
+  stopper_.check();  // A body may have no step.
   return run(frames_[depth_ - 1].step->bodies[body], std::move(inputs));
 }
 
@@ -118,6 +120,7 @@ void Execution::run_stage(std::span<const Step> steps, const StagePlan& plan, Fr
 
 void Execution::run_step(const Step& step, Frame& frame) {
   try {
+    stopper_.check();
     const NamedRange range(device_, step.node());
     frame.step = &step;
     perform(frame);

@@ -6,6 +6,7 @@
 
 #include "core/runtime/observer.h"
 #include "core/runtime/stage_plans.h"
+#include "core/runtime/stopper.h"
 
 namespace tare::internal {
 
@@ -13,7 +14,7 @@ class Execution final : private KernelHost {
  public:
   /// `device` is null on the CPU, and `observer` may be.
   Execution(RunValues& values, const TensorFactory& host_memory, ThreadPool& threads,
-            DeviceQueue* device, Observer* observer);
+            DeviceQueue* device, Observer* observer, const Stopper& stopper);
 
   /// With no `plans`, every step takes its memory from the pool. Nested graphs always do.
   std::vector<Tensor> run(const Schedule& schedule, std::vector<Tensor> inputs,
@@ -50,6 +51,7 @@ class Execution final : private KernelHost {
   ThreadPool& threads_;
   DeviceQueue* device_;
   Observer* observer_;
+  const Stopper& stopper_;
   std::deque<Frame> frames_;
   size_t depth_ = 0;
 };

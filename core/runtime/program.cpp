@@ -27,8 +27,10 @@ Tensor borrow(const Tensor& tensor) {
 Program::Program(Model model, const ProgramOptions& options)
     : device_(options.session.device),
       allows_tf32_(options.session.allow_tf32),
+      timeout_(options.session.timeout),
       memory_(options.session),
       threads_(start_threads(options.session.threads)) {
+  TARE_CHECK(!timeout_ || timeout_->count() > 0, "expected a timeout of more than 0 seconds");
   Planner::Choice choice = choose(std::move(model), options);
   const MemoryPlan& plan = choice.plan;
   const auto shortage = [&] { return does_not_fit(plan, device_, memory_.limit_bytes()); };
@@ -148,6 +150,7 @@ void Program::explain_shortage(const TensorMap& inputs) const {
 
 std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& options,
                                      const RunProbes& probes) const {
+  const Stopper stopper(timeout_, options.should_stop);
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
     TARE_CHECK(std::ranges::count(model().outputs, name, &Port::name) > 0,
@@ -178,7 +181,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   }
 
   const TensorFactory host = memory_.host(Purpose::arena);
-  tensors = Execution(values, host, *threads_, queue, probes.observer)
+  tensors = Execution(values, host, *threads_, queue, probes.observer, stopper)
                 .run(*executable_->schedule, {}, plans_.get());
   for (size_t index = 0; index < tensors.size(); ++index) {
     tensors[index] = deliver(model().outputs[index], tensors[index], options, queue);

@@ -60,6 +60,7 @@ class Program {
 
   Device device_;
   bool allows_tf32_;
+  std::optional<std::chrono::duration<double>> timeout_;
   /// Before all that holds tensors, so that it can trim after they have been freed.
   SessionMemory memory_;
   std::shared_ptr<ThreadPool> threads_;

@@ -53,14 +53,24 @@ Replicas::Replicas(Model model, std::span<const Device> devices, const ProgramOp
   programs_.push_back(std::make_unique<Program>(std::move(model), own));
 }
 
-std::vector<std::vector<Tensor>> Replicas::run_each(std::span<const TensorMap> requests) const {
+std::vector<std::vector<Tensor>> Replicas::run_each(std::span<const TensorMap> requests,
+                                                    const ShouldStop& should_stop) const {
   std::vector<std::vector<Tensor>> results(requests.size());
   // Each device starts on a request of its own, and then takes the next that is waiting.
   std::atomic<size_t> next = programs_.size();
+  // Only this thread asks, and the others see the answer.
+  std::atomic<bool> is_stopping = false;
+  const auto ask = [&] { is_stopping = is_stopping || (should_stop && should_stop()); };
   const auto serve = [&](size_t replica) {
+    const RunOptions options{.should_stop = [&] {
+      if (replica == 0) {
+        ask();
+      }
+      return is_stopping.load();
+    }};
     for (size_t index = replica; index < requests.size(); index = next++) {
       try {
-        results[index] = programs_[replica]->run(requests[index]);
+        results[index] = programs_[replica]->run(requests[index], options);
       } catch (...) {
         next = requests.size();
         rethrow_within(fmt::format("request {} on {}", index, programs_[replica]->device().name()));
@@ -72,12 +82,23 @@ std::vector<std::vector<Tensor>> Replicas::run_each(std::span<const TensorMap> r
   for (size_t replica = 1; replica < std::min(programs_.size(), requests.size()); ++replica) {
     others.push_back(std::async(std::launch::async, serve, replica));
   }
-  serve(0);
-  std::ranges::for_each(others, &std::future<void>::get);
+  try {
+    serve(0);
+  } catch (...) {
+    is_stopping = true;
+    throw;
+  }
+  for (std::future<void>& other : others) {
+    while (other.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+      ask();
+    }
+    other.get();
+  }
   return results;
 }
 
-std::vector<Tensor> Replicas::run_split(const TensorMap& batch, int axis) const {
+std::vector<Tensor> Replicas::run_split(const TensorMap& batch, int axis,
+                                        const ShouldStop& should_stop) const {
   const TensorFactory memory = programs_.front()->memory().host(Purpose::output);
   const int64_t total = batch_size(batch, axis);
   const int64_t parts = std::clamp<int64_t>(total, 1, std::ssize(programs_));
@@ -92,7 +113,7 @@ std::vector<Tensor> Replicas::run_split(const TensorMap& batch, int axis) const 
       copy_along(axis, size_of_part(part), tensor, start_of(part), requests[part][name], 0);
     }
   }
-  const std::vector<std::vector<Tensor>> results = run_each(requests);
+  const std::vector<std::vector<Tensor>> results = run_each(requests, should_stop);
 
   std::vector<Tensor> outputs;
   for (const Port& port : programs_.front()->model().outputs) {

@@ -16,10 +16,12 @@ class Replicas {
   const std::vector<std::unique_ptr<Program>>& programs() const { return programs_; }
 
   /// Each request's outputs, in order. A failure stops the rest, and names its request and device.
-  std::vector<std::vector<Tensor>> run_each(std::span<const TensorMap> requests) const;
+  std::vector<std::vector<Tensor>> run_each(std::span<const TensorMap> requests,
+                                            const ShouldStop& should_stop = {}) const;
 
   /// Cuts every input along `axis` into even parts, and joins every output along it again.
-  std::vector<Tensor> run_split(const TensorMap& batch, int axis) const;
+  std::vector<Tensor> run_split(const TensorMap& batch, int axis,
+                                const ShouldStop& should_stop = {}) const;
 
  private:
   std::vector<std::unique_ptr<Program>> programs_;

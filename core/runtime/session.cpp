@@ -46,17 +46,20 @@ MirroredSession::MirroredSession(const std::filesystem::path& model, const Strat
     : replicas_(std::make_shared<const internal::Replicas>(
           internal::import_model(model), strategy.devices, internal::ProgramOptions{options})) {}
 
-std::vector<TensorMap> MirroredSession::run_each(const std::vector<TensorMap>& requests) const {
+std::vector<TensorMap> MirroredSession::run_each(const std::vector<TensorMap>& requests,
+                                                 const ShouldStop& should_stop) const {
   std::vector<TensorMap> results;
   results.reserve(requests.size());
-  for (const std::vector<Tensor>& outputs : replicas_->run_each(requests)) {
+  for (const std::vector<Tensor>& outputs : replicas_->run_each(requests, should_stop)) {
     results.push_back(by_name(replicas_->programs().front()->model(), outputs));
   }
   return results;
 }
 
-TensorMap MirroredSession::run_split(const TensorMap& batch, int axis) const {
-  return by_name(replicas_->programs().front()->model(), replicas_->run_split(batch, axis));
+TensorMap MirroredSession::run_split(const TensorMap& batch, int axis,
+                                     const ShouldStop& should_stop) const {
+  return by_name(replicas_->programs().front()->model(),
+                 replicas_->run_split(batch, axis, should_stop));
 }
 
 }  // namespace tare

@@ -25,7 +25,8 @@ typedef enum tare_status {
   TARE_UNSUPPORTED = 3,
   TARE_OUT_OF_MEMORY = 4,
   TARE_DEVICE_ERROR = 5,
-  TARE_INTERNAL_ERROR = 6
+  TARE_INTERNAL_ERROR = 6,
+  TARE_CANCELLED = 7
 } tare_status;
 
 /* The message of this thread's last failed call, valid until its next. */
@@ -143,6 +144,8 @@ typedef struct tare_session_options {
   size_t expected_shape_count;
   int32_t no_optimize;
   int32_t allow_tf32;
+  /* For each run. */
+  uint64_t timeout_ms;
 } tare_session_options;
 
 typedef struct tare_session tare_session;
@@ -190,6 +193,10 @@ typedef struct tare_run_options {
   void* stream;
   const tare_named_tensor* output_buffers;
   size_t output_buffer_count;
+  /* Called with `stop_context` before each step. Anything but 0 ends the run with TARE_CANCELLED.
+   */
+  int32_t (*should_stop)(void* context);
+  void* stop_context;
 } tare_run_options;
 
 /* Gives all of the outputs in the model's order, so `output_count` must be the model's. The caller

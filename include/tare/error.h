@@ -14,6 +14,7 @@ enum class ErrorCode : uint8_t {
   out_of_memory,     ///< Always thrown as an OutOfMemory.
   device,            ///< A device is missing or has failed.
   internal,          ///< A fault in tare or in a plug-in.
+  cancelled,         ///< A run was told to stop, or has passed its timeout.
 };
 
 class Error : public std::runtime_error {

@@ -1,6 +1,7 @@
 // Loads a model once and runs it from any number of threads.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -39,6 +40,8 @@ struct SessionOptions {
   bool optimize = true;
   /// Lets a GPU round the inputs of matrix products to 10 bits of mantissa, which is faster.
   bool allow_tf32 = false;
+  /// A run that has taken longer than this stops before its next step.
+  std::optional<std::chrono::duration<double>> timeout;
 };
 
 /// One axis of an input or output, as the model declares it.
@@ -65,6 +68,10 @@ struct MemoryUsage {
 
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
+/// Asked before each step of a run, on the caller's thread. True ends the run with the error
+/// `cancelled`, and the session stays usable.
+using ShouldStop = std::function<bool()>;
+
 struct RunOptions {
   /// A cudaStream_t of the session's GPU to queue the work on, after what is there. If every tensor
   /// stays on the device, `run` may return before that work is done. The stream must outlive the
@@ -75,6 +82,7 @@ struct RunOptions {
   /// The caller's memory for any of the outputs, on the host or on the session's GPU. Each must
   /// have the output's type and room enough; the result is a view of it with the true shape.
   TensorMap output_buffers;
+  ShouldStop should_stop;
 };
 
 /// A loaded model. It never changes, and copies share it.
@@ -127,11 +135,12 @@ class MirroredSession {
                   const SessionOptions& options = {});
 
   /// Shares out whole requests, and gives their results in order.
-  std::vector<TensorMap> run_each(const std::vector<TensorMap>& requests) const;
+  std::vector<TensorMap> run_each(const std::vector<TensorMap>& requests,
+                                  const ShouldStop& should_stop = {}) const;
 
   /// Splits every input along `axis`, and joins every output along it. The caller vouches that the
   /// model treats the positions on that axis apart.
-  TensorMap run_split(const TensorMap& batch, int axis) const;
+  TensorMap run_split(const TensorMap& batch, int axis, const ShouldStop& should_stop = {}) const;
 
  private:
   std::shared_ptr<const internal::Replicas> replicas_;

@@ -43,7 +43,8 @@ constexpr auto describe_engine = []<typename Operator> {
                            .types(Operator::Types::values));
 };
 
-const auto engines = binary::HostOperators::register_each<EngineRegistration>(describe_engine);
+const auto binary_engines =
+    binary::HostOperators::register_each<EngineRegistration>(describe_engine);
 const auto variadic_engines =
     binary::VariadicOperators::register_each<EngineRegistration>(describe_engine);
 

@@ -28,10 +28,11 @@ class UnaryCpu final : public Kernel {
   Operator expression_;
 };
 
-const auto engines = unary::Operators::register_each<EngineRegistration>([]<typename Operator> {
-  return EngineBuilder(
-      mapping(Operator::name, create_kernel<UnaryCpu<Operator>>).types(Operator::Types::values));
-});
+const auto unary_engines =
+    unary::Operators::register_each<EngineRegistration>([]<typename Operator> {
+      return EngineBuilder(mapping(Operator::name, create_kernel<UnaryCpu<Operator>>)
+                               .types(Operator::Types::values));
+    });
 
 template <VectorFunction function>
 class VectorUnary final : public Kernel {

@@ -23,6 +23,8 @@ const char* class_for(ErrorCode code) {
       return "DeviceError";
     case ErrorCode::internal:
       return "InternalError";
+    case ErrorCode::cancelled:
+      return "CancelledError";
   }
   return "Error";
 }

@@ -1,7 +1,7 @@
 // Binds sessions and their plans.
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
-#include "python/native/without_gil.h"
+#include "python/native/interruption.h"
 
 namespace tare::python {
 namespace {
@@ -19,13 +19,15 @@ ShapeMap to_shapes(const Sizes& sizes) {
 
 void make_options(SessionOptions* options, int threads, std::optional<uint64_t> memory_limit,
                   const std::string& allocator, const Sizes& expected_shapes, bool optimize,
-                  bool allow_tf32) {
-  std::construct_at(options, SessionOptions{.threads = threads,
-                                            .memory_limit = memory_limit,
-                                            .allocator = allocator,
-                                            .expected_shapes = to_shapes(expected_shapes),
-                                            .optimize = optimize,
-                                            .allow_tf32 = allow_tf32});
+                  bool allow_tf32, std::optional<double> timeout) {
+  std::construct_at(
+      options, SessionOptions{.threads = threads,
+                              .memory_limit = memory_limit,
+                              .allocator = allocator,
+                              .expected_shapes = to_shapes(expected_shapes),
+                              .optimize = optimize,
+                              .allow_tf32 = allow_tf32,
+                              .timeout = std::optional<std::chrono::duration<double>>(timeout)});
 }
 
 nb::object describe_dimension(const Dimension& dimension) {
@@ -68,10 +70,13 @@ void load(Session* session, const std::filesystem::path& model, std::string_view
   without_gil([&] { std::construct_at(session, model, options); });
 }
 
-nb::dict run(const Session& session, const nb::dict& inputs, bool outputs_on_device) {
+nb::dict run(const Session& session, const nb::dict& inputs, bool outputs_on_device,
+             nb::handle cancel) {
   const TensorMap tensors = to_tensors(inputs);
-  const TensorMap results =
-      without_gil([&] { return session.run(tensors, {.outputs_on_device = outputs_on_device}); });
+  const TensorMap results = interruptibly(cancel, [&](const ShouldStop& should_stop) {
+    return session.run(tensors,
+                       {.outputs_on_device = outputs_on_device, .should_stop = should_stop});
+  });
   nb::dict outputs;
   for (const Port& port : session.outputs()) {
     outputs[nb::cast(port.name)] = to_array(results.at(port.name));
@@ -101,12 +106,17 @@ nb::list run_each(const MirroredSession& session, const nb::list& requests) {
   for (const nb::handle request : requests) {
     inputs.push_back(to_tensors(nb::cast<nb::dict>(request)));
   }
-  return list_of(without_gil([&] { return session.run_each(inputs); }), to_arrays);
+  const auto run_all = [&](const ShouldStop& should_stop) {
+    return session.run_each(inputs, should_stop);
+  };
+  return list_of(interruptibly(nb::none(), run_all), to_arrays);
 }
 
 nb::dict run_split(const MirroredSession& session, const nb::dict& batch, int axis) {
   const TensorMap inputs = to_tensors(batch);
-  return to_arrays(without_gil([&] { return session.run_split(inputs, axis); }));
+  return to_arrays(interruptibly(nb::none(), [&](const ShouldStop& should_stop) {
+    return session.run_split(inputs, axis, should_stop);
+  }));
 }
 
 }  // namespace
@@ -114,13 +124,13 @@ nb::dict run_split(const MirroredSession& session, const nb::dict& batch, int ax
 void bind_sessions(nb::module_& module) {
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def("__init__", make_options, "threads"_a, "memory_limit"_a.none(), "allocator"_a,
-           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a);
+           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none());
 
   nb::class_<Session>(module, "Session")
       .def("__init__", load)
       .def("inputs", [](const Session& self) { return list_of(self.inputs(), describe_port); })
       .def("outputs", [](const Session& self) { return list_of(self.outputs(), describe_port); })
-      .def("run", run)
+      .def("run", run, "inputs"_a, "outputs_on_device"_a, "cancel"_a.none())
       .def("plan", describe_plan)
       .def("max_batch",
            [](const Session& self, const Sizes& shapes) {

@@ -16,6 +16,7 @@ from tare._devices import (
     memory_info,
 )
 from tare._errors import (
+    CancelledError,
     DeviceError,
     Error,
     InternalError,
@@ -31,6 +32,7 @@ __version__: str = _native.version
 
 __all__ = [
     "AllocatorVerdict",
+    "CancelledError",
     "DeviceError",
     "Error",
     "InternalError",

@@ -41,3 +41,7 @@ class DeviceError(Error):
 
 class InternalError(Error):
     """A fault in tare or in a plug-in."""
+
+
+class CancelledError(Error):
+    """A run was told to stop, or has passed its timeout. The session stays usable."""

@@ -1,6 +1,7 @@
 """Loads a model once, and runs it from any number of threads."""
 
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, TypedDict, Unpack, overload
@@ -81,6 +82,7 @@ class Options(TypedDict, total=False):
     expected_shapes: Shapes | None
     optimize: bool
     allow_tf32: bool
+    timeout: float | None
 
 
 def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
@@ -96,6 +98,7 @@ def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
         expected_shapes=options.get("expected_shapes") or {},
         optimize=options.get("optimize", True),
         allow_tf32=options.get("allow_tf32", False),
+        timeout=options.get("timeout"),
     )
     for device in devices:
         if grows is not None and device != "cpu":
@@ -119,6 +122,7 @@ class Session:
         expected_shapes: Input shapes to choose engines for. Others still run correctly.
         optimize: False runs the graph node by node, as the file has it.
         allow_tf32: Lets a GPU round the inputs of matrix products, which is faster.
+        timeout: The seconds after which a run stops with `CancelledError`.
 
     Attributes:
         inputs: In the model's order.
@@ -137,23 +141,38 @@ class Session:
         self.cpu_fallbacks = tuple(self._session.cpu_fallbacks())
 
     @overload
-    def run(self, inputs: Inputs, *, outputs_on_device: Literal[False] = False) -> Outputs: ...
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        outputs_on_device: Literal[False] = False,
+        cancel: threading.Event | None = None,
+    ) -> Outputs: ...
 
     @overload
-    def run(self, inputs: Inputs, *, outputs_on_device: bool) -> dict[str, SupportsDLPack]: ...
+    def run(
+        self, inputs: Inputs, *, outputs_on_device: bool, cancel: threading.Event | None = None
+    ) -> dict[str, SupportsDLPack]: ...
 
-    def run(self, inputs: Inputs, *, outputs_on_device: bool = False) -> Mapping[str, object]:
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        outputs_on_device: bool = False,
+        cancel: threading.Event | None = None,
+    ) -> Mapping[str, object]:
         """Gives every output by name, in the model's order.
 
         Args:
             inputs: NumPy arrays or any with `__dlpack__`, on the host or on the session's GPU.
                 They are only read, and must have the types that the model declares.
             outputs_on_device: Leaves the outputs on the session's GPU, for a `from_dlpack`.
+            cancel: Set it from any thread, and the run stops with `CancelledError`.
 
         Returns:
             Arrays that may outlive the session. They count against its budget until dropped.
         """
-        return self._session.run(shareable(inputs), outputs_on_device)
+        return self._session.run(shareable(inputs), outputs_on_device, cancel)
 
     def plan(self, shapes: Shapes | None = None) -> MemoryPlan:
         """Says what a run with inputs of these shapes will take.

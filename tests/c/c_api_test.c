@@ -239,6 +239,26 @@ static tare_status run_rows(const tare_session* session, int64_t rows) {
   return status;
 }
 
+static int32_t count_down(void* left) { return --*(int*)left < 0; }
+
+static void a_run_stops_when_it_is_told_to(void) {
+  const tare_session_options patient = {.struct_size = sizeof patient, .timeout_ms = 600000};
+  tare_session* session = load(&patient);
+  tare_tensor* x = matrix(counting);
+  const tare_named_tensor input = {"x", x};
+  tare_tensor* outputs[2] = {NULL};
+  int left = 1;
+  const tare_run_options options = {
+      .struct_size = sizeof options, .should_stop = count_down, .stop_context = &left};
+  FAILS(tare_session_run(session, &input, 1, &options, outputs, 2), TARE_CANCELLED, "cancelled");
+  left = 2;
+  OK(tare_session_run(session, &input, 1, &options, outputs, 2));
+  expect_and_destroy(outputs[0], biased);
+  expect_and_destroy(outputs[1], negated);
+  tare_tensor_destroy(x);
+  tare_session_destroy(session);
+}
+
 static void plans_foretell_runs(void) {
   const int64_t sizes[] = {1000, 2};
   const tare_named_shape shape = {"x", sizes, 2};
@@ -387,6 +407,7 @@ static const struct {
     TEST(null_pointers_are_refused),
     TEST(structs_are_held_to_their_size),
     TEST(each_kind_of_failure_has_its_status),
+    TEST(a_run_stops_when_it_is_told_to),
     TEST(plans_foretell_runs),
     TEST(threads_share_a_session_but_not_their_errors),
     TEST(a_plugin_serves_until_it_is_unregistered),

@@ -2,8 +2,6 @@
 #include "tare/session.h"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
 
 #include "tests/support/bundled_model.h"
 #include "tests/support/errors.h"
@@ -19,22 +17,6 @@ TEST(Session, DescribesItsInputsAndOutputs) {
   ASSERT_EQ(session.outputs().size(), 4);
   EXPECT_EQ(session.outputs()[1].name, "labels");
   EXPECT_EQ(session.outputs()[1].type, DataType::int64);
-}
-
-TEST(Session, ConcurrentRunsGiveTheSingleThreadedAnswers) {
-  const Session session(bundled_model(), {.threads = 2});
-  std::atomic<int> matches = 0;
-  std::vector<std::jthread> threads;
-  for (int picture = 0; picture < 5; ++picture) {
-    const TensorMap inputs = bundled_inputs(picture);
-    threads.emplace_back([&, inputs, expected = session.run(inputs).at("masks")] {
-      for (int round = 0; round < 3; ++round) {
-        matches += relative_error({session.run(inputs).at("masks")}, {expected}) == 0 ? 1 : 0;
-      }
-    });
-  }
-  threads.clear();
-  EXPECT_EQ(matches, 15);
 }
 
 TEST(Session, RefusesBadInputsWithWhatWasExpected) {

@@ -11,8 +11,8 @@
 namespace tare::internal {
 namespace {
 
-constexpr size_t count = 1 << 16U;
-constexpr size_t bytes = count * sizeof(float);
+constexpr size_t float_count = 1 << 16U;
+constexpr size_t bytes = float_count * sizeof(float);
 /// Large enough to stand out from what the driver takes for itself.
 constexpr size_t chunk_bytes = size_t{64} << 20U;
 constexpr size_t more_than_any_gpu = size_t{1} << 42U;
@@ -96,7 +96,7 @@ TEST_F(Assumptions, APointerTellsWhatKindOfMemoryItIsIn) {
   };
   EXPECT_EQ(kind_of(host + 5), cudaMemoryTypeHost);
   EXPECT_EQ(kind_of(device + 5), cudaMemoryTypeDevice);
-  EXPECT_EQ(kind_of(&count), cudaMemoryTypeUnregistered);
+  EXPECT_EQ(kind_of(&float_count), cudaMemoryTypeUnregistered);
 }
 
 TEST_F(Assumptions, ACopyMaySpanMappingsWhoseChunksHaveBeenReleased) {
@@ -112,11 +112,11 @@ TEST_F(Assumptions, ACopyMaySpanMappingsWhoseChunksHaveBeenReleased) {
   ASSERT_EQ(DRIVER(cuMemSetAccess)(start, 2 * chunk_bytes, &access, 1), CUDA_SUCCESS);
 
   auto* across = std::bit_cast<float*>(start + chunk_bytes - bytes / 2);
-  std::fill_n(host, count, 7);
+  std::fill_n(host, float_count, 7);
   copy(host, across, cudaMemcpyHostToDevice);
-  std::fill_n(host, count, 0);
+  std::fill_n(host, float_count, 0);
   copy(across, host, cudaMemcpyDeviceToHost);
-  EXPECT_EQ(std::count(host, host + count, 7), count);
+  EXPECT_EQ(std::count(host, host + float_count, 7), float_count);
 
   EXPECT_EQ(DRIVER(cuMemUnmap)(start, chunk_bytes), CUDA_SUCCESS);
   EXPECT_EQ(DRIVER(cuMemUnmap)(start + chunk_bytes, chunk_bytes), CUDA_SUCCESS);
@@ -124,7 +124,7 @@ TEST_F(Assumptions, ACopyMaySpanMappingsWhoseChunksHaveBeenReleased) {
 }
 
 TEST_F(Assumptions, ProductsWithASharedOperandAndABiasMatchATripleLoop) {
-  std::iota(host, host + count, 0.0F);
+  std::iota(host, host + float_count, 0.0F);
   copy(host, device, cudaMemcpyHostToDevice);
   const cudasim::PlainProduct product{
       .a = device, .b = device + 8, .d = device + 40, .bias = device + 31, .batches = 2};
@@ -142,7 +142,7 @@ TEST_F(Assumptions, ProductsWithASharedOperandAndABiasMatchATripleLoop) {
 }
 
 TEST_F(Assumptions, ABetaOfZeroIgnoresNan) {
-  std::fill_n(host, count, NAN);
+  std::fill_n(host, float_count, NAN);
   std::fill_n(host, 20, 1);
   copy(host, device, cudaMemcpyHostToDevice);
   const cudasim::PlainProduct product{.a = device, .b = device + 8, .d = device + 40, .beta = 0};

@@ -13,19 +13,21 @@ namespace {
 using tare::internal::round_up;
 
 constexpr uint64_t page_bytes = 4096;
-constexpr uint64_t alignment = 256;
+constexpr uint64_t block_alignment = 256;
 constexpr unsigned char poison_byte = 0xFF;
 
 /// A block starts this far into its pages, so that it is aligned to 256 bytes and no more. The
 /// bytes before and after it are red zones, and beyond them lies a page that is never opened.
-constexpr uint64_t lead_bytes = alignment;
+constexpr uint64_t lead_bytes = block_alignment;
 
-uint64_t footprint(uint64_t bytes) { return round_up(lead_bytes + bytes + alignment, page_bytes); }
+uint64_t footprint(uint64_t bytes) {
+  return round_up(lead_bytes + bytes + block_alignment, page_bytes);
+}
 
 /// What a block takes of the device.
 uint64_t charged_bytes(uint64_t bytes) {
   constexpr uint64_t large_page = uint64_t{2} << 20U;
-  return round_up(bytes, bytes > large_page / 2 ? large_page : alignment);
+  return round_up(bytes, bytes > large_page / 2 ? large_page : block_alignment);
 }
 
 cudaError_t allocate_block(const Call& call, void** pointer, uint64_t bytes, Region::Kind kind) {

@@ -8,12 +8,9 @@
 #include <filesystem>
 #include <new>
 
-#include "core/memory/host_memory.h"
-
 namespace tare::internal {
 namespace {
 
-/// Gives each tensor a heap block of its exact size, which AddressSanitizer then guards.
 class SmallHeap final : public Allocator {
  public:
   void* allocate(const AllocationRequest& request) override {
@@ -24,6 +21,7 @@ class SmallHeap final : public Allocator {
   void deallocate(void* pointer, const AllocationRequest& request) noexcept override {
     operator delete(pointer, std::align_val_t{request.alignment});
   }
+  AllocatorTraits traits() const override { return {.per_tensor = true}; }
 };
 
 /// One file in a folder of its own, so that an input that names other files can reach none.
@@ -55,12 +53,7 @@ class ScratchFile {
 
 }  // namespace
 
-// In the registry's place, which would bring most of the library along.
-MemorySource host_memory(Device /*device*/, std::string_view /*forced*/) {
-  return {"small heap", std::make_shared<SmallHeap>()};
-}
-
-TensorFactory test_memory() { return {host_memory().allocator, Purpose::output}; }
+std::shared_ptr<Allocator> small_heap() { return std::make_shared<SmallHeap>(); }
 
 void require(bool holds, const char* property) {
   if (!holds) {
@@ -69,10 +62,10 @@ void require(bool holds, const char* property) {
   }
 }
 
-std::shared_ptr<const File> file_with(std::string_view bytes) {
-  static const ScratchFile scratch;
-  scratch.fill(bytes);
-  return std::make_shared<const File>(scratch.path());
+std::shared_ptr<const File> file_with(std::string_view bytes, size_t slot) {
+  static const std::array<ScratchFile, 2> scratch;
+  scratch[slot].fill(bytes);
+  return std::make_shared<const File>(scratch[slot].path());
 }
 
 }  // namespace tare::internal

@@ -152,3 +152,52 @@ def test_a_forked_child_opens_sessions_and_drops_those_that_it_inherits(apart):
             own = tare.Session("model.onnx", threads=3)
             del inherited
             assert own.run({"x": np.ones((1, 1), np.float32)})["y"] == -1
+
+
+FOR_EVER = {"trips": np.array(2**62)}
+
+
+def test_a_timeout_or_an_event_stops_a_run_and_the_session_goes_on(saved):
+    session = tare.Session(saved(COUNT_UP), timeout=0.05)
+    with pytest.raises(tare.CancelledError, match="timeout"):
+        session.run(FOR_EVER)
+    session, cancel = tare.Session(saved(COUNT_UP)), threading.Event()
+    threading.Timer(0.05, cancel.set).start()
+    with pytest.raises(tare.CancelledError, match="cancelled"):
+        session.run(FOR_EVER, cancel=cancel)
+    assert session.run({"trips": np.array(3)})["y"] == 3
+
+
+def test_ctrl_c_stops_an_endless_run(saved, apart):
+    def interrupt():
+        inputs = {"trips": np.array(2**62)}
+        session = tare.Session("model.onnx")
+        mirrored = tare.MirroredSession("model.onnx", tare.create_strategy())
+        for run in (lambda: session.run(inputs), lambda: mirrored.run_each([inputs])):
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            with pytest.raises(KeyboardInterrupt):
+                run()
+        assert session.run({"trips": np.array(3)})["y"] == 3
+
+    saved(COUNT_UP)
+    apart(interrupt)
+
+
+@pytest.mark.slow
+def test_ten_thousand_runs_and_a_thousand_loads_of_a_detector_leave_memory_flat(apart):
+    def soak():
+        def resident_after(runs):
+            for turn in range(runs):
+                session.run({"image": pictures[turn % 5]})
+                if turn % 10 == 0:
+                    tare.Session(SHAPES, threads=1)
+            with open("/proc/self/statm") as file:  # noqa: PTH123
+                return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+        session = tare.Session(SHAPES, threads=1)
+        pictures = [read_tensors(SHAPES / f"test_data_set_{n}", "input")[0] for n in range(5)]
+        before = resident_after(100)
+        growth = resident_after(10_000) - before
+        assert growth < 1 << 20, growth
+
+    apart(soak)

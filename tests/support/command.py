@@ -79,6 +79,10 @@ class Command:
         return self.outputs(*self.save(model, inputs), *arguments)
 
 
+def has_sanitizers(build):
+    return "TARE_SANITIZERS:STRING=\n" not in (build / "CMakeCache.txt").read_text()
+
+
 def tensor_files(data_set, role):
     return sorted(data_set.glob(f"{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
 

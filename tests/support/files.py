@@ -1,12 +1,15 @@
 """Writes by hand the files that NumPy and Pillow will not, and reads files back through tare."""
 
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
 from PIL import Image
 
 from support.command import SHAPES
+from support.command import has_sanitizers
 from support.graphs import parse
 
 PIXELS = np.asarray(Image.open(SHAPES / "picture.png").convert("RGB"))[100:141, 80:133]
@@ -59,3 +62,24 @@ def png_of(samples, interlaced=False, **chunks):
     rows = [row.tobytes() for y, x, down, across in passes for row in stored[y::down, x::across]]
     height, width, channels = samples.shape
     return png(height, width, rows, 8 * samples.itemsize, channels, interlaced, **chunks)
+
+
+# A child's peak starts from its parent's, so the parent must be smaller than pytest is.
+MEASURE = """import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def run_within_100_mib(tare, *arguments, status=2):
+    """Gives the message. A sanitizer's own memory is more than that, so its builds may take any."""
+    result = subprocess.run(
+        [sys.executable, "-S", "-c", MEASURE, tare.program, *arguments],
+        cwd=tare.folder,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    actual_status, peak_kib = map(int, result.stdout.split())
+    assert actual_status == status, result.stderr
+    assert peak_kib < 100 << 10 or has_sanitizers(tare.program.parents[1])
+    return result.stderr

@@ -2,8 +2,6 @@
 
 import io
 import struct
-import subprocess
-import sys
 import zipfile
 import zlib
 
@@ -12,28 +10,24 @@ import pytest
 from PIL import Image
 
 from support.command import assert_same
-from support.files import PIXELS, echo, float_header, identity, npy, png, png_chunk, png_of
+from support.files import (
+    PIXELS,
+    echo,
+    float_header,
+    identity,
+    npy,
+    png,
+    png_chunk,
+    png_of,
+    run_within_100_mib,
+)
 
-# A child's peak starts from its parent's, so the parent must be smaller than pytest is.
-MEASURE = """import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
-
-def run_within_100_mib(tare, content, *flags, status=2):
+def refusal_of(tare, content, *flags, status=2):
     (tare.folder / "x").write_bytes(content)
-    command = [tare.program, "run", identity(tare, "float[?,?,?]"), "x", *flags]
-    result = subprocess.run(
-        [sys.executable, "-S", "-c", MEASURE, *command],
-        cwd=tare.folder,
-        capture_output=True,
-        text=True,
-        check=True,
+    return run_within_100_mib(
+        tare, "run", identity(tare, "float[?,?,?]"), "x", *flags, status=status
     )
-    actual_status, peak_kib = map(int, result.stdout.split())
-    assert actual_status == status, result.stderr
-    assert peak_kib < 100 << 10
-    return result.stderr
 
 
 def progressive_jpeg():
@@ -54,12 +48,12 @@ def archive_of(members, claimed_bytes=None):
 
 @pytest.mark.parametrize("size", [(16385, 16384), (1, 1_000_001), (2**31 - 1, 2**31 - 1)], ids=str)
 def test_a_png_past_the_limit(tare, size):
-    error = run_within_100_mib(tare, png(*size, [bytes(1 << 20)]))
+    error = refusal_of(tare, png(*size, [bytes(1 << 20)]))
     assert f"a picture of {size[0]}x{size[1]} is past the limit of 268435456 pixels" in error
 
 
 def test_a_picture_at_the_limit_is_read(tare, tmp_path):
-    assert "past the limit" not in run_within_100_mib(tare, png(16384, 16384, [bytes(9)]))
+    assert "past the limit" not in refusal_of(tare, png(16384, 16384, [bytes(9)]))
     row = np.resize(PIXELS, (1, 1_000_000, 3))
     (tmp_path / "x.png").write_bytes(png_of(row))
     assert_same(echo(tare, "uint8[?,?,3]", "x.png"), [row])
@@ -68,7 +62,7 @@ def test_a_picture_at_the_limit_is_read(tare, tmp_path):
 def test_a_jpeg_past_the_limit(tare):
     jpeg = bytearray(progressive_jpeg())
     struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc2") + 5, 65000, 60000)
-    assert "a picture of 65000x60000 is past the limit" in run_within_100_mib(tare, jpeg)
+    assert "a picture of 65000x60000 is past the limit" in refusal_of(tare, jpeg)
 
 
 def test_a_jpeg_of_endless_scans(tare):
@@ -77,19 +71,19 @@ def test_a_jpeg_of_endless_scans(tare):
     start = jpeg.index(b"\xff\xda")
     scan = bytearray(jpeg[start : jpeg.index(b"\xff\xc4", start)])
     scan[1 + int.from_bytes(scan[2:4])] = 0
-    run_within_100_mib(tare, jpeg[:start] + scan * 100 + b"\xff\xd9", status=0)
-    error = run_within_100_mib(tare, jpeg[:start] + scan * 101 + b"\xff\xd9")
+    refusal_of(tare, jpeg[:start] + scan * 100 + b"\xff\xd9", status=0)
+    error = refusal_of(tare, jpeg[:start] + scan * 101 + b"\xff\xd9")
     assert "more scans than the limit of 100" in error
 
 
 def test_resize_past_the_limit(tare):
-    error = run_within_100_mib(tare, png_of(PIXELS), "--resize", "100000")
+    error = refusal_of(tare, png_of(PIXELS), "--resize", "100000")
     assert "a picture of 100000x100000 is past the limit" in error
 
 
 def test_a_pngs_text_is_never_unpacked(tare):
     text = png_chunk(b"zTXt", b"Comment\0\0" + zlib.compress(b"a" * 7_000_000)) * 40
-    run_within_100_mib(tare, png_of(PIXELS, before=text, after=text), status=0)
+    refusal_of(tare, png_of(PIXELS, before=text, after=text), status=0)
 
 
 @pytest.mark.parametrize(
@@ -105,26 +99,26 @@ def test_a_pngs_text_is_never_unpacked(tare):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_array_past_the_limits_alone_or_in_an_archive(tare, content, message):
-    assert message in run_within_100_mib(tare, content)
-    assert message in run_within_100_mib(tare, archive_of({"x.npy": content}))
+    assert message in refusal_of(tare, content)
+    assert message in refusal_of(tare, archive_of({"x.npy": content}))
 
 
 @pytest.mark.parametrize(("members", "elements"), [(1, 2**28), (1, 2**40), (5, 2**26)])
 def test_an_archive_that_would_unpack_past_the_limit(tare, members, elements):
     header = npy(float_header((1, 1, elements)))
     bomb = archive_of({f"arr_{index}.npy": header for index in range(members)}, 4 * elements)
-    assert "would unpack to more than the limit of 1 GiB" in run_within_100_mib(tare, bomb)
+    assert "would unpack to more than the limit of 1 GiB" in refusal_of(tare, bomb)
 
 
 def test_an_archive_that_holds_less_than_it_claims(tare):
     hollow = archive_of({"x.npy": npy(float_header((1, 1, 2**26)))}, 2**28)
-    assert "damaged or cut off" in run_within_100_mib(tare, hollow)
+    assert "damaged or cut off" in refusal_of(tare, hollow)
 
 
 def test_an_archive_of_too_many_arrays_or_too_long_a_name(tare):
     many = archive_of(dict.fromkeys(map(str, range(10_001)), b""))
-    assert "more arrays than the limit of 10000" in run_within_100_mib(tare, many)
-    assert "the limit is 1024" in run_within_100_mib(tare, archive_of({"x" * 1025: b""}))
+    assert "more arrays than the limit of 10000" in refusal_of(tare, many)
+    assert "the limit is 1024" in refusal_of(tare, archive_of({"x" * 1025: b""}))
 
 
 @pytest.mark.parametrize(

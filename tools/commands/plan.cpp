@@ -17,7 +17,7 @@
 namespace tare::internal {
 namespace {
 
-struct Findings {
+struct PlanFindings {
   MemoryPlan plan;
   std::optional<uint64_t> limit;
   std::optional<int64_t> max_batch;
@@ -35,7 +35,7 @@ std::optional<uint64_t> limit_of(const Arguments& arguments, Device device) {
   return usable_bytes(device, parse_bytes(text, is_a_share ? device_info(device).total_bytes : 0));
 }
 
-void measure(const Arguments& arguments, Device device, Findings& findings) {
+void measure(const Arguments& arguments, Device device, PlanFindings& findings) {
   try {
     device_info(device);
   } catch (const Error& error) {
@@ -51,8 +51,8 @@ void measure(const Arguments& arguments, Device device, Findings& findings) {
           : in_whole_pages(loaded.program().memory().upstream_statistics().peak_bytes, device);
 }
 
-Findings find(const Arguments& arguments, Device device) {
-  Findings findings{.limit = limit_of(arguments, device)};
+PlanFindings find(const Arguments& arguments, Device device) {
+  PlanFindings findings{.limit = limit_of(arguments, device)};
   Model model = import_model(arguments.model);
   require_operators(model);
   const TensorFactory memory(host_memory({}, {}).allocator, Purpose::output);
@@ -89,7 +89,7 @@ void print_nodes(std::string_view heading, std::span<const std::string> nodes) {
   }
 }
 
-void print_findings(const Findings& findings, Device device) {
+void print_findings(const PlanFindings& findings, Device device) {
   const MemoryPlan& plan = findings.plan;
   if (findings.max_batch) {
     fmt::print("max batch    {} in {}\n", *findings.max_batch,
@@ -126,7 +126,7 @@ void print_findings(const Findings& findings, Device device) {
   }
 }
 
-Json as_json(const Findings& findings) {
+Json as_json(const PlanFindings& findings) {
   const MemoryPlan& plan = findings.plan;
   Json alive = Json::array();
   for (const PlannedTensor& tensor : alive_at_peak(plan)) {
@@ -156,7 +156,7 @@ int plan_command(const Arguments& arguments) {
   const Device device = arguments.num_gpus.value_or(0) > 0 && arguments.tpu.empty()
                             ? Device{DeviceKind::cuda}
                             : chosen_devices(arguments).front();
-  Findings findings = find(arguments, device);
+  PlanFindings findings = find(arguments, device);
   const MemoryPlan& plan = findings.plan;
   const bool fits =
       !findings.limit || (findings.max_batch != 0 &&

@@ -72,7 +72,7 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
-struct Side {
+struct Panel {
   const char* title;
   const TensorMap& outputs;
   /// In the order of the pairs, so that partners get one colour.
@@ -88,7 +88,7 @@ Detection detection_at(const DetectionTable& table, int64_t row, double scale_x,
           .mask = table.mask(row)};
 }
 
-std::string figure_of(Side side, const DetectionOutputs& names, const Tensor& background) {
+std::string figure_of(Panel side, const DetectionOutputs& names, const Tensor& background) {
   const DetectionTable table = DetectionTable::read(side.outputs, names).value();
   const int64_t height = background.shape()[0];
   const int64_t width = background.shape()[1];
@@ -140,8 +140,8 @@ std::string detections_as_html(const TensorMap& inputs, const TensorMap& actual,
     return {};
   }
   const DetectionComparison& found = *comparison.detections;
-  Side theirs{"Expected", expected, {}, found.missing, "missing"};
-  Side ours{"Actual", actual, {}, found.extra, "extra"};
+  Panel theirs{"Expected", expected, {}, found.missing, "missing"};
+  Panel ours{"Actual", actual, {}, found.extra, "extra"};
   for (const auto& [expected_row, actual_row] : found.pairs) {
     theirs.rows.push_back(expected_row);
     ours.rows.push_back(actual_row);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/import/graph_size.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal::caffe2 {
@@ -175,9 +176,27 @@ void read_values(const File& file, FileRange range, Tensor& tensor) {
                    tensor.shape().to_string(), wanted, count);
 }
 
+void check_net_size(const File& file) {
+  WireReader reader(file, {0, file.size()});
+  GraphSize size;
+  const auto pass_field = [&](uint32_t tag) {
+    size.add_field();
+    reader.skip_field(tag);
+  };
+  while (const uint32_t tag = reader.next_tag()) {
+    if (tag == tag_of(net_operator)) {
+      size.add_node();
+      read_delimited(reader, [&] { pass_field(reader.next_tag()); });
+    } else {
+      pass_field(tag);
+    }
+  }
+}
+
 }  // namespace
 
 Net read_net(const File& file) {
+  check_net_size(file);
   Net net;
   WireReader reader(file, {0, file.size()});
   while (const uint32_t tag = reader.next_tag()) {

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "core/base/check.h"
+#include "core/import/graph_size.h"
 
 namespace tare::internal {
 namespace {
 
-constexpr int64_t most_nodes = 1'000'000;
 /// Calls and nested graphs together.
 constexpr int deepest = 100;
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/base/check.h"
+#include "core/import/graph_size.h"
 #include "core/import/onnx/onnx_import.h"
 #include "core/import/wire_reader.h"
 
@@ -51,9 +51,30 @@ bool holds_elements(int field) {
          (field >= tensor_field::raw_data && field <= tensor_field::uint64_data);
 }
 
-std::string outline(WireReader& reader, Message message, int depth);
+/// Walks the file and keeps nothing of it.
+void check_size(WireReader& reader, Message message, int depth, GraphSize& size) {
+  TARE_CHECK_SUPPORTED(depth <= deepest_message, "graphs may be nested at most {} deep",
+                       deepest_message / 3 - 1);
+  if (message == Message::node) {
+    size.add_node();
+  }
+  while (const uint32_t tag = reader.next_tag()) {
+    size.add_field();
+    const auto child = child_of(message, Wire::GetTagFieldNumber(tag));
+    if (child && child != Message::tensor &&
+        Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED) {
+      const auto outer = reader.stream().PushLimit(reader.read_length());
+      check_size(reader, *child, depth + 1, size);
+      reader.stream().PopLimit(outer);
+    } else {
+      reader.skip_field(tag);
+    }
+  }
+}
 
-void copy_fields(WireReader& reader, Message message, int depth, io::CodedOutputStream& output) {
+std::string outline(WireReader& reader, Message message);
+
+void copy_fields(WireReader& reader, Message message, io::CodedOutputStream& output) {
   FileRange place{reader.position(), static_cast<uint64_t>(reader.stream().BytesUntilLimit())};
   bool raw = false;
   while (const uint32_t tag = reader.next_tag()) {
@@ -68,7 +89,7 @@ void copy_fields(WireReader& reader, Message message, int depth, io::CodedOutput
       reader.skip_field(tag);
     } else if (const auto child = child_of(message, field); child && delimited) {
       const auto outer = reader.stream().PushLimit(reader.read_length());
-      Wire::WriteBytes(field, outline(reader, *child, depth + 1), &output);
+      Wire::WriteBytes(field, outline(reader, *child), &output);
       reader.stream().PopLimit(outer);
     } else {
       reader.expect(Wire::SkipField(&reader.stream(), tag, &output));
@@ -82,14 +103,12 @@ void copy_fields(WireReader& reader, Message message, int depth, io::CodedOutput
   }
 }
 
-std::string outline(WireReader& reader, Message message, int depth) {
-  TARE_CHECK_SUPPORTED(depth <= deepest_message, "graphs may be nested at most {} deep",
-                       deepest_message / 3 - 1);
+std::string outline(WireReader& reader, Message message) {
   std::string bytes;
   {
     io::StringOutputStream sink(&bytes);
     io::CodedOutputStream output(&sink);
-    copy_fields(reader, message, depth, output);
+    copy_fields(reader, message, output);
   }
   return bytes;
 }
@@ -98,13 +117,16 @@ template <typename Proto>
 Proto parse_outline(const File& file, Message message) {
   WireReader reader(file, {0, file.size()});
   Proto proto;
-  reader.expect(proto.ParseFromString(outline(reader, message, 0)));
+  reader.expect(proto.ParseFromString(outline(reader, message)));
   return proto;
 }
 
 }  // namespace
 
 tare_onnx::Model read_model_outline(const File& file) {
+  WireReader reader(file, {0, file.size()});
+  GraphSize size;
+  check_size(reader, Message::model, 0, size);
   return parse_outline<tare_onnx::Model>(file, Message::model);
 }
 

@@ -166,14 +166,20 @@ TEST_P(Growth, AFailureOfAnyCallIsAnErrorAndLeaksNothing) {
   int errors = 0;
   for (int turn = 0, failed = 1; failed != 0; ++turn) {
     cudasim::fail_calls({}, turn);
+    std::unique_ptr<Program> program;
     try {
-      EXPECT_LT(relative_error(builder.run({{.device = gpu}}), expected), 3e-5) << turn;
+      program = builder.load({{.device = gpu}});
+      EXPECT_LT(relative_error(program->run(builder.inputs()), expected), 3e-5) << turn;
     } catch (const Error& error) {
       ++errors;
       EXPECT_THAT(error.code(), testing::AnyOf(ErrorCode::device, ErrorCode::out_of_memory))
           << error.what();
     }
     failed = static_cast<int>(cudasim::stop_failing());
+    if (program) {
+      EXPECT_LT(relative_error(program->run(builder.inputs()), expected), 3e-5) << turn;
+    }
+    program.reset();
     ASSERT_EQ(cudasim::counts().objects, 0) << turn;
   }
   EXPECT_GT(errors, 30);
@@ -182,6 +188,26 @@ TEST_P(Growth, AFailureOfAnyCallIsAnErrorAndLeaksNothing) {
 INSTANTIATE_TEST_SUITE_P(VirtualMemory, Growth, testing::Bool());
 
 using DeviceMemoryTest = CudaTest;
+
+TEST_F(DeviceMemoryTest, TenThousandRunsAndAThousandLoadsLeaveItFlat) {
+  ModelBuilder builder;
+  builder.output(builder.node(
+      "Relu", {builder.node("MatMul", {builder.input({2, 4}), builder.weight({4, 8})})}));
+  const auto program = builder.load({{.device = gpu, .threads = 1}});
+  const auto holdings = [] {
+    const cudasim::Counts now = cudasim::counts();
+    return std::tuple(now.device_bytes, now.pinned_bytes, now.objects);
+  };
+  builder.run({{.device = gpu, .threads = 1}});
+  const auto before = holdings();
+  for (int turn = 0; turn < 10'000; ++turn) {
+    program->run(builder.inputs());
+    if (turn % 10 == 0) {
+      builder.run({{.device = gpu, .threads = 1}});
+    }
+  }
+  EXPECT_EQ(holdings(), before);
+}
 
 TEST_F(DeviceMemoryTest, AFreedSmallBlockAndNewlyGrownSpaceMergeIntoOne) {
   const auto allocator = open_device(gpu)->allocator();

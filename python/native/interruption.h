@@ -1,0 +1,55 @@
+// Lets Ctrl-C, or another thread, stop a run that has released the GIL.
+#pragma once
+
+#include <chrono>
+#include <exception>
+
+#include "python/native/without_gil.h"
+#include "tare/session.h"
+
+namespace tare::python {
+
+/// Gives `run(should_stop)` without the GIL. `cancel` is None or a threading.Event. What a signal's
+/// handler raises, such as KeyboardInterrupt, comes out of here.
+template <typename Run>
+auto interruptibly(nanobind::handle cancel, const Run& run) {
+  namespace nb = nanobind;
+  using Clock = std::chrono::steady_clock;
+  // Taking the GIL back may mean waiting 5 ms for another thread.
+  constexpr std::chrono::milliseconds between_looks(100);
+  const auto is_cancelled = [&] {
+    return !cancel.is_none() && nb::cast<bool>(cancel.attr("is_set")());
+  };
+  bool stops = is_cancelled();
+  std::exception_ptr raised;
+  Clock::time_point next_look = Clock::now() + between_looks;
+  const auto should_stop = [&] {
+    if (!stops && Clock::now() >= next_look) {
+      const nb::gil_scoped_acquire held;
+      try {
+        if (PyErr_CheckSignals() != 0) {
+          throw nb::python_error();
+        }
+        stops = is_cancelled();
+      } catch (...) {
+        raised = std::current_exception();
+        stops = true;
+      }
+      next_look = Clock::now() + between_looks;
+    }
+    return stops;
+  };
+  try {
+    auto result = without_gil([&] { return run(ShouldStop(std::cref(should_stop))); });
+    if (!raised) {
+      return result;
+    }
+  } catch (const Error&) {
+    if (!raised) {
+      throw;
+    }
+  }
+  std::rethrow_exception(raised);
+}
+
+}  // namespace tare::python
