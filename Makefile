@@ -4,7 +4,7 @@ BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
 
-.PHONY: all command demo test test-slow lint format docs models benchmark wheel gpu-bundle clean
+.PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
 
 all:
 	@$(SETUP) build test python
@@ -23,7 +23,13 @@ demo: command
 
 test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
-	build/python/bin/python $(PYTEST) -m "not slow"
+	build/python/bin/python $(PYTEST) -m "not slow" --numprocesses=$$(nproc)
+
+test-races:
+	@$(SETUP) build test
+	cmake --preset tsan --log-level=NOTICE
+	cmake --build --preset tsan --target tare_tests
+	ctest --test-dir build/tsan -R ^tare_tests: --output-on-failure --no-tests=error --parallel $$(nproc)
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow

@@ -26,6 +26,7 @@ class FreeRanges {
 
   /// Until this many more ranges have been made, no call needs the heap, so none can fail.
   void make_room(size_t ranges) { stock_.fill_to(2 * ranges); }
+  void give_up_room_past(size_t ranges) { stock_.shrink_to(2 * ranges); }
 
   void add(Range range);
   /// Takes bytes from the smallest range that can serve, the lowest among equals.

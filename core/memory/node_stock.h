@@ -15,8 +15,10 @@ class NodeStock final : public std::pmr::memory_resource {
   NodeStock() = default;
   NodeStock(const NodeStock&) = delete;
   NodeStock& operator=(const NodeStock&) = delete;
-  ~NodeStock() override {
-    while (count_ > 0) {
+  ~NodeStock() override { shrink_to(0); }
+
+  void shrink_to(size_t count) {
+    while (count_ > count) {
       const std::unique_ptr<Block> freed(pop());
     }
   }

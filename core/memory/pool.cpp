@@ -12,6 +12,7 @@ namespace {
 /// A huge page, and the usual unit of device memory.
 constexpr uint64_t growth_step = 2 * mebibyte;
 constexpr uint64_t device_alignment = 256;
+constexpr size_t ranges_for_one_call = 8;
 constexpr uint64_t largest_request = uint64_t{1} << 62U;
 
 void* to_pointer(uintptr_t address) {
@@ -51,10 +52,7 @@ void* Pool::allocate(const AllocationRequest& request) {
   return to_pointer(block.value_or(0));
 }
 
-void Pool::make_room() {
-  constexpr size_t for_one_call = 8;
-  free_.make_room(blocks_out_ + for_one_call);
-}
+void Pool::make_room() { free_.make_room(blocks_out_ + ranges_for_one_call); }
 
 // Tries ever more costly ways to find room.
 std::optional<uintptr_t> Pool::take_or_grow(const AllocationRequest& request) {
@@ -171,6 +169,7 @@ void Pool::trim() {
 void Pool::give_back_everything() {
   const std::scoped_lock lock(mutex_);
   release_free_memory();
+  free_.give_up_room_past(blocks_out_ + ranges_for_one_call);
   Adaptor::trim();
 }
 

@@ -145,11 +145,12 @@ TEST_F(GpuSession, ShapeArithmeticStaysOnTheHost) {
 
 TEST_F(GpuSession, AnOperatorWithNoKernelRunsOnTheCpuAndIsListed) {
   ModelBuilder builder;
-  const ValueId line = builder.node(
-      "Conv", {builder.node("Neg", {builder.input({1, 30, 900})}), builder.weight({20, 30, 3})});
-  builder.output(builder.node("Relu", {line}));
+  const ValueId volume = builder.node(
+      "ConvTranspose",
+      {builder.node("Neg", {builder.input({1, 30, 9, 10, 10})}), builder.weight({30, 4, 2, 2, 2})});
+  builder.output(builder.node("Relu", {volume}));
   const auto program = builder.load({{.device = gpu}});
-  EXPECT_THAT(program->cpu_fallbacks(), ElementsAre("Conv1"));
+  EXPECT_THAT(program->cpu_fallbacks(), ElementsAre("ConvTranspose1"));
   EXPECT_EQ(relative_error(program->run(builder.inputs()), builder.run()), 0);
 }
 

@@ -28,7 +28,8 @@ bool stop_failing() { return state().calls_before_failure.exchange(-1) < 0; }
 
 }  // namespace tare::internal::counted_heap
 
-void* operator new(size_t bytes) {
+// Out of line, or GCC takes malloc and free for the wrong partners of new and delete.
+[[gnu::noinline]] void* operator new(size_t bytes) {
   auto& heap = tare::internal::counted_heap::state();
   void* block = heap.calls_before_failure-- == 0 ? nullptr : std::malloc(bytes);
   if (block == nullptr) {
@@ -46,7 +47,6 @@ void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   }
 }
 
-// Out of line, or GCC takes the free for the wrong partner of a new.
 [[gnu::noinline]] void operator delete(void* block) noexcept {
   tare::internal::counted_heap::state().live_blocks -= block != nullptr ? 1 : 0;
   std::free(block);

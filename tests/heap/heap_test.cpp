@@ -17,6 +17,9 @@ class Heap : public testing::Test {
  protected:
   void SetUp() override {
     Model& source = builder_.model();
+    for (int index = 0; Value & value : source.values) {
+      value.name += value.constant ? std::to_string(index++) : "";
+    }
     source.opset = source.graph.nodes.front().opset;
     source.outputs = {{source.values[source.graph.outputs[0]].name, DataType::float32}};
     for (Port& port : source.inputs) {

@@ -85,7 +85,7 @@ Port read_port(const tare_onnx::ValueInfo& info) {
 class Importer {
  public:
   explicit Importer(const std::shared_ptr<const File>& file)
-      : proto_(read_model_outline(*file)), tensors_(file), functions_(proto_) {}
+      : proto_(read_model_outline(*file, arena_)), tensors_(file), functions_(proto_) {}
 
   Model run() && {
     TARE_CHECK_MODEL(proto_.has_graph() && !proto_.opset_import().empty(),
@@ -353,7 +353,8 @@ class Importer {
                      "the attribute '{}' is given twice", proto.name());
   }
 
-  tare_onnx::Model proto_;
+  google::protobuf::Arena arena_;
+  const tare_onnx::Model& proto_;
   OnnxTensors tensors_;
   OnnxFunctions functions_;
   Context context_;

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/wire_format_lite.h>
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -72,9 +73,40 @@ void check_size(WireReader& reader, Message message, int depth, GraphSize& size)
   }
 }
 
-std::string outline(WireReader& reader, Message message);
+// Written straight into a string, since Protobuf's output streams crash if the heap runs out.
 
-void copy_fields(WireReader& reader, Message message, io::CodedOutputStream& output) {
+void append_varint(std::string& bytes, uint64_t value) {
+  std::array<uint8_t, 10> encoded{};
+  bytes.append(encoded.data(), io::CodedOutputStream::WriteVarint64ToArray(value, encoded.data()));
+}
+
+void append_number(std::string& bytes, int field, uint64_t value) {
+  append_varint(bytes, Wire::MakeTag(field, Wire::WIRETYPE_VARINT));
+  append_varint(bytes, value);
+}
+
+void copy_field(WireReader& reader, uint32_t tag, std::string& bytes) {
+  const Wire::WireType type = Wire::GetTagWireType(tag);
+  append_varint(bytes, tag);
+  if (type == Wire::WIRETYPE_VARINT) {
+    uint64_t value = 0;
+    reader.expect(reader.stream().ReadVarint64(&value));
+    append_varint(bytes, value);
+    return;
+  }
+  int length = type == Wire::WIRETYPE_FIXED32 ? 4 : 8;
+  if (type == Wire::WIRETYPE_LENGTH_DELIMITED) {
+    length = reader.read_length();
+    append_varint(bytes, length);
+  } else {
+    reader.expect(type == Wire::WIRETYPE_FIXED32 || type == Wire::WIRETYPE_FIXED64);
+  }
+  bytes.resize(bytes.size() + length);
+  reader.expect(reader.stream().ReadRaw(bytes.data() + bytes.size() - length, length));
+}
+
+std::string outline(WireReader& reader, Message message) {
+  std::string bytes;
   FileRange place{reader.position(), static_cast<uint64_t>(reader.stream().BytesUntilLimit())};
   bool raw = false;
   while (const uint32_t tag = reader.next_tag()) {
@@ -89,49 +121,44 @@ void copy_fields(WireReader& reader, Message message, io::CodedOutputStream& out
       reader.skip_field(tag);
     } else if (const auto child = child_of(message, field); child && delimited) {
       const auto outer = reader.stream().PushLimit(reader.read_length());
-      Wire::WriteBytes(field, outline(reader, *child), &output);
+      const std::string inner = outline(reader, *child);
       reader.stream().PopLimit(outer);
+      append_varint(bytes, tag);
+      append_varint(bytes, inner.size());
+      bytes += inner;
     } else {
-      reader.expect(Wire::SkipField(&reader.stream(), tag, &output));
+      copy_field(reader, tag, bytes);
     }
   }
   if (message == Message::tensor) {
     // Written last, so that they override anything that the file has under these numbers.
-    Wire::WriteUInt64(tare_onnx::Tensor::kOffsetFieldNumber, place.offset, &output);
-    Wire::WriteUInt64(tare_onnx::Tensor::kLengthFieldNumber, place.bytes, &output);
-    Wire::WriteBool(tare_onnx::Tensor::kRawFieldNumber, raw, &output);
-  }
-}
-
-std::string outline(WireReader& reader, Message message) {
-  std::string bytes;
-  {
-    io::StringOutputStream sink(&bytes);
-    io::CodedOutputStream output(&sink);
-    copy_fields(reader, message, output);
+    append_number(bytes, tare_onnx::Tensor::kOffsetFieldNumber, place.offset);
+    append_number(bytes, tare_onnx::Tensor::kLengthFieldNumber, place.bytes);
+    append_number(bytes, tare_onnx::Tensor::kRawFieldNumber, raw ? 1 : 0);
   }
   return bytes;
 }
 
-template <typename Proto>
-Proto parse_outline(const File& file, Message message) {
+void parse_outline(const File& file, Message message, google::protobuf::MessageLite& proto) {
   WireReader reader(file, {0, file.size()});
-  Proto proto;
   reader.expect(proto.ParseFromString(outline(reader, message)));
-  return proto;
 }
 
 }  // namespace
 
-tare_onnx::Model read_model_outline(const File& file) {
+const tare_onnx::Model& read_model_outline(const File& file, google::protobuf::Arena& arena) {
   WireReader reader(file, {0, file.size()});
   GraphSize size;
   check_size(reader, Message::model, 0, size);
-  return parse_outline<tare_onnx::Model>(file, Message::model);
+  auto& model = *google::protobuf::Arena::CreateMessage<tare_onnx::Model>(&arena);
+  parse_outline(file, Message::model, model);
+  return model;
 }
 
 tare_onnx::Tensor read_tensor_outline(const File& file) {
-  return parse_outline<tare_onnx::Tensor>(file, Message::tensor);
+  tare_onnx::Tensor tensor;
+  parse_outline(file, Message::tensor, tensor);
+  return tensor;
 }
 
 bool looks_like_onnx_model(const File& file) {

@@ -26,7 +26,8 @@ namespace attribute_type {
 enum Number : uint8_t { number = 1, integer, text, tensor, graph, numbers, integers, texts };
 }  // namespace attribute_type
 
-tare_onnx::Model read_model_outline(const File& file);
+/// In an arena, because a parse on the heap leaks if that runs out.
+const tare_onnx::Model& read_model_outline(const File& file, google::protobuf::Arena& arena);
 tare_onnx::Tensor read_tensor_outline(const File& file);
 
 }  // namespace tare::internal
