@@ -67,14 +67,14 @@ def _detector(build: Callable[..., nn.Module], scorer: str, **options: object) -
     return Network(OutputTuple(model, takes_list=True), weights, data_sets, axes, outputs)
 
 
-@torch.no_grad()
 def _sharpen_scores(model: nn.Module, scorer: nn.Module, image: torch.Tensor) -> None:
     """Seeded weights give all classes nearly one score; this spreads them until some stand out."""
-    for _ in range(40):
-        if len(model([image])[0]["boxes"]) >= 5:
-            return
-        for name, parameter in scorer.named_parameters():
-            parameter.mul_(1.3 if name.endswith("weight") else 1)
+    with torch.no_grad():
+        for _ in range(40):
+            if len(model([image])[0]["boxes"]) >= 5:
+                return
+            for name, parameter in scorer.named_parameters():
+                parameter.mul_(1.3 if name.endswith("weight") else 1)
     raise SystemExit("the seeded detector finds too few objects")
 
 

@@ -16,7 +16,6 @@ void answer_anew(ReducedCase& reduced, Device device) {
   for (const auto& [name, tensor] : reduced.inputs) {
     inputs[name] = tensor;
   }
-  reduced.model.defaults.resize(reduced.model.inputs.size());
   const std::vector<Tensor> answers =
       Program(reduced.model, {{.device = device, .optimize = false}, {"plain"}}).run(inputs);
   for (size_t index = 0; index < answers.size(); ++index) {

@@ -27,7 +27,9 @@ std::optional<ReducedCase> cut_out(const Model& model, const std::map<ValueId, T
     reduced.outputs.push_back({model.values[id].name, tensor});
   }
   for (const auto& [id, tensor] : inputs) {
+    small.values[id].type = tensor.type();
     small.graph.inputs.push_back(id);
+    small.defaults.emplace_back();
     small.inputs.push_back(port_for(model.values[id].name, tensor));
     reduced.inputs.push_back({model.values[id].name, tensor});
   }

@@ -13,7 +13,9 @@ from support.graphs import f32, model_of, parse, single_node
 from support.netdef import field, net, op, write_pair
 
 ENDLESS = """g (float[1] x) => (float[1] y) <bool on = {1}> {
-    y = Loop("", on, x) <body = b (int64 i, bool go, float[1] a) => (bool go, float[1] b) { b = Neg(a) }>
+    y = Loop("", on, x) <body = b (int64 i, bool go, float[1] a) => (bool go, float[1] b) {
+        b = Neg(a)
+    }>
 }"""
 
 

@@ -51,7 +51,7 @@ def write_model(folder, content):
 
 
 def with_defaults(path, inputs):
-    """The model with its inputs inside it, where the fuzzer can change them and no pass folds them."""
+    """With its inputs as defaults, which the fuzzer can change and no pass folds."""
     model = onnx.load(path, load_external_data=False)
     model.ir_version = max(model.ir_version, 4)
     arrays = (

@@ -1,12 +1,12 @@
 """Sweeps over attributes, with ONNX Runtime's answers."""
 
+import itertools
+
 import numpy as np
-import pytest
 
 from support.command import assert_same
-from support.graphs import f32, floats, i64, peer_outputs, single_node
+from support.graphs import f32, floats, i64, single_node
 from support.sweeps import check, grid
-
 
 PADDINGS = [
     {},

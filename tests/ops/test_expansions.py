@@ -108,7 +108,8 @@ def test_scan_along_any_axis_in_either_direction(each_device, axes, direction):
             last, y = Scan <num_scan_inputs = 1, scan_input_axes = [{axes[0]}],
                 scan_output_axes = [{axes[1]}], scan_input_directions = [{direction}],
                 scan_output_directions = [{direction}],
-                body = b (float[3, 3] sum, float[3, 3] slice) => (float[3, 3] next, float[3, 3] out) {{
+                body = b (float[3, 3] sum, float[3, 3] slice)
+                    => (float[3, 3] next, float[3, 3] out) {{
                     next = Add(sum, slice)
                     out = Mul(next, start)
                 }}> (start, x)

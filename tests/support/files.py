@@ -8,8 +8,7 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from support.command import SHAPES
-from support.command import has_sanitizers
+from support.command import SHAPES, has_sanitizers
 from support.graphs import parse
 
 PIXELS = np.asarray(Image.open(SHAPES / "picture.png").convert("RGB"))[100:141, 80:133]
