@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
 from support import netdef
@@ -52,7 +53,10 @@ def write_model(folder, content):
 
 def with_defaults(path, inputs):
     """With its inputs as defaults, which the fuzzer can change and no pass folds."""
-    model = onnx.load(path, load_external_data=False)
+    try:
+        model = onnx.load(path, load_external_data=False)
+    except DecodeError:  # The tests damage some on purpose.
+        return path.read_bytes()
     model.ir_version = max(model.ir_version, 4)
     arrays = (
         inputs
