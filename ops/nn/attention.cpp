@@ -66,12 +66,13 @@ Shape regrouped_shape(const Node& /*node*/, Inputs inputs) {
   return {x[0], like[1], x[1] * x[2] / like[1], x[3]};
 }
 
-ValueId product_by_head(Expander& e, ValueId left, ValueId right) {
-  const ValueId heads = e.size_along(right, 1);
-  const ValueId checked = e.require(left, e.add("LessOrEqual", {heads, e.size_along(left, 1)}),
-                                    "the keys or values have more heads than the queries");
-  const ValueId product = e.add("MatMul", {e.add("tare.Regrouped", {checked, right}), right});
-  return e.add("tare.Regrouped", {product, left});
+ValueId product_by_head(Expander& e, ValueId of_queries, ValueId of_keys) {
+  const ValueId heads = e.size_along(of_keys, 1);
+  const ValueId checked =
+      e.require(of_queries, e.add("LessOrEqual", {heads, e.size_along(of_queries, 1)}),
+                "the keys or values have more heads than the queries");
+  const ValueId product = e.add("MatMul", {e.add("tare.Regrouped", {checked, of_keys}), of_keys});
+  return e.add("tare.Regrouped", {product, of_queries});
 }
 
 ValueId masked(Expander& e, ValueId scores, ValueId takes_part) {

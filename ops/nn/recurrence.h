@@ -24,7 +24,7 @@ enum Position : uint8_t {
 enum class Cell : uint8_t { rnn, gru, lstm };
 
 struct GateFunction {
-  enum class Kind : int32_t { sigmoid, tanh, relu, hard_sigmoid };
+  enum class Kind : uint8_t { sigmoid, tanh, relu, hard_sigmoid };
 
   Kind kind = Kind::sigmoid;
   float alpha = 0;
@@ -56,7 +56,7 @@ struct RecurrenceAttributes {
 
 /// One unit of one sequence, in one phase of a step.
 struct RecurrenceJob {
-  enum class Phase : int32_t { start, reset, update };
+  enum class Phase : uint8_t { start, reset, update };
 
   const float* projected;
   const float* candidate_bias;
