@@ -21,7 +21,7 @@ REFUSALS = re.compile(
 )
 
 # So that an operator cannot drop out unnoticed, among the refusals.
-LEAST_THAT_RUN = 1300
+LEAST_THAT_RUN = 1400
 
 
 def run_case(tare, case):

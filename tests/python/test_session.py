@@ -1,5 +1,6 @@
 """Sessions from Python: answers, plans, errors, threads and the interpreter's exit."""
 
+import ctypes
 import gc
 import os
 import pickle
@@ -191,6 +192,7 @@ def test_ten_thousand_runs_and_a_thousand_loads_of_a_detector_leave_memory_flat(
                 session.run({"image": pictures[turn % 5]})
                 if turn % 10 == 0:
                     tare.Session(SHAPES, threads=1)
+            ctypes.CDLL(None).malloc_trim(0)  # glibc keeps a few freed MiB now and then.
             with open("/proc/self/statm") as file:  # noqa: PTH123
                 return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
