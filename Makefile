@@ -25,11 +25,13 @@ test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
 	build/python/bin/python $(PYTEST) -m "not slow" --numprocesses=$$(nproc)
 
+# GCC 12's ThreadSanitizer cannot start where addresses are widely randomised.
 test-races:
 	@$(SETUP) build test
 	cmake --preset tsan --log-level=NOTICE
 	cmake --build --preset tsan --target tare_tests
-	ctest --test-dir build/tsan -R ^tare_tests: --output-on-failure --no-tests=error --parallel $$(nproc)
+	$$(setarch -R true && echo setarch -R) ctest --test-dir build/tsan --output-on-failure \
+	  --no-tests=error --parallel $$(nproc) -R '^tare_tests:.*(Concurrent|Thread)'
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
