@@ -44,7 +44,8 @@ def check(unit: Unit, sources: list[Path]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         joined.writelines(f'#include "{source}"\n' for source in sources)
         joined.flush()
-        target = joined.name if len(sources) > 1 else str(sources[0])
+        # Given by itself, a .cu file would be read as CUDA.
+        target = str(unit.file) if sources == [unit.file.resolve()] else joined.name
         command = ["clang-tidy-19", "--quiet", f"--config-file={CONFIG}", target, "--"]
         # The build checks for shadowing, by GCC's rules.
         command += [*unit.flags, "-Wno-shadow"]
