@@ -23,13 +23,12 @@ ShapeMap expected_shapes(const Model& model, const std::vector<CommandInputs>& r
     return bytes;
   };
   ShapeMap shapes = shapes_of(std::ranges::max_element(requests, {}, bytes_of)->tensors);
-  for (auto& [name, shape] : shapes) {
-    const Port& port = input_named(model, name);
+  for_each_given(model, shapes, [&](const Port& port, Shape& shape) {
     if (const int axis = batch_axis.value_or(-1);
         axis >= 0 && axis < shape.rank() && (!port.shape || !(*port.shape)[axis].size)) {
       shape[axis] = ceil_divide(shape[axis], devices);
     }
-  }
+  });
   return shapes;
 }
 

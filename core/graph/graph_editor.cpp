@@ -4,37 +4,40 @@
 
 namespace tare::internal {
 
-GraphEditor::GraphEditor(Graph& graph) : graph_(graph) {
+GraphEditor::GraphEditor(Graph& graph) : graph_(graph), links_(2 * graph.nodes.size()) {
   for (Node& node : graph.nodes) {
     count_uses(node, 1);
     for (const ValueId id : node.outputs) {
-      producers_[id] = &node;
+      links_[id].producer = &node;
     }
   }
-  producers_.erase(no_value);
+  links_.erase(no_value);
   for (const ValueId id : graph.outputs) {
-    ++use_counts_[id];
+    ++links_[id].use_count;
   }
 }
 
 GraphEditor::~GraphEditor() {
-  std::erase_if(graph_.nodes, [](const Node& node) { return node.op.empty(); });
+  if (has_gaps_) {
+    std::erase_if(graph_.nodes, [](const Node& node) { return node.op.empty(); });
+  }
+}
+
+GraphEditor::Links GraphEditor::links_of(ValueId value) const {
+  const auto found = links_.find(value);
+  return found == links_.end() ? Links() : found->second;
 }
 
 Node* GraphEditor::producer(ValueId value, std::string_view op) const {
-  const auto found = producers_.find(value);
-  return found != producers_.end() && (op.empty() || found->second->is(op)) ? found->second
-                                                                            : nullptr;
+  Node* node = links_of(value).producer;
+  return node != nullptr && (op.empty() || node->is(op)) ? node : nullptr;
 }
 
 Node* GraphEditor::sole_producer(ValueId value, std::string_view op) const {
   return use_count(value) == 1 ? producer(value, op) : nullptr;
 }
 
-int GraphEditor::use_count(ValueId value) const {
-  const auto found = use_counts_.find(value);
-  return found == use_counts_.end() ? 0 : found->second;
-}
+int GraphEditor::use_count(ValueId value) const { return links_of(value).use_count; }
 
 void GraphEditor::replace(Node& last, Node merged) {
   merged.absorb(last);
@@ -49,14 +52,15 @@ void GraphEditor::rewire(Node& place, Node node) {
 }
 
 void GraphEditor::count_uses(const Node& node, int change) {
-  for_each_use(node, [&](ValueId id) { use_counts_[id] += change; });
+  for_each_use(node, [&](ValueId id) { links_[id].use_count += change; });
 }
 
 Node GraphEditor::remove(Node& node) {
   for (const ValueId id : node.outputs) {
-    producers_.erase(id);
+    links_[id].producer = nullptr;
   }
   count_uses(node, -1);
+  has_gaps_ = true;
   return std::exchange(node, Node());
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string_view>
-#include <unordered_map>
 
+#include "core/base/passing_table.h"
 #include "core/graph/model.h"
 
 namespace tare::internal {
@@ -32,11 +32,17 @@ class GraphEditor {
   Node remove(Node& node);
 
  private:
+  struct Links {
+    Node* producer = nullptr;
+    int use_count = 0;
+  };
+
+  Links links_of(ValueId value) const;
   void count_uses(const Node& node, int change);
 
   Graph& graph_;
-  std::unordered_map<ValueId, Node*> producers_;
-  std::unordered_map<ValueId, int> use_counts_;
+  PassingMap<ValueId, Links> links_;
+  bool has_gaps_ = false;
 };
 
 }  // namespace tare::internal

@@ -120,7 +120,10 @@ void Pool::grow(const AllocationRequest& request, uint64_t step) {
   }
   more.bytes = round_up(
       bytes, bytes > options_.chunk_bytes / 2 ? std::max(step, options_.chunk_bytes) : step);
-  auto chunk = decltype(chunks_){{0, more}}.extract(0);  // Made first, since that may fail.
+  decltype(chunks_)::node_type chunk;
+  if (page_bytes_ == 0) {
+    chunk = decltype(chunks_){{0, more}}.extract(0);  // Made first, since that may fail.
+  }
   const auto start = reinterpret_cast<uintptr_t>(Adaptor::allocate(more));
   if (start == 0) {
     throw OutOfMemory("the pool cannot grow by " + format_bytes(more.bytes), more.bytes, 0, 0);

@@ -33,17 +33,11 @@ std::vector<DataType> input_types(const Model& model, const Node& node) {
   return types;
 }
 
-/// With no owner, so that nothing that a user keeps can hold on to a run's memory.
-Tensor borrowed(const Tensor& tensor) {
-  return is_present(tensor) ? Tensor(tensor.type(), tensor.shape(),
-                                     const_cast<void*>(tensor.data()), {}, tensor.device())
-                            : Tensor();
-}
-
+/// Nothing that a user keeps may hold on to a run's memory.
 std::vector<Tensor> borrowed(Inputs inputs) {
   std::vector<Tensor> tensors(inputs.size());
   for (size_t index = 0; index < inputs.size(); ++index) {
-    tensors[index] = inputs.has(index) ? borrowed(inputs[index]) : Tensor();
+    tensors[index] = inputs.has(index) ? borrow(inputs[index]) : Tensor();
   }
   return tensors;
 }
@@ -64,7 +58,7 @@ class ExternalKernel final : public Kernel {
     const std::vector<Tensor> inputs = borrowed(context.inputs());
     std::vector<Tensor> outputs(context.output_count());
     for (size_t index = 0; index < outputs.size(); ++index) {
-      outputs[index] = borrowed(context.output(index));
+      outputs[index] = borrow(context.output(index));
     }
     const uint64_t bytes = kernel_->scratch_bytes(inputs);
     kernel_->run({inputs,

@@ -14,6 +14,7 @@ class LayoutAssigner {
   LayoutAssigner(Model& model, DeviceKind device) : model_(model), device_(device) {}
 
   void assign(Graph& graph) && {
+    nodes_.reserve(graph.nodes.size());
     for (Node& node : graph.nodes) {
       assign_node(node);
       nodes_.push_back(std::move(node));

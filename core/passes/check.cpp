@@ -100,6 +100,7 @@ class GraphChecker {
   explicit GraphChecker(Model& model) : model_(model), widener_(model) {}
 
   void check(Graph& graph) && {
+    checked_.reserve(graph.nodes.size());
     for (Node& node : graph.nodes) {
       take(std::move(node));
     }

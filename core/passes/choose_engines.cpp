@@ -27,11 +27,16 @@ void check_engine_names(const std::vector<std::string>& wanted) {
 }  // namespace
 
 void mark_overrides(Model& model, const PassOptions& options) {
+  std::map<std::string, bool> is_contested;
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node& node : graph.nodes) {
+      const auto [contested, is_new] = is_contested.try_emplace(node.op);
+      if (is_new) {
+        contested->second = has_external_engine(node.op);
+      }
       try {
         node.is_overridden =
-            has_external_engine(node.op) &&
+            contested->second &&
             select_engine({model, node}, options.device, options.preferred_engines)->is_external;
       } catch (...) {
         rethrow_within(node.label());

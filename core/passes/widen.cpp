@@ -2,19 +2,10 @@
 
 #include <algorithm>
 
-#include "core/import/onnx/onnx_import.h"
 #include "core/op/engine.h"
+#include "core/op/expander.h"
 
 namespace tare::internal {
-namespace {
-
-Node cast_for(const Node& node, ValueId from, ValueId to, DataType type) {
-  Node cast{node.name, "Cast", newest_opset, {from}, {to}, {{"to", static_cast<int64_t>(type)}}};
-  cast.part_of = node.part_of.empty() ? node.op : node.part_of;
-  return cast;
-}
-
-}  // namespace
 
 bool Widener::is_half(ValueId id) const {
   return id != no_value && (model_.values[id].type == DataType::float16 ||
@@ -42,6 +33,11 @@ std::vector<Node> Widener::widen(const Node& node) {
   // A comparison sees rounded values, since its other side may have been stored in 16 bits.
   const bool compares =
       node.has_output(0) && model_.values[node.outputs[0]].type == DataType::boolean;
+  const auto cast = [&](ValueId from, ValueId to, DataType type) {
+    Node part = Expander(model_, node).part("Cast", {from}, {{"to", static_cast<int64_t>(type)}});
+    part.outputs = {to};
+    return part;
+  };
   std::vector<Node> nodes;
   Node wide = node;
   for (ValueId& input : wide.inputs) {
@@ -50,7 +46,7 @@ std::vector<Node> Widener::widen(const Node& node) {
     } else if (is_half(input)) {
       if (!widened_.contains(input)) {
         widened_[input] = add_twin(input, "float32");
-        nodes.push_back(cast_for(node, input, widened_[input], DataType::float32));
+        nodes.push_back(cast(input, widened_[input], DataType::float32));
       }
       input = widened_[input];
     }
@@ -59,7 +55,7 @@ std::vector<Node> Widener::widen(const Node& node) {
   for (ValueId& output : wide.outputs) {
     if (is_half(output)) {
       const ValueId result = unrounded_[output] = add_twin(output, "unrounded");
-      roundings.push_back(cast_for(node, result, output, model_.values[output].type));
+      roundings.push_back(cast(result, output, model_.values[output].type));
       output = result;
     }
   }

@@ -329,7 +329,7 @@ uint64_t in_whole_pages(uint64_t bytes, Device device) {
 }
 
 OutOfMemory does_not_fit(const MemoryPlan& plan, Device device, uint64_t limit) {
-  const uint64_t needed = plan.exact ? plan.total_bytes : plan.least_bytes;
+  const uint64_t needed = surely_needed_bytes(plan);
   const bool peaks_in_loading =
       plan.loading_bytes > plan.weights_bytes && plan.loading_bytes == plan.least_bytes;
   std::string message = fmt::format(

@@ -11,6 +11,11 @@ namespace tare::internal {
 MemoryPlan plan_run(const Executable& executable, const WeightTally& weights,
                     const ShapeMap& shapes, ThreadPool& threads, const TensorFactory& host_memory);
 
+/// No run fits in less. Where data decides some sizes, one may need more.
+inline uint64_t surely_needed_bytes(const MemoryPlan& plan) {
+  return plan.exact ? plan.total_bytes : plan.least_bytes;
+}
+
 /// The limit under which `bytes` fit: a GPU maps whole pages.
 uint64_t in_whole_pages(uint64_t bytes, Device device);
 

@@ -24,10 +24,8 @@ void check_input(const Port& port, DataType type, const Shape& shape) {
 }
 
 void check_shapes(const Model& model, const ShapeMap& shapes) {
-  for (const auto& [name, shape] : shapes) {
-    const Port& port = input_named(model, name);
-    check_input(port, port.type, shape);
-  }
+  for_each_given(model, shapes,
+                 [](const Port& port, const Shape& shape) { check_input(port, port.type, shape); });
 }
 
 ShapeMap shapes_of(const TensorMap& tensors) {

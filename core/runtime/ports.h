@@ -12,6 +12,22 @@ const Port& input_named(const Model& model, std::string_view name);
 
 /// Checks the type, the rank and every fixed size.
 void check_input(const Port& port, DataType type, const Shape& shape);
+/// Gives `visit` each input that `by_name` has an entry for, and that entry. Any other entry is an
+/// error. It is quick with thousands of inputs, as in a model that takes its weights that way.
+template <typename Map, typename Visit>
+void for_each_given(const Model& model, Map& by_name, const Visit& visit) {
+  size_t visited = 0;
+  for (const Port& port : model.inputs) {
+    if (const auto given = by_name.find(port.name); given != by_name.end()) {
+      visit(port, given->second);
+      ++visited;
+    }
+  }
+  for (auto entry = by_name.begin(); visited < by_name.size() && entry != by_name.end(); ++entry) {
+    input_named(model, entry->first);
+  }
+}
+
 void check_shapes(const Model& model, const ShapeMap& shapes);
 
 ShapeMap shapes_of(const TensorMap& tensors);

@@ -17,11 +17,6 @@ void check_placement(std::string_view name, const Tensor& tensor, Device device)
              device.kind == DeviceKind::cpu ? "" : " or on " + device.name());
 }
 
-/// Without its owner, a tensor is never written to and never handed back.
-Tensor borrow(const Tensor& tensor) {
-  return {tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()), {}, tensor.device()};
-}
-
 }  // namespace
 
 Program::Program(Model model, const ProgramOptions& options)
@@ -110,10 +105,10 @@ std::vector<std::string> Program::cpu_fallbacks() const {
 }
 
 std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
-  for (const auto& [name, tensor] : inputs) {
-    check_input(input_named(model(), name), tensor.type(), tensor.shape());
-    check_placement(name, tensor, device_);
-  }
+  for_each_given(model(), inputs, [&](const Port& port, const Tensor& tensor) {
+    check_input(port, tensor.type(), tensor.shape());
+    check_placement(port.name, tensor, device_);
+  });
   std::vector<Tensor> arranged = executable_->defaults;
   for (size_t index = 0; index < arranged.size(); ++index) {
     const Port& port = model().inputs[index];
@@ -143,7 +138,7 @@ void Program::explain_shortage(const TensorMap& inputs) const {
   } catch (const Error&) {
     return;
   }
-  if (plans_ && (needs.exact ? needs.total_bytes : needs.least_bytes) > memory_.limit_bytes()) {
+  if (plans_ && surely_needed_bytes(needs) > memory_.limit_bytes()) {
     throw does_not_fit(needs, device_, memory_.limit_bytes());
   }
 }

@@ -1,7 +1,8 @@
 #include "core/runtime/schedule.h"
 
 #include <algorithm>
-#include <unordered_set>
+
+#include "core/base/passing_table.h"
 
 namespace tare::internal {
 namespace {
@@ -89,7 +90,8 @@ bool Step::may_overwrite(const Tensor& input, const Tensor& output) const {
 Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weights)
     : graph(&source) {
   // Values of outer graphs are not this one's to release.
-  std::unordered_set<ValueId> alive(source.inputs.begin(), source.inputs.end());
+  PassingSet<ValueId> alive(source.nodes.size());
+  alive.insert(source.inputs.begin(), source.inputs.end());
   steps.reserve(source.nodes.size());
   for (const Node& node : source.nodes) {
     steps.push_back(make_step(model, node, weights));

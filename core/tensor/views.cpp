@@ -2,6 +2,12 @@
 
 namespace tare::internal {
 
+Tensor borrow(const Tensor& tensor) {
+  return is_present(tensor) ? Tensor(tensor.type(), tensor.shape(),
+                                     const_cast<void*>(tensor.data()), {}, tensor.device())
+                            : Tensor();
+}
+
 Tensor view_as(const Tensor& tensor, const Shape& shape, Layout layout, int64_t offset) {
   char* data = const_cast<char*>(elements<char>(tensor)) + offset * size_of(tensor.type());
   return {tensor.type(), shape, data, tensor.owner(), tensor.device(), layout};

@@ -19,6 +19,9 @@ inline bool has_values(const Tensor& tensor) {
   return is_present(tensor) && (tensor.data() != nullptr || tensor.element_count() == 0);
 }
 
+/// Without its owner, so that it is never written in place or handed back, and keeps nothing alive.
+Tensor borrow(const Tensor& tensor);
+
 /// The tensor's bytes from element `offset` on, under another shape.
 Tensor view_as(const Tensor& tensor, const Shape& shape, Layout layout = Layout::row_major,
                int64_t offset = 0);

@@ -159,8 +159,7 @@ int plan_command(const Arguments& arguments) {
   PlanFindings findings = find(arguments, device);
   const MemoryPlan& plan = findings.plan;
   const bool fits =
-      !findings.limit || (findings.max_batch != 0 &&
-                          (plan.exact ? plan.total_bytes : plan.least_bytes) <= *findings.limit);
+      !findings.limit || (findings.max_batch != 0 && surely_needed_bytes(plan) <= *findings.limit);
   if (fits && !plan.exact && !arguments.inputs.empty() && !arguments.max_batch) {
     measure(arguments, device, findings);
   }

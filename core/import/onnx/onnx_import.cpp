@@ -1,9 +1,11 @@
 #include "core/import/onnx/onnx_import.h"
 
 #include <algorithm>
+#include <list>
 #include <unordered_map>
 #include <utility>
 
+#include "core/base/passing_table.h"
 #include "core/import/caffe2/lowering.h"
 #include "core/import/list_constant.h"
 #include "core/import/onnx/onnx_functions.h"
@@ -110,12 +112,12 @@ class Importer {
   }
 
  private:
-  using Scope = std::unordered_map<std::string, ValueId>;
+  using Scope = PassingMap<std::string, ValueId>;
 
   /// What the names in a node refer to. Each call of a function has its own.
   struct Context {
     Opsets opsets;
-    std::vector<Scope> scopes;
+    std::list<Scope> scopes;
     /// The caller's name, for the front of those of nodes and values.
     std::string prefix;
     Attributes arguments;
@@ -160,7 +162,7 @@ class Importer {
   Graph read_graph(const tare_onnx::Graph& proto) {
     TARE_CHECK_SUPPORTED(proto.sparse_initializer().empty(),
                          "sparse initializers are not supported");
-    context_.scopes.emplace_back();
+    context_.scopes.emplace_back(proto.initializer_size() + proto.node_size());
     Graph graph;
     for (const tare_onnx::Tensor& tensor : proto.initializer()) {
       ConstantPointer constant = tensors_.constant(tensor);
@@ -283,9 +285,10 @@ class Importer {
 
     Context callers =
         std::exchange(context_, {read_opsets(function.opset_import(), context_.opsets),
-                                 {Scope()},
+                                 {},
                                  call.name + "/",
                                  call.attributes});
+    context_.scopes.emplace_back(function.node_size());
     for (int index = 0; index < function.input_size(); ++index) {
       bind(function.input(index), call.input(index));
     }
