@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from support.command import assert_same
+from support.files import run_within_100_mib
 from support.graphs import f32, floats
 
 HEAD = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>'
@@ -83,3 +84,26 @@ def doubling(levels):
 def test_a_broken_function_is_refused(tare, message, functions):
     model = parse("outer = Neg(x)  y = local.F0 (x)", *functions)
     assert message in tare.fails("run", *tare.save(model, {"x": f32(1)}))
+
+
+LONG_LIST = str([1] * 10_000)
+
+
+@pytest.mark.parametrize(
+    ("call", "leaf"),
+    [
+        ("y = local.F0 (x)", f"y = Transpose <perm = {LONG_LIST}> (x)"),
+        ("y = local.F0 (x)", f"y = Sum({', '.join('x' * 10_000)})"),
+        (f"y = local.F0 <p = {LONG_LIST}> (x)", "y = Transpose <perm: ints = @p> (x)"),
+        (f"{'n' * 10_000} = local.F0 (x)  y = Neg(x)", "y = Neg(x)"),
+    ],
+    ids=["attribute", "inputs", "argument", "name"],
+)
+def test_a_small_file_cannot_be_inlined_into_gigabytes(tare, call, leaf):
+    levels = 17
+    functions = [
+        text.replace(" (x) => ", " <p> (x) => ").replace(f".F{n + 1}", f".F{n + 1} <p: ints = @p>")
+        for n, text in enumerate(doubling(levels)[:-1])
+    ]
+    model = parse(call, *functions, f"F{levels} <p> (x) => (y) {{ {leaf} }}")
+    assert "may copy at most 1 GiB" in run_within_100_mib(tare, "run", *tare.save(model))

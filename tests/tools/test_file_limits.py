@@ -75,6 +75,16 @@ def test_a_jpeg_of_endless_scans(tare):
     error = refusal_of(tare, jpeg[:start] + scan * 101 + b"\xff\xd9")
     assert "more scans than the limit of 100" in error
 
+    # Only real markers count: not those inside a segment, nor those after the picture's end.
+    comment = b"\xff\xfe" + struct.pack(">H", 2 + 4 * 200) + b"\xff\xda\0\2" * 200
+    refusal_of(tare, jpeg[:start] + comment + jpeg[start:] + scan * 101, status=0)
+
+    # They are counted before any is decoded, which for this picture would take 1.5 GiB.
+    large = bytearray(jpeg[:start])
+    struct.pack_into(">HH", large, large.index(b"\xff\xc2") + 5, 16384, 16384)
+    error = refusal_of(tare, large + (scan + bytes(4 << 20)) + scan * 100 + b"\xff\xd9")
+    assert "more scans than the limit of 100" in error
+
 
 def test_resize_past_the_limit(tare):
     error = refusal_of(tare, png_of(PIXELS), "--resize", "100000")

@@ -35,11 +35,31 @@ void on_message(j_common_ptr decoder, int level) {
 }
 
 /// Each scan of a progressive picture takes a few bytes to write, and a pass over all of it to
-/// read.
-void limit_scans(j_common_ptr decoder) {
+/// read. libjpeg comes to them only as it decodes, so this walks the markers first.
+void check_scan_count(std::FILE* stream) {
   constexpr int most_scans = 100;
-  TARE_CHECK(reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number <= most_scans,
-             "the JPEG has more scans than the limit of {}; save it again", most_scans);
+  constexpr int start_of_image = 0xD8;
+  constexpr int start_of_scan = 0xDA;
+  int scans = 0;
+  for (int previous = 0, byte = 0; byte != EOF; previous = byte) {
+    byte = std::getc(stream);
+    if (previous != 0xFF || byte == 0xFF) {
+      continue;
+    }
+    if (byte == JPEG_EOI) {
+      break;
+    }
+    if (byte > 1 && (byte < JPEG_RST0 || byte > start_of_image)) {  // Those that have a length.
+      TARE_CHECK(byte != start_of_scan || ++scans <= most_scans,
+                 "the JPEG has more scans than the limit of {}; save it again", most_scans);
+      const int high = std::getc(stream);
+      for (int left = high * 256 + std::getc(stream) - 2; left > 0; --left) {
+        static_cast<void>(std::getc(stream));
+      }
+    }
+  }
+  TARE_CHECK(std::fseek(stream, 0, SEEK_SET) == 0, "cannot read it: {}",
+             std::generic_category().message(errno));
 }
 
 /// Reads an APP1 segment, and puts the first EXIF in the string that is the decoder's client data.
@@ -81,8 +101,8 @@ void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
 Tensor read_jpeg(const File& file, const TensorFactory& memory) {
   const std::unique_ptr<std::FILE, CloseStream> stream(std::fopen(file.path().c_str(), "rbe"));
   TARE_CHECK(stream != nullptr, "cannot open it: {}", std::generic_category().message(errno));
+  check_scan_count(stream.get());
   std::string exif;
-  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
   jpeg_error_mgr errors{};
   jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors)};
   errors.error_exit = on_error;
@@ -91,7 +111,6 @@ Tensor read_jpeg(const File& file, const TensorFactory& memory) {
   const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
       &decoder, jpeg_destroy_decompress);
   decoder.client_data = &exif;
-  decoder.progress = &progress;
   jpeg_set_marker_processor(&decoder, JPEG_APP0 + 1, keep_exif);
   jpeg_stdio_src(&decoder, stream.get());
   jpeg_read_header(&decoder, TRUE);

@@ -3,7 +3,6 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <array>
-#include <optional>
 #include <string>
 
 #include "core/import/graph_size.h"
@@ -19,32 +18,51 @@ using Wire = google::protobuf::internal::WireFormatLite;
 /// Each level of If or Loop takes three, and Protobuf's own parser stops at 100.
 constexpr int deepest_message = 92;
 
-enum class Message : uint8_t { model, function, graph, node, attribute, tensor };
+/// A tensor can lie within those that come before it.
+enum class Message : uint8_t {
+  none,
+  model,
+  function,
+  graph,
+  node,
+  attribute,
+  tensor,
+  value_info,
+  type,
+  tensor_type,
+  shape,
+};
 
-/// The message in `field` of `parent`, if a tensor can lie within it.
-std::optional<Message> child_of(Message parent, int field) {
-  struct Link {
-    Message parent;
-    int field;
-    Message child;
+/// By message and field. Those with neither lists nor messages in them are left out.
+constexpr auto children = [] {
+  constexpr int last_field = tare_onnx::Model::kFunctionsFieldNumber;
+  std::array<std::array<Message, last_field + 1>, static_cast<size_t>(Message::shape) + 1> table{};
+  const auto link = [&](Message parent, int field, Message child) {
+    table.at(static_cast<size_t>(parent)).at(field) = child;
   };
-  for (const Link link : {
-           Link{Message::model, tare_onnx::Model::kGraphFieldNumber, Message::graph},
-           Link{Message::model, tare_onnx::Model::kFunctionsFieldNumber, Message::function},
-           Link{Message::function, tare_onnx::Function::kNodeFieldNumber, Message::node},
-           Link{Message::function, tare_onnx::Function::kAttributeProtoFieldNumber,
-                Message::attribute},
-           Link{Message::graph, tare_onnx::Graph::kNodeFieldNumber, Message::node},
-           Link{Message::graph, tare_onnx::Graph::kInitializerFieldNumber, Message::tensor},
-           Link{Message::node, tare_onnx::Node::kAttributeFieldNumber, Message::attribute},
-           Link{Message::attribute, tare_onnx::Attribute::kTFieldNumber, Message::tensor},
-           Link{Message::attribute, tare_onnx::Attribute::kGFieldNumber, Message::graph},
-       }) {
-    if (link.parent == parent && link.field == field) {
-      return link.child;
-    }
-  }
-  return std::nullopt;
+  link(Message::model, tare_onnx::Model::kGraphFieldNumber, Message::graph);
+  link(Message::model, tare_onnx::Model::kFunctionsFieldNumber, Message::function);
+  link(Message::function, tare_onnx::Function::kNodeFieldNumber, Message::node);
+  link(Message::function, tare_onnx::Function::kAttributeProtoFieldNumber, Message::attribute);
+  link(Message::graph, tare_onnx::Graph::kNodeFieldNumber, Message::node);
+  link(Message::graph, tare_onnx::Graph::kInitializerFieldNumber, Message::tensor);
+  link(Message::graph, tare_onnx::Graph::kInputFieldNumber, Message::value_info);
+  link(Message::graph, tare_onnx::Graph::kOutputFieldNumber, Message::value_info);
+  link(Message::node, tare_onnx::Node::kAttributeFieldNumber, Message::attribute);
+  link(Message::attribute, tare_onnx::Attribute::kTFieldNumber, Message::tensor);
+  link(Message::attribute, tare_onnx::Attribute::kGFieldNumber, Message::graph);
+  link(Message::value_info, tare_onnx::ValueInfo::kTypeFieldNumber, Message::type);
+  link(Message::type, tare_onnx::Type::kTensorTypeFieldNumber, Message::tensor_type);
+  link(Message::tensor_type, tare_onnx::TensorType::kShapeFieldNumber, Message::shape);
+  return table;
+}();
+
+Message child_at(Message parent, uint32_t tag) {
+  const auto& fields = children[static_cast<size_t>(parent)];
+  const size_t field = Wire::GetTagFieldNumber(tag);
+  return field < fields.size() && Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED
+             ? fields[field]
+             : Message::none;
 }
 
 bool holds_elements(int field) {
@@ -52,21 +70,41 @@ bool holds_elements(int field) {
          (field >= tensor_field::raw_data && field <= tensor_field::uint64_data);
 }
 
+/// Passes over a field of sizes, packed or not, and gives the least number that it can hold.
+int skip_axes(WireReader& reader, Message message, uint32_t tag) {
+  constexpr int longest_varint = 10;
+  const uint64_t start = reader.position();
+  reader.skip_field(tag);
+  return message == Message::shape
+             ? 1
+             : 1 + static_cast<int>(reader.position() - start) / longest_varint;
+}
+
 /// Walks the file and keeps nothing of it.
 void check_size(WireReader& reader, Message message, int depth, GraphSize& size) {
-  TARE_CHECK_SUPPORTED(depth <= deepest_message, "graphs may be nested at most {} deep",
-                       deepest_message / 3 - 1);
+  // Fewer are left for the importer to refuse, which can name the value.
+  constexpr int absurd_rank = 1000;
+  static_assert(int{tare_onnx::Shape::kDimFieldNumber} == tare_onnx::Tensor::kDimsFieldNumber);
+  TARE_CHECK_SUPPORTED(depth <= deepest_message || message >= Message::tensor,
+                       "graphs may be nested at most {} deep", deepest_message / 3 - 1);
   if (message == Message::node) {
     size.add_node();
   }
+  int axes = 0;
   while (const uint32_t tag = reader.next_tag()) {
-    size.add_field();
-    const auto child = child_of(message, Wire::GetTagFieldNumber(tag));
-    if (child && child != Message::tensor &&
-        Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED) {
+    const int field = Wire::GetTagFieldNumber(tag);
+    if (message != Message::tensor || !holds_elements(field)) {
+      size.add_field();
+    }
+    if (const Message child = child_at(message, tag); child != Message::none) {
       const auto outer = reader.stream().PushLimit(reader.read_length());
-      check_size(reader, *child, depth + 1, size);
+      check_size(reader, child, depth + 1, size);
       reader.stream().PopLimit(outer);
+    } else if ((message == Message::tensor || message == Message::shape) &&
+               field == tare_onnx::Shape::kDimFieldNumber) {
+      axes += skip_axes(reader, message, tag);
+      TARE_CHECK_SUPPORTED(axes < absurd_rank, "a tensor may have at most {} axes",
+                           Shape::max_rank);
     } else {
       reader.skip_field(tag);
     }
@@ -119,9 +157,10 @@ std::string outline(WireReader& reader, Message message) {
       reader.expect(reader.stream().Skip(length));
     } else if (message == Message::tensor && holds_elements(field)) {
       reader.skip_field(tag);
-    } else if (const auto child = child_of(message, field); child && delimited) {
+    } else if (const Message child = child_at(message, tag);
+               child != Message::none && child <= Message::tensor) {
       const auto outer = reader.stream().PushLimit(reader.read_length());
-      const std::string inner = outline(reader, *child);
+      const std::string inner = outline(reader, child);
       reader.stream().PopLimit(outer);
       append_varint(bytes, tag);
       append_varint(bytes, inner.size());
@@ -140,6 +179,9 @@ std::string outline(WireReader& reader, Message message) {
 }
 
 void parse_outline(const File& file, Message message, google::protobuf::MessageLite& proto) {
+  WireReader counter(file, {0, file.size()});
+  GraphSize size;
+  check_size(counter, message, 0, size);
   WireReader reader(file, {0, file.size()});
   reader.expect(proto.ParseFromString(outline(reader, message)));
 }
@@ -147,9 +189,6 @@ void parse_outline(const File& file, Message message, google::protobuf::MessageL
 }  // namespace
 
 const tare_onnx::Model& read_model_outline(const File& file, google::protobuf::Arena& arena) {
-  WireReader reader(file, {0, file.size()});
-  GraphSize size;
-  check_size(reader, Message::model, 0, size);
   auto& model = *google::protobuf::Arena::CreateMessage<tare_onnx::Model>(&arena);
   parse_outline(file, Message::model, model);
   return model;
@@ -171,7 +210,8 @@ bool looks_like_onnx_model(const File& file) {
     }
     bool has_graph = false;
     bool has_opset = false;
-    for (; tag != 0; tag = reader.next_tag()) {
+    for (GraphSize size; tag != 0; tag = reader.next_tag()) {
+      size.add_field();
       const auto is = [&](int field) {
         return tag == tag_of(field, Wire::WIRETYPE_LENGTH_DELIMITED);
       };
