@@ -12,6 +12,10 @@ namespace {
 constexpr uint64_t small_bytes = 64 * kibibyte;
 /// A recipe loads its inputs anew each time, so long chains of them could take for ever.
 constexpr int deepest_recipe = 4;
+/// With more inputs than this, a recipe counts as three, so that none is made of others like it.
+constexpr size_t most_inputs_of_a_step = 8;
+/// The recipe for each output computes them all.
+constexpr size_t most_recipe_outputs = 64;
 
 using Constants = std::vector<ConstantPointer>;
 
@@ -57,6 +61,7 @@ Constants fold(const Model& model, const Node& node, const TensorFactory& memory
       depth = std::max(depth, input->depth + 1);
     }
   }
+  depth += inputs.size() > most_inputs_of_a_step ? 2 : 0;
   const auto decides_shape = [](unsigned flags) { return (flags & is::shape_source) != 0; };
   const Evaluator::Tensors sources =
       load_inputs(inputs, evaluator->schema(), memory, decides_shape);
@@ -69,7 +74,7 @@ Constants fold(const Model& model, const Node& node, const TensorFactory& memory
       results.push_back(is_present(output) ? make_constant(output) : nullptr);
     }
   } else if (evaluator->schema().shape_rule && output_bytes <= 4 * input_bytes &&
-             depth <= deepest_recipe) {
+             depth <= deepest_recipe && outputs.size() <= most_recipe_outputs) {
     // A factor of 4 lets weights that are stored in 8 bits be widened.
     const uint64_t peak = computing_bytes(*evaluator, inputs, sources, memory);
     for (size_t index = 0; index < outputs.size(); ++index) {
@@ -95,6 +100,7 @@ bool has_constant_inputs(const Model& model, const Node& node) {
 void fold_constants(Model& model, const TensorFactory& memory) {
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
+    PassingSet<ValueId> folded(0);
     for (Node& node : graph.nodes) {
       Constants results;
       try {
@@ -104,13 +110,21 @@ void fold_constants(Model& model, const TensorFactory& memory) {
       } catch (const Error&) {
         continue;  // It may be in a branch that is never taken; if not, the run reports it.
       }
+      if (results.empty()) {
+        continue;
+      }
       for (size_t index = 0; index < results.size(); ++index) {
         if (node.has_output(index)) {
           model.values[node.outputs[index]].constant = results[index];
+          folded.insert(node.outputs[index]);
         }
       }
-      if (!results.empty()) {
-        editor.remove(node);
+      // What was folded here has no reader in another graph, and can go after its last one.
+      const Node removed = editor.remove(node);
+      for (const ValueId id : removed.inputs) {
+        if (editor.use_count(id) == 0 && folded.contains(id)) {
+          model.values[id].constant = nullptr;
+        }
       }
     }
   });

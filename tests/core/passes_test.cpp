@@ -81,6 +81,24 @@ TEST_F(Passes, AConstantThatWouldSwellIsNotFolded) {
   expect_operators(node("Expand", {weight({100}), integers({1000, 1})}), {"Expand"});
 }
 
+// Each use of a large constant computes it anew, so the work would multiply.
+TEST_F(Passes, OnlyTheFirstOfAChainOfWideNodesIsFolded) {
+  ValueId value = weight({20'000});
+  for (int level = 0; level < 3; ++level) {
+    value = node("Max", std::vector(20, value));
+  }
+  expect_operators(value, {"Max", "Max"});
+}
+
+TEST_F(Passes, ALargeConstantIsNotFoldedIntoVeryManyParts) {
+  constexpr int64_t parts = 100;
+  const ValueId first = node("Split", {weight({20'000})}, {{"num_outputs", parts}});
+  while (std::ssize(model().graph.nodes.back().outputs) < parts) {
+    model().graph.nodes.back().outputs.push_back(model().add_value({}));
+  }
+  expect_operators(first, {"Split"});
+}
+
 TEST_F(Passes, DeadCodeAndIdentitiesGo) {
   const ValueId x = input({3});
   node("Exp", {node("Neg", {x})});

@@ -56,6 +56,7 @@ def test_too_many_nodes_or_fields(tare):
     )
     assert "at most 1000000 nodes" in refusal_of(tare, node * 1_000_001)
     assert "at most 16000000 names" in refusal_of(tare, field(11, b"") * 16_000_001)
+    assert "at most 16000000 names" in refusal_of(tare, field(5, field(13, b"") * 16_000_001))
 
 
 def test_too_many_caffe2_operators(tare, tmp_path):
@@ -95,6 +96,19 @@ def test_too_many_axes(tare):
 
 
 @pytest.mark.parametrize(
+    "graph",
+    [
+        field(11, field(2, field(1, field(2, field(1, b"") * 5_000_000)))),
+        field(5, field(1, 1) * 15_000_000),
+        field(5, field(1, b"\1" * 15_000_000)),
+    ],
+    ids=["input", "weight", "packed"],
+)
+def test_millions_of_axes(tare, graph):
+    assert "at most 12 axes" in refusal_of(tare, graph)
+
+
+@pytest.mark.parametrize(
     ("op_type", "arrays"),
     [
         ("Gather", (f32(1, 2), [0, 2])),
@@ -110,3 +124,11 @@ def test_an_index_from_data_is_checked_on_every_device(each_device, op_type, arr
     error = each_device.fails("run", *each_device.save(*single_node(op_type, *arrays, computed=3)))
     assert "node 'under_test'" in error
     assert "index" in error
+
+
+def test_a_long_chain_of_constants_keeps_only_its_end(tare):
+    nodes = [helper.make_node("Neg", [f"v{n}"], [f"v{n + 1}"]) for n in range(100)]
+    nodes.append(helper.make_node("Add", ["v100", "x"], ["y"]))
+    start, inputs = np.arange(16000, dtype=np.float32), {"x": f32(1)}
+    model = model_of(nodes, inputs, constants={"v0": start})
+    assert_same(tare.compute(model, inputs, "--memory-limit", "1MiB"), [start + 1])
