@@ -61,38 +61,51 @@ std::vector<std::vector<Tensor>> Replicas::run_each(std::span<const TensorMap> r
   // Only this thread asks, and the others see the answer.
   std::atomic<bool> is_stopping = false;
   const auto ask = [&] { is_stopping = is_stopping || (should_stop && should_stop()); };
+  // The first failure stops the other devices, whose cancellations are then of no interest.
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr failure;
   const auto serve = [&](size_t replica) {
     const RunOptions options{.should_stop = [&] {
       if (replica == 0) {
         ask();
       }
-      return is_stopping.load();
+      return is_stopping || has_failed;
     }};
     for (size_t index = replica; index < requests.size(); index = next++) {
       try {
         results[index] = programs_[replica]->run(requests[index], options);
       } catch (...) {
-        next = requests.size();
         rethrow_within(fmt::format("request {} on {}", index, programs_[replica]->device().name()));
+      }
+    }
+  };
+  const auto noting_failure = [&](FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (...) {
+      next = requests.size();
+      if (!has_failed.exchange(true)) {
+        failure = std::current_exception();
       }
     }
   };
   // A future from std::async waits when it is destroyed, so no thread outlives a failure.
   std::vector<std::future<void>> others;
-  for (size_t replica = 1; replica < std::min(programs_.size(), requests.size()); ++replica) {
-    others.push_back(std::async(std::launch::async, serve, replica));
-  }
-  try {
-    serve(0);
-  } catch (...) {
-    is_stopping = true;
-    throw;
-  }
-  for (std::future<void>& other : others) {
-    while (other.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
-      ask();
+  noting_failure([&] {
+    for (size_t replica = 1; replica < std::min(programs_.size(), requests.size()); ++replica) {
+      others.push_back(std::async(std::launch::async,
+                                  [&, replica] { noting_failure([&] { serve(replica); }); }));
     }
-    other.get();
+    serve(0);
+    for (const std::future<void>& other : others) {
+      while (other.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+        ask();
+      }
+    }
+  });
+  others.clear();
+  if (failure) {
+    std::rethrow_exception(failure);
   }
   return results;
 }

@@ -93,6 +93,17 @@ TEST(Concurrent, CancellingStopsEveryReplica) {
               fails_with(ErrorCode::cancelled));
 }
 
+TEST(Concurrent, AFailureOfAnyReplicaStopsTheOthersAndIsTheOneReported) {
+  ModelBuilder builder = endless_loop();
+  const Replicas replicas(builder.model(), std::array<Device, 3>{}, {});
+  for (size_t failing = 0; failing < 3; ++failing) {
+    std::vector requests(3, builder.inputs());
+    requests[failing].clear();
+    EXPECT_THAT([&] { replicas.run_each(requests); },
+                fails_with(ErrorCode::invalid_argument, fmt::format("request {}", failing)));
+  }
+}
+
 TEST(Cancelling, AtEachStepInTurnLeavesTheSessionAsItWas) {
   const ModelBuilder builder = small_network();
   const auto program = builder.load();
