@@ -6,7 +6,7 @@ import numpy as np
 
 from support.command import assert_same
 from support.graphs import f32, floats, i64, single_node
-from support.sweeps import check, grid
+from support.sweeps import check, grid, sweep
 
 PADDINGS = [
     {},
@@ -23,22 +23,20 @@ def window(case):
     return {"strides": case["strides"], "dilations": dilations, **case["padding"]}
 
 
-@grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2, 6], computed=[1, 3])
-def test_conv(each_device, case):
+@sweep(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2, 6], computed=[1, 3])
+def test_conv(hold, case):
     arrays = floats(2, 6, 11, 9), floats(6, 6 // case["group"], 3, 4), floats(6)
-    check(
-        each_device, "Conv", *arrays, group=case["group"], computed=case["computed"], **window(case)
-    )
+    hold("Conv", *arrays, group=case["group"], computed=case["computed"], **window(case))
 
 
-@grid(kernel=[[3], [2, 3, 2]], op=["Conv", "ConvTranspose"], computed=[1, 3], same=[False, True])
-def test_convolutions_in_one_and_three_dimensions(each_device, case):
+@sweep(kernel=[[3], [2, 3, 2]], op=["Conv", "ConvTranspose"], computed=[1, 3], same=[False, True])
+def test_convolutions_in_one_and_three_dimensions(hold, case):
     kernel, rank = case["kernel"], len(case["kernel"])
     arrays = floats(2, 4, *[7, 6, 5][:rank]), floats(4, 2, *kernel), floats(4)
     options = {"pads": [1, 0, 2, 1, 0, 1][: 2 * rank], "dilations": [2, 1, 2][:rank]}
     options = {"auto_pad": "SAME_LOWER"} if case["same"] else options
     options |= {"group": 2, "strides": [2, 1, 2][:rank], "kernel_shape": kernel}
-    check(each_device, case["op"], *arrays, computed=case["computed"], **options)
+    hold(case["op"], *arrays, computed=case["computed"], **options)
 
 
 @grid(kernel=[[3], [3, 3, 3]])
@@ -47,33 +45,33 @@ def test_convolutions_in_one_and_three_dimensions_stay_on_the_gpu(on_cuda, case)
     assert on_cuda.json("run", *on_cuda.save(*single_node("Conv", *arrays)))["cpu_fallbacks"] == []
 
 
-@grid(kernel=[[3], [2, 3, 2]], op=["MaxPool", "AveragePool", "LpPool"])
-def test_pools_in_one_and_three_dimensions(each_device, case):
+@sweep(kernel=[[3], [2, 3, 2]], op=["MaxPool", "AveragePool", "LpPool"])
+def test_pools_in_one_and_three_dimensions(hold, case):
     rank = len(case["kernel"])
     options = {"kernel_shape": case["kernel"], "strides": [2] * rank, "pads": [1] * 2 * rank}
-    check(each_device, case["op"], floats(2, 3, *[6] * rank), **options)
+    hold(case["op"], floats(2, 3, *[6] * rank), **options)
 
 
-@grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2], computed=[1, 3])
-def test_conv_transpose(each_device, case):
+@sweep(padding=PADDINGS, strides=[[1, 1], [2, 3]], group=[1, 2], computed=[1, 3])
+def test_conv_transpose(hold, case):
     arrays = floats(2, 4, 5, 6), floats(4, 3, 3, 4), floats(3 * case["group"])
     options = {"group": case["group"], "computed": case["computed"], "kernel_shape": [3, 4]}
-    check(each_device, "ConvTranspose", *arrays, **options, **window(case))
+    hold("ConvTranspose", *arrays, **options, **window(case))
 
 
-@grid(size=[{"output_padding": [1, 2]}, {"output_shape": [8, 13]}, {"output_shape": [12, 18]}])
-def test_conv_transpose_with_a_chosen_size(each_device, case):
+@sweep(size=[{"output_padding": [1, 2]}, {"output_shape": [8, 13]}, {"output_shape": [12, 18]}])
+def test_conv_transpose_with_a_chosen_size(hold, case):
     arrays = floats(1, 2, 5, 6), floats(2, 3, 3, 2), floats(3)
-    check(each_device, "ConvTranspose", *arrays, strides=[2, 3], **case["size"])
+    hold("ConvTranspose", *arrays, strides=[2, 3], **case["size"])
 
 
-@grid(padding=PADDINGS, strides=[[1, 1], [2, 3]], ceil_mode=[0, 1], flag=[0, 1])
-def test_pools(each_device, case):
+@sweep(padding=PADDINGS, strides=[[1, 1], [2, 3]], ceil_mode=[0, 1], flag=[0, 1])
+def test_pools(hold, case):
     options = {"kernel_shape": [3, 4], **window(case)}
     options["ceil_mode"] = case["ceil_mode"] if "auto_pad" not in options else 0
     image = floats(2, 3, 10, 9)
-    check(each_device, "MaxPool", image, outputs=2, storage_order=case["flag"], **options)
-    check(each_device, "AveragePool", image, count_include_pad=case["flag"], **options)
+    hold("MaxPool", image, outputs=2, storage_order=case["flag"], **options)
+    hold("AveragePool", image, count_include_pad=case["flag"], **options)
 
 
 COORDINATES = [
@@ -86,24 +84,24 @@ COORDINATES = [
 TARGETS = [(f32(1, 1, 1.7, 0.6),), (None, i64(2, 3, 4, 16)), (None, i64(2, 3, 1, 16))]
 
 
-@grid(
+@sweep(
     coordinate_transformation_mode=COORDINATES,
     nearest_mode=["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"],
 )
-def test_resize_nearest(each_device, case):
+def test_resize_nearest(hold, case):
     for target in ((f32(1, 1, 2, 0.5),), (None, i64(2, 3, 4, 16))):
-        check(each_device, "Resize", floats(2, 3, 8, 10), None, *target, **case)
+        hold("Resize", floats(2, 3, 8, 10), None, *target, **case)
 
 
-@grid(coordinate_transformation_mode=COORDINATES, mode=["linear", "cubic"], exclude_outside=[0, 1])
-def test_resize_filtered(each_device, case):
+@sweep(coordinate_transformation_mode=COORDINATES, mode=["linear", "cubic"], exclude_outside=[0, 1])
+def test_resize_filtered(hold, case):
     # ONNX Runtime takes exclude_outside only for a filter that can reach outside.
     antialias = int(case["mode"] == "linear" and case["exclude_outside"])
     # It keeps to opset 18's way of aligning corners.
     opset = 18 if case["coordinate_transformation_mode"] == "align_corners" else 21
     options = {"antialias": antialias, "opset": opset, **case}
     for target in TARGETS:
-        check(each_device, "Resize", floats(2, 3, 7, 11), None, *target, **options)
+        hold("Resize", floats(2, 3, 7, 11), None, *target, **options)
 
 
 def test_pytorchs_exports_align_corners_by_the_whole_length_at_any_opset(each_device):
@@ -114,92 +112,88 @@ def test_pytorchs_exports_align_corners_by_the_whole_length_at_any_opset(each_de
     assert_same(each_device.compute(model, inputs), [f32(1, 4)])
 
 
-@grid(mode=["nearest", "linear"])
-def test_resize_crops_and_extrapolates(each_device, case):
+@sweep(mode=["nearest", "linear"])
+def test_resize_crops_and_extrapolates(hold, case):
     roi = f32(0, 0, 0.1, -0.3, 1, 1, 1.2, 0.8)
     options = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
-    check(each_device, "Resize", floats(1, 2, 7, 9), roi, None, i64(1, 2, 5, 6), **options, **case)
+    hold("Resize", floats(1, 2, 7, 9), roi, None, i64(1, 2, 5, 6), **options, **case)
 
 
-@grid(
+@sweep(
     mode=["avg", "max"],
     sampling_ratio=[0, 2],
     coordinate_transformation_mode=["half_pixel", "output_half_pixel"],
 )
-def test_roi_align(each_device, case):
+def test_roi_align(hold, case):
     rois = f32([1, 2, 17, 9], [-9, -7, 6, 5], [20, 15, 60, 40], [4, 4, 4.5, 4.5], [0, 0, 26, 20])
     arrays = floats(2, 19, 10, 13), rois, i64(0, 1, 1, 0, 1)
-    check(
-        each_device, "RoiAlign", *arrays, output_height=3, output_width=4, spatial_scale=0.5, **case
-    )
+    hold("RoiAlign", *arrays, output_height=3, output_width=4, spatial_scale=0.5, **case)
 
 
-@grid(center_point_box=[0, 1], limit=[3, 1000], score=[None, f32(0.2)])
-def test_non_max_suppression(each_device, case):
+@sweep(center_point_box=[0, 1], limit=[3, 1000], score=[None, f32(0.2)])
+def test_non_max_suppression(hold, case):
     boxes, scores = np.abs(floats(2, 300, 4)), floats(2, 3, 300)
     arrays = boxes, scores, i64(case["limit"]), f32(0.4), case["score"]
-    check(each_device, "NonMaxSuppression", *arrays, center_point_box=case["center_point_box"])
+    hold("NonMaxSuppression", *arrays, center_point_box=case["center_point_box"])
 
 
-@grid(
+@sweep(
     mode=["constant", "edge", "reflect", "wrap"],
     pads=[(0, 1, 2, 0, 0, 0, 1, 3), (0, 0, -1, 2, 0, 0, 2, -1)],
 )
-def test_pad(each_device, case):
-    check(
-        each_device, "Pad", floats(2, 3, 5, 6), i64(*case["pads"]), np.float32(7), mode=case["mode"]
-    )
+def test_pad(hold, case):
+    hold("Pad", floats(2, 3, 5, 6), i64(*case["pads"]), np.float32(7), mode=case["mode"])
 
 
-@grid(transA=[0, 1], transB=[0, 1], addend=[None, (), (5,), (7, 1), (7, 5)], computed=[1, 3])
-def test_gemm(each_device, case):
+@sweep(transA=[0, 1], transB=[0, 1], addend=[None, (), (5,), (7, 1), (7, 5)], computed=[1, 3])
+def test_gemm(hold, case):
     a, b = floats(7, 9), floats(9, 5)
     a, b = (a.T.copy() if case["transA"] else a), (b.T.copy() if case["transB"] else b)
     c = None if case["addend"] is None else floats(*case["addend"])
     options = {key: case[key] for key in ("transA", "transB", "computed")}
-    check(each_device, "Gemm", a, b, c, **options)
-    check(each_device, "Gemm", a, b, c, alpha=0.5, beta=-2.0, **options)
+    hold("Gemm", a, b, c, **options)
+    hold("Gemm", a, b, c, alpha=0.5, beta=-2.0, **options)
 
 
-@grid(a=[(6,), (4, 6), (2, 1, 4, 6)], b=[(6,), (6, 5), (3, 6, 5), (1, 1, 1, 6, 5)], computed=[1, 2])
-def test_matmul(each_device, case):
-    check(each_device, "MatMul", floats(*case["a"]), floats(*case["b"]), computed=case["computed"])
+@sweep(
+    a=[(6,), (4, 6), (2, 1, 4, 6)], b=[(6,), (6, 5), (3, 6, 5), (1, 1, 1, 6, 5)], computed=[1, 2]
+)
+def test_matmul(hold, case):
+    hold("MatMul", floats(*case["a"]), floats(*case["b"]), computed=case["computed"])
 
 
-@grid(
+@sweep(
     op=["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"],
     axes=[(1,), (-1, 0), (2, 3)],
     keepdims=[0, 1],
 )
-def test_reductions(each_device, case):
+def test_reductions(hold, case):
     image, op, keepdims = floats(2, 5, 3, 4), case["op"], case["keepdims"]
-    check(each_device, op, image, i64(*case["axes"]), keepdims=keepdims)
-    check(each_device, op, image, opset=11, axes=case["axes"], keepdims=keepdims)
+    hold(op, image, i64(*case["axes"]), keepdims=keepdims)
+    hold(op, image, opset=11, axes=case["axes"], keepdims=keepdims)
 
 
-@grid(op=["Softmax", "LogSoftmax"], opset=[11, 13], axis=[None, 0, 2])
-def test_softmax_has_each_opsets_meaning(each_device, case):
-    check(each_device, case["op"], floats(2, 3, 4, 19), opset=case["opset"], axis=case["axis"])
+@sweep(op=["Softmax", "LogSoftmax"], opset=[11, 13], axis=[None, 0, 2])
+def test_softmax_has_each_opsets_meaning(hold, case):
+    hold(case["op"], floats(2, 3, 4, 19), opset=case["opset"], axis=case["axis"])
 
 
-@grid(perm=list(itertools.permutations(range(4))))
-def test_transpose(each_device, case):
-    check(each_device, "Transpose", floats(2, 7, 67, 9), **case)
+@sweep(perm=list(itertools.permutations(range(4))))
+def test_transpose(hold, case):
+    hold("Transpose", floats(2, 7, 67, 9), **case)
 
 
-@grid(axis=[0, 1, -1])
-def test_operators_along_an_axis(each_device, case):
+@sweep(axis=[0, 1, -1])
+def test_operators_along_an_axis(hold, case):
     image = floats(4, 6, 3, 8)
-    check(each_device, "Concat", image, image + 1, image + 2, computed=2, **case)
-    check(each_device, "Split", image, outputs=2, opset=11, **case)
-    check(each_device, "Gather", image, i64([0, -1], [2, 2]), **case)
-    check(each_device, "TopK", image.round(), i64(3), outputs=2, **case)
-    check(each_device, "Slice", image, i64(-2), i64(0), i64(case["axis"]), i64(-2))
+    hold("Concat", image, image + 1, image + 2, computed=2, **case)
+    hold("Split", image, outputs=2, opset=11, **case)
+    hold("Gather", image, i64([0, -1], [2, 2]), **case)
+    hold("TopK", image.round(), i64(3), outputs=2, **case)
+    hold("Slice", image, i64(-2), i64(0), i64(case["axis"]), i64(-2))
     indices = np.arange(2 * 3 * 2 * 3).reshape(2, 3, 2, 3) % 4 - 1
-    check(each_device, "GatherElements", image, indices, **case)
-    check(
-        each_device, "ScatterElements", image, indices, floats(2, 3, 2, 3), reduction="add", **case
-    )
+    hold("GatherElements", image, indices, **case)
+    hold("ScatterElements", image, indices, floats(2, 3, 2, 3), reduction="add", **case)
 
 
 def test_older_forms_take_attributes(each_device):
@@ -219,12 +213,12 @@ def test_older_forms_take_attributes(each_device):
     )
 
 
-@grid(other=[(), (5,), (3, 1, 1), (2, 3, 4, 5), (6, 1, 3, 1, 5)])
-def test_broadcasting(each_device, case):
+@sweep(other=[(), (5,), (3, 1, 1), (2, 3, 4, 5), (6, 1, 3, 1, 5)])
+def test_broadcasting(hold, case):
     image, other = floats(2, 3, 4, 5), floats(*case["other"], seed=1)
     for op in ("Sub", "Greater", "Max"):
-        check(each_device, op, image, other, computed=2)
-    check(each_device, "Where", other > 0, image, other, computed=3)
-    check(each_device, "Where", image > 0, other, image, computed=3)
-    check(each_device, "Where", image > 0, image, other, computed=3)
-    check(each_device, "Expand", image, i64(*case["other"]))
+        hold(op, image, other, computed=2)
+    hold("Where", other > 0, image, other, computed=3)
+    hold("Where", image > 0, other, image, computed=3)
+    hold("Where", image > 0, image, other, computed=3)
+    hold("Expand", image, i64(*case["other"]))

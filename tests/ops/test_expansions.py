@@ -5,7 +5,7 @@ import pytest
 
 from support.command import assert_same
 from support.graphs import f32, floats, i64, iota, parse, peer_outputs, single_node
-from support.sweeps import check, grid
+from support.sweeps import check, sweep
 
 
 @pytest.mark.parametrize(
@@ -48,12 +48,12 @@ def test_operators_of_older_opsets(each_device):
     check(each_device, "BatchNormalization", image, *statistics, spatial=1, opset=7)
 
 
-@grid(mode=["nearest", "linear"])
-def test_upsample_and_the_first_resize(each_device, case):
+@sweep(mode=["nearest", "linear"])
+def test_upsample_and_the_first_resize(hold, case):
     image = floats(1, 2, 5, 7)
-    check(each_device, "Upsample", image, scales=[1.0, 1.0, 2.0, 1.5], opset=7, **case)
-    check(each_device, "Upsample", image, f32(1, 1, 3, 2), opset=9, **case)
-    check(each_device, "Resize", image, f32(1, 1, 0.6, 2.5), opset=10, **case)
+    hold("Upsample", image, scales=[1.0, 1.0, 2.0, 1.5], opset=7, **case)
+    hold("Upsample", image, f32(1, 1, 3, 2), opset=9, **case)
+    hold("Resize", image, f32(1, 1, 0.6, 2.5), opset=10, **case)
 
 
 def test_normalizations_of_any_rank(each_device):
@@ -74,10 +74,10 @@ def test_normalizations_of_any_rank(each_device):
     check(each_device, "LRN", floats(2, 7, 3, 4) * 9, size=5, alpha=0.1, beta=0.6, bias=2.0)
 
 
-@grid(mode=["CRD", "DCR"])
-def test_blocks_of_pixels(each_device, case):
-    check(each_device, "DepthToSpace", floats(2, 18, 2, 4), blocksize=3, **case)
-    check(each_device, "SpaceToDepth", floats(2, 2, 6, 9), blocksize=3)
+@sweep(mode=["CRD", "DCR"])
+def test_blocks_of_pixels(hold, case):
+    hold("DepthToSpace", floats(2, 18, 2, 4), blocksize=3, **case)
+    hold("SpaceToDepth", floats(2, 2, 6, 9), blocksize=3)
 
 
 def test_trilu_and_attention_keep_a_masked_nan_out(each_device):

@@ -9,7 +9,7 @@ from onnx import helper
 from support.cases import write_case, write_tensors
 from support.command import assert_same
 from support.graphs import f32, floats, model_of, peer_outputs, single_node
-from support.sweeps import check, grid
+from support.sweeps import sweep
 
 node = helper.make_node
 
@@ -80,15 +80,15 @@ def test_operators_that_move_some_values_and_compute_others(each_device):
     assert_same(each_device.compute(*model), [halves[:, None]])
 
 
-@grid(dtype=[np.int8, np.uint8, np.int16, np.uint16], scales=[(), (3,), (2, 3, 2, 5)])
-def test_quantizing_and_back(each_device, case):
+@sweep(dtype=[np.int8, np.uint8, np.int16, np.uint16], scales=[(), (3,), (2, 3, 2, 5)])
+def test_quantizing_and_back(hold, case):
     shape = case["scales"]
     scales = np.asarray(np.abs(floats(*shape)) / 50 + 0.001, np.float32)
     zeros = np.asarray(np.abs(floats(*shape, seed=1)) * 20).astype(case["dtype"])
     options = {"axis": 2, "block_size": 3} if len(shape) == 4 else {}
-    check(each_device, "QuantizeLinear", floats(2, 3, 4, 5) * 3, scales, zeros, **options)
+    hold("QuantizeLinear", floats(2, 3, 4, 5) * 3, scales, zeros, **options)
     steps = (np.abs(floats(2, 3, 4, 5)) * 30).astype(case["dtype"])
-    check(each_device, "DequantizeLinear", steps, scales, zeros, **options)
+    hold("DequantizeLinear", steps, scales, zeros, **options)
 
 
 def test_quantizing_rounds_ties_to_even_and_saturates(each_device):

@@ -5,7 +5,7 @@ import pytest
 
 from support.command import assert_same
 from support.graphs import floats, peer_outputs, single_node
-from support.sweeps import check, grid
+from support.sweeps import check, sweep
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 STEPS, BATCH, FEATURES, UNITS = 5, 3, 4, 19
@@ -25,14 +25,12 @@ def options_for(op, **more):
     return {"hidden_size": UNITS, "outputs": 3 if op == "LSTM" else 2, **more}
 
 
-@grid(op=list(GATES), direction=["forward", "reverse", "bidirectional"], ragged=[False, True])
-def test_directions_and_lengths(each_device, case):
+@sweep(op=list(GATES), direction=["forward", "reverse", "bidirectional"], ragged=[False, True])
+def test_directions_and_lengths(hold, case):
     op, directions = case["op"], 2 if case["direction"] == "bidirectional" else 1
     arrays = arrays_for(op, directions, np.int32([5, 1, 3]) if case["ragged"] else None)
     computed = 8 if case["ragged"] else 1
-    check(
-        each_device, op, *arrays, **options_for(op, direction=case["direction"], computed=computed)
-    )
+    hold(op, *arrays, **options_for(op, direction=case["direction"], computed=computed))
 
 
 @pytest.mark.parametrize(

@@ -4,21 +4,21 @@ import numpy as np
 
 from support.command import assert_same
 from support.graphs import f32, floats, iota, single_node
-from support.sweeps import check, grid
+from support.sweeps import sweep
 
 
-@grid(
+@sweep(
     mode=["linear", "nearest", "cubic"],
     padding_mode=["zeros", "border", "reflection"],
     align_corners=[0, 1],
 )
-def test_points_inside_and_far_outside(each_device, case):
+def test_points_inside_and_far_outside(hold, case):
     points = floats(2, 6, 7, 2)
     if (case["mode"], case["padding_mode"]) == ("cubic", "border"):
         points = np.tanh(points) * 0.7  # Outside, tare follows PyTorch and not ONNX Runtime.
-    check(each_device, "GridSample", floats(2, 3, 5, 4), points, computed=2, **case)
+    hold("GridSample", floats(2, 3, 5, 4), points, computed=2, **case)
     if case["mode"] != "cubic":
-        check(each_device, "GridSample", floats(2, 2, 3, 5, 4), floats(2, 2, 3, 4, 3), **case)
+        hold("GridSample", floats(2, 2, 3, 5, 4), floats(2, 2, 3, 4, 3), **case)
 
 
 def test_points_that_are_not_finite_read_nothing(each_device):

@@ -1,18 +1,24 @@
 """Holds single nodes to ONNX Runtime's answers, over grids of attributes."""
 
 import itertools
+from collections import defaultdict
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 
 from support.command import assert_same
-from support.graphs import peer_outputs, single_node
+from support.graphs import model_of, peer_outputs, single_node
+
+
+def combinations(choices):
+    products = itertools.product(*choices.values())
+    return [dict(zip(choices, values, strict=True)) for values in products]
 
 
 def grid(**choices):
-    combinations = itertools.product(*choices.values())
-    cases = [dict(zip(choices, values, strict=True)) for values in combinations]
+    """A test for each combination."""
+    cases = combinations(choices)
     return pytest.mark.parametrize("case", cases, ids=lambda case: str(list(case.values())))
 
 
@@ -25,12 +31,63 @@ def behind_convolution(model, channels):
     return model
 
 
-def check(tare, op, *arrays, atol=1e-5, **options):
-    """With the tuned engines, the plain ones, and for images in both layouts."""
-    model, inputs = single_node(op, *arrays, **options)
-    expected = peer_outputs(model, inputs)
-    assert_same(tare.compute(model, inputs), expected, atol=atol)
-    assert_same(tare.compute(model, inputs, "--engine", "plain"), expected, atol=atol)
-    if arrays[0].ndim == 4 and arrays[0].dtype == np.float32:
-        model = behind_convolution(model, arrays[0].shape[1])
-        assert_same(tare.compute(model, inputs), expected, atol=atol)
+class Batch:
+    """Nodes that run side by side in one model, since a process costs more than any of them."""
+
+    def __init__(self):
+        self.label = ""
+        self.models = defaultdict(lambda: model_of([], {}, ()))
+        self.inputs = defaultdict(dict)
+        self.answers = defaultdict(list)
+
+    def check(self, op, *arrays, atol=1e-5, **options):
+        """With the tuned engines, the plain ones, and for images in both layouts."""
+        model, inputs = single_node(op, *arrays, **options)
+        model.graph.node[0].name = f"{op} {self.label}"
+        expected = [(model.graph.node[0].name, x, atol) for x in peer_outputs(model, inputs)]
+        self.add(model, inputs, expected, ())
+        self.add(model, inputs, expected, ("--engine", "plain"))
+        if arrays[0].ndim == 4 and arrays[0].dtype == np.float32:
+            self.add(behind_convolution(model, arrays[0].shape[1]), inputs, expected, ())
+
+    def add(self, model, inputs, expected, flags):
+        opset = model.opset_import[0].version
+        prefix = f"{len(self.answers[opset, flags])}/"
+        self.models[opset, flags].opset_import[0].version = opset
+        self.models[opset, flags].graph.MergeFrom(compose.add_prefix_graph(model.graph, prefix))
+        self.inputs[opset, flags] |= {prefix + name: array for name, array in inputs.items()}
+        self.answers[opset, flags] += expected
+
+    def run_on(self, tare):
+        assert self.models
+        wrong = []
+        for (opset, flags), model in self.models.items():
+            outputs = tare.compute(model, self.inputs[opset, flags], *flags)
+            for ours, (name, theirs, atol) in zip(outputs, self.answers[opset, flags], strict=True):
+                try:
+                    assert_same([ours], [theirs], atol=atol)
+                except AssertionError as error:
+                    wrong.append(f"{name} {' '.join(flags)}: {error}")
+        assert not wrong, "\n".join(wrong)
+
+
+def check(tare, op, *arrays, **options):
+    batch = Batch()
+    batch.check(op, *arrays, **options)
+    batch.run_on(tare)
+
+
+def sweep(**choices):
+    """Makes a test, for each device, of a function that takes `Batch.check` and a combination."""
+
+    def decorate(describe):
+        def test(each_device):
+            batch = Batch()
+            for case in combinations(choices):
+                batch.label = str(case)
+                describe(batch.check, case)
+            batch.run_on(each_device)
+
+        return test
+
+    return decorate
