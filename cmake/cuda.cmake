@@ -31,9 +31,26 @@ set(CMAKE_CUDA_STANDARD 20)
 tare_find_sources(cuda_host_sources allocators/cuda ops/cuda)
 file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/*/*.cu)
 
-# What the real library and the simulated one have in common.
+# CMake before 3.31 cannot make units for nvcc.
+function(tare_join_kernels_by_folder result)
+  set(units "")
+  foreach(source IN LISTS cuda_kernel_sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME family)
+    string(APPEND text_of_${family} "#include \"${source}\"\n")
+    list(APPEND units ${PROJECT_BINARY_DIR}/kernels/${family}.cu)
+  endforeach()
+  list(REMOVE_DUPLICATES units)
+  foreach(unit IN LISTS units)
+    cmake_path(GET unit STEM family)
+    file(GENERATE OUTPUT ${unit} CONTENT "${text_of_${family}}")
+  endforeach()
+  set(${result} ${units} PARENT_SCOPE)
+endfunction()
+
+# What the real library and the simulated one have in common. It takes more sources to join by folder.
 function(tare_add_cuda_library name)
-  add_library(${name} MODULE ${cuda_host_sources} ${cuda_kernel_sources})
+  add_library(${name} MODULE ${cuda_host_sources} ${ARGN})
   tare_compile_by_folder(${name})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME tare_cuda)
   target_link_libraries(${name} PRIVATE tare tare_internals)
@@ -45,7 +62,12 @@ endfunction()
 
 # A sanitizer's runtime does not get along with the driver; those builds have the simulator only.
 if(NOT TARE_SANITIZERS)
+  set(kernel_units ${cuda_kernel_sources})
+  if(TARE_UNITY)
+    tare_join_kernels_by_folder(kernel_units)
+  endif()
   tare_add_cuda_library(tare_cuda)
+  target_sources(tare_cuda PRIVATE ${kernel_units})
   set_target_properties(tare_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
   target_link_libraries(tare_cuda PRIVATE CUDA::cudart CUDA::cublasLt)
   # With no implicit FMA, a comparison such as an overlap with its threshold falls as on the CPU.

@@ -11,6 +11,6 @@ target_link_libraries(cudasim PRIVATE tare tare_internals ${boost_context_librar
 
 # Source properties hold for one folder, so the real build still gives these files to nvcc.
 set_source_files_properties(${cuda_kernel_sources} PROPERTIES LANGUAGE CXX)
-tare_add_cuda_library(tare_cuda_simulated)
+tare_add_cuda_library(tare_cuda_simulated ${cuda_kernel_sources})
 target_link_libraries(tare_cuda_simulated PRIVATE cudasim)
 target_compile_options(tare_cuda_simulated PRIVATE -Wno-unknown-pragmas)
