@@ -1,4 +1,5 @@
 // Whatever an importer accepts loads and runs, or is refused.
+#include "allocators/system.h"
 #include "core/runtime/program.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -27,12 +28,16 @@ TensorMap inputs_for(const Model& model) {
 void load_and_run(Model model, size_t variant) {
   static const Registration exact_blocks = register_allocator(
       {"exact", MemoryKind::host, -1, [](const AllocatorQuery&) { return small_heap(); }});
+  static const Registration pooled =
+      register_allocator({"pooled", MemoryKind::host, -2, [](const AllocatorQuery&) {
+                            return std::make_shared<SystemAllocator>();
+                          }});
   constexpr uint64_t limit = 2 * mebibyte;
   const TensorMap inputs = inputs_for(model);
   // The pool hides an overrun from the sanitizer, but only it has arenas and their plans.
   const Program program(std::move(model), {{.threads = 1,
                                             .memory_limit = limit,
-                                            .allocator = variant % 3 != 0 ? "exact" : "",
+                                            .allocator = variant % 3 != 0 ? "exact" : "pooled",
                                             .optimize = variant % 4 != 0,
                                             .timeout = std::chrono::milliseconds(100)}});
   const std::vector<Tensor> outputs = program.run(inputs);

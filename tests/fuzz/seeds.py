@@ -75,7 +75,11 @@ def write_models(tests, onnx_folder, caffe2_folder):
         if inputs.with_name("model.onnx").exists():
             write_model(onnx_folder, with_defaults(inputs.with_name("model.onnx"), arrays))
         if (net / "predict_net.pb").exists():
-            fills = b"".join(netdef.field(2, netdef.fill(*item)) for item in arrays.items())
+            small = {
+                name: x[..., :8, :8] if x.ndim == 4 and x.size > 2000 else x
+                for name, x in arrays.items()
+            }
+            fills = b"".join(netdef.field(2, netdef.fill(*item)) for item in small.items())
             nets = (net / "init_net.pb").read_bytes() + fills, (net / "predict_net.pb").read_bytes()
             write_model(caffe2_folder, netdef.field(1, nets[0]) + netdef.field(2, nets[1]))
     for case in (Path(onnx.__file__).parent / "backend/test/data/node").iterdir():
