@@ -49,9 +49,11 @@ tare_add_part(tare_ops ops/control ops/cpu ops/detection ops/elementwise ops/lin
               ops/reduce ops/shape)
 target_link_libraries(tare_ops PUBLIC hwy::hwy)
 # The kernels keep vectors in arrays, which needs a size that is known when they are compiled.
-target_compile_definitions(
-  tare_internals INTERFACE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+set(unused_simd "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(TARE_SANITIZERS)
+  string(APPEND unused_simd "|HWY_SSE4") # Slow to compile, and no wider than the portable target.
+endif()
+target_compile_definitions(tare_internals INTERFACE "HWY_DISABLED_TARGETS=(${unused_simd})")
 
 add_library(tare SHARED)
 add_library(tare::tare ALIAS tare)

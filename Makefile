@@ -7,7 +7,7 @@ PYTEST := -m pytest --build=$(BUILD)
 .PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
 
 all:
-	@$(SETUP) build test python
+	@$(SETUP) build test python $(if $(filter asan,$(PRESET)),clang)
 	cmake --preset $(PRESET) -DTARE_BUILD_TESTS=ON -DTARE_PYTHON=ON \
 	  -DPython_EXECUTABLE=$(CURDIR)/build/python/bin/python --log-level=NOTICE
 	cmake --build --preset $(PRESET)
@@ -25,13 +25,12 @@ test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
 	build/python/bin/python $(PYTEST) -m "not slow" --numprocesses=$$(nproc)
 
-# GCC 12's ThreadSanitizer cannot start where addresses are widely randomised.
 test-races:
-	@$(SETUP) build test
+	@$(SETUP) build test clang
 	cmake --preset tsan --log-level=NOTICE
 	cmake --build --preset tsan --target tare_tests
-	$$(setarch -R true && echo setarch -R) ctest --test-dir build/tsan --output-on-failure \
-	  --no-tests=error --parallel $$(nproc) -R '^tare_tests:.*(Concurrent|Thread)'
+	ctest --test-dir build/tsan --output-on-failure --no-tests=error --parallel $$(nproc) \
+	  -R '^tare_tests:.*(Concurrent|Thread)'
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
@@ -44,6 +43,7 @@ benchmark: all models
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/large_graphs.py --tare $(BUILD)/bin/tare
+	build/python/bin/python benchmarks/refusals.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/python_call.py --tare $(BUILD)/bin/tare
 
 wheel: all

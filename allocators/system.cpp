@@ -16,13 +16,6 @@ constexpr uint64_t huge_page_bytes = 2 * mebibyte;
 /// Addresses left vacant after a new block, for `extend`. Linux fills a gap from its far end.
 constexpr uint64_t room_to_extend = 16 * gibibyte;
 
-/// AddressSanitizer sees an overrun only if each tensor is a malloc block of its own.
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool wants_one_call_per_tensor = true;
-#else
-constexpr bool wants_one_call_per_tensor = false;
-#endif
-
 uint64_t page_bytes() { return static_cast<uint64_t>(sysconf(_SC_PAGESIZE)); }
 
 void* map(void* address, uint64_t bytes, int protection, int flags) {
@@ -52,10 +45,19 @@ void* map_with_room(uint64_t bytes, uint64_t alignment, uint64_t room) {
   return start;
 }
 
+#ifdef TARE_WITH_ASAN
+/// AddressSanitizer sees an overrun only if each tensor is a block of its own.
+class DefaultAllocator final : public SystemAllocator {
+  AllocatorTraits traits() const override { return {.per_tensor = true}; }
+};
+#else
+using DefaultAllocator = SystemAllocator;
+#endif
+
 const Registration system_registration = register_allocator({
     .name = "system",
     .priority = 0,
-    .create = [](const AllocatorQuery&) { return std::make_shared<SystemAllocator>(); },
+    .create = [](const AllocatorQuery&) { return std::make_shared<DefaultAllocator>(); },
 });
 
 }  // namespace
@@ -97,8 +99,6 @@ void SystemAllocator::deallocate(void* pointer, const AllocationRequest& request
   }
 }
 
-AllocatorTraits SystemAllocator::traits() const {
-  return {.per_tensor = wants_one_call_per_tensor, .page_bytes = page_bytes()};
-}
+AllocatorTraits SystemAllocator::traits() const { return {.page_bytes = page_bytes()}; }
 
 }  // namespace tare::internal

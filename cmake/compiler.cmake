@@ -33,6 +33,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND TARE_UNITY)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
+# Optimising sanitized code triples the time to compile it, so those presets do it only for the SIMD
+# kernels, and with AddressSanitizer for these folders, where the tests spend their time.
+set(tare_hot_folders
+    core/base core/graph core/memory core/op core/passes core/runtime core/tensor core/verify
+    ops/cpu ops/detection ops/linalg ops/nn ops/shape tests/cudasim tests/support)
+
 # Most of the time for a file goes on the standard library's templates, so this is several times
 # faster. In return, the private names in one folder must differ.
 function(tare_compile_by_folder target)
@@ -47,6 +53,13 @@ function(tare_compile_by_folder target)
       cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
       string(MAKE_C_IDENTIFIER ${folder} group)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+      if(TARE_SANITIZERS MATCHES address AND folder IN_LIST tare_hot_folders)
+        # An option on the source itself would take it out of its unit.
+        set(unit ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx)
+        set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS -O1)
+      endif()
+    elseif(TARE_SANITIZERS)
+      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O1)
     endif()
   endforeach()
 endfunction()
@@ -57,8 +70,17 @@ function(tare_use_strict_c99 target)
                                            $<$<BOOL:${TARE_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
+if(TARE_SANITIZERS MATCHES address)
+  add_compile_definitions(TARE_WITH_ASAN)
+endif()
+if(TARE_SANITIZERS MATCHES thread)
+  add_compile_definitions(TARE_WITH_TSAN)
+endif()
 if(TARE_SANITIZERS)
   add_compile_options(-fsanitize=${TARE_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TARE_SANITIZERS})
+  # The program holds the sanitizers' run-time library, and one in C must hold its C++ half too.
+  link_libraries($<$<LINK_LANG_AND_ID:C,Clang>:-fsanitize-link-c++-runtime>
+                 $<$<LINK_LANG_AND_ID:C,Clang>:stdc++>)
 endif()

@@ -26,6 +26,7 @@ tare_use_strict_c99(tare_c_tests)
 function(tare_add_tests name)
   add_executable(${name} ${ARGN})
   tare_compile_by_folder(${name})
+  target_compile_options(${name} PRIVATE -O0) # A third of the time to build; the library does the work.
   target_link_libraries(${name} PRIVATE tare_test_support GTest::gmock_main)
   add_dependencies(${name} future_abi guard_page_plugin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${name}:")

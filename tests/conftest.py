@@ -1,11 +1,12 @@
 """The fixtures that every Python test shares."""
 
+import os
 import sys
 from pathlib import Path
 
 import pytest
 
-from support.command import ROOT, Command, has_sanitizers
+from support.command import ROOT, SANITIZER_STATUS, Command, has_sanitizers
 from support.examples import all_examples
 
 
@@ -16,6 +17,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     sys.path.insert(0, str(config.getoption("--build").resolve() / "package"))
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        os.environ[name] = f"{os.environ.get(name, '')}:exitcode={SANITIZER_STATUS}"
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <random>
 
+#include "allocators/system.h"
 #include "core/base/byte_size.h"
 #include "tests/support/bundled_model.h"
 #include "tests/support/errors.h"
@@ -13,7 +14,12 @@ namespace {
 
 using testing::IsEmpty;
 
-TEST(Plans, PlannedRunsGiveTheUnplannedAnswersToTheBit) {
+class Plans : public testing::Test {
+  /// Under AddressSanitizer, the one that is built in allows no arena.
+  Registration pooled_ = register_instance("pooled", std::make_shared<SystemAllocator>(), 20);
+};
+
+TEST_F(Plans, PlannedRunsGiveTheUnplannedAnswersToTheBit) {
   for (unsigned seed = 0; seed < 400; ++seed) {
     const ModelBuilder builder = random_graph(seed, seed % 2 == 1);
     const SessionOptions options{.threads = 1, .optimize = seed % 5 != 0};
@@ -24,7 +30,7 @@ TEST(Plans, PlannedRunsGiveTheUnplannedAnswersToTheBit) {
   }
 }
 
-TEST(Plans, AnExactPlanIsThePeakOfItsRunAndABoundedOneIsNoLess) {
+TEST_F(Plans, AnExactPlanIsThePeakOfItsRunAndABoundedOneIsNoLess) {
   int exact_runs = 0;
   for (unsigned seed = 0; seed < 400; ++seed) {
     const ModelBuilder builder = random_graph(seed, seed % 2 == 1);
@@ -57,14 +63,14 @@ ModelBuilder pyramid(int64_t side) {
   return builder;
 }
 
-TEST(Plans, AnAllocatorThatWantsACallForEachTensorGetsNoArena) {
+TEST_F(Plans, AnAllocatorThatWantsACallForEachTensorGetsNoArena) {
   const auto recorder = std::make_shared<RecordingAllocator>();
   const Registration registration = register_instance("recorder", recorder);
   const ModelBuilder builder = pyramid(16);
   EXPECT_EQ(builder.load()->stage_plans(), nullptr);
 }
 
-TEST(Plans, LeanerEnginesAreTakenOnlyAsFarAsTheLimitNeeds) {
+TEST_F(Plans, LeanerEnginesAreTakenOnlyAsFarAsTheLimitNeeds) {
   const ModelBuilder builder = pyramid(32);
   const ShapeMap shapes{{"input0", {1, 32, 32, 32}}};
   const std::vector<Tensor> expected = builder.run_plainly();
@@ -82,7 +88,7 @@ TEST(Plans, LeanerEnginesAreTakenOnlyAsFarAsTheLimitNeeds) {
   }
 }
 
-TEST(Plans, ARunThatCannotFitIsRefusedBeforeItsFirstStepWithTheSizeThatWould) {
+TEST_F(Plans, ARunThatCannotFitIsRefusedBeforeItsFirstStepWithTheSizeThatWould) {
   struct Counter final : Observer {
     void before(const Node& /*node*/, Inputs /*inputs*/, const Tensor* /*residual*/) override {
       ++steps;
@@ -99,7 +105,7 @@ TEST(Plans, ARunThatCannotFitIsRefusedBeforeItsFirstStepWithTheSizeThatWould) {
   EXPECT_EQ(counter.steps, 0);
 }
 
-TEST(Plans, TheLargestBatchRunsAndOneMoreDoesNot) {
+TEST_F(Plans, TheLargestBatchRunsAndOneMoreDoesNot) {
   const ModelBuilder builder = pyramid(8);
   const auto program = builder.load({{.threads = 1, .memory_limit = 6 * mebibyte}});
   const int64_t batch = program->max_batch({{"input0", {1, 32, 8, 8}}});
@@ -111,7 +117,7 @@ TEST(Plans, TheLargestBatchRunsAndOneMoreDoesNot) {
                OutOfMemory);
 }
 
-TEST(Plans, OnlyTheLatestAreRemembered) {
+TEST_F(Plans, OnlyTheLatestAreRemembered) {
   const auto program = pyramid(8).load();
   std::mt19937 random(1);  // NOLINT(cert-*)
   for (int64_t side = 1; side < 50; ++side) {
@@ -122,7 +128,7 @@ TEST(Plans, OnlyTheLatestAreRemembered) {
   }
 }
 
-TEST(Plans, APlanFollowsASmallInputThatDecidesAShape) {
+TEST_F(Plans, APlanFollowsASmallInputThatDecidesAShape) {
   ModelBuilder builder;
   Tensor sizes(DataType::int64, {2});
   const ValueId wide = builder.node("Expand", {builder.input({1, 1}), builder.input(sizes)});
@@ -135,7 +141,7 @@ TEST(Plans, APlanFollowsASmallInputThatDecidesAShape) {
   }
 }
 
-TEST(Plans, TheFileAloneGivesTheSessionsPlan) {
+TEST_F(Plans, TheFileAloneGivesTheSessionsPlan) {
   const SessionOptions options{.threads = 2, .expected_shapes = {{"image", {3, 200, 300}}}};
   const MemoryPlan unloaded = plan_memory(bundled_model(), options);
   const Session session(bundled_model(), options);
@@ -147,7 +153,7 @@ TEST(Plans, TheFileAloneGivesTheSessionsPlan) {
               fails_with(ErrorCode::invalid_argument, "batch size is fixed"));
 }
 
-TEST(Plans, TrimmingAndClosingGiveTheArenasBack) {
+TEST_F(Plans, TrimmingAndClosingGiveTheArenasBack) {
   std::optional<Session> session(std::in_place, bundled_model());
   const auto held = [] { return device_info({}).held_bytes; };
   session->trim();

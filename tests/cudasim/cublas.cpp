@@ -89,7 +89,7 @@ using Column = float __attribute__((vector_size(panel_rows * sizeof(float))));
 using Tile = std::array<Column, panel_columns>;
 
 // ThreadSanitizer cannot start with functions that are resolved at load time.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#if defined(__x86_64__) && !defined(TARE_WITH_TSAN)
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 void multiply_panels(const float* a, const float* b, int64_t depth, float* tile) {

@@ -2,14 +2,14 @@
 
 #include "tests/cudasim/machine.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef TARE_WITH_ASAN
 #include <sanitizer/common_interface_defs.h>
 #define WITH_ASAN(statement) statement
 #else
 #define WITH_ASAN(statement)
 #endif
 
-#ifdef __SANITIZE_THREAD__
+#ifdef TARE_WITH_TSAN
 #include <sanitizer/tsan_interface.h>
 #define WITH_TSAN(statement) statement
 #else

@@ -49,15 +49,22 @@ T* shared_memory() {
   return static_cast<T*>(running.shared);
 }
 
-/// Any aligned word of an argument may be a pointer. GCC 12 clears the wrong padding after a long
-/// array of structs, so an argument with one may be taken for a host pointer.
+/// Any aligned word of an argument may be a pointer, once its padding is cleared. Clang cannot do
+/// that, so its builds look into no struct. GCC 12 clears the wrong padding after a long array of
+/// structs, so an argument with one may be taken for a host pointer.
 template <typename Argument>
 void collect_words(Argument argument, std::vector<uintptr_t>& words) {
   static_assert(std::is_trivially_copyable_v<Argument>, "rule L4");
-  if constexpr (alignof(Argument) >= alignof(void*) && !std::is_arithmetic_v<Argument>) {
 #if __has_builtin(__builtin_clear_padding)
+  constexpr bool is_searched =
+      alignof(Argument) >= alignof(void*) && !std::is_arithmetic_v<Argument>;
+  if constexpr (is_searched) {
     __builtin_clear_padding(&argument);
+  }
+#else
+  constexpr bool is_searched = std::is_pointer_v<Argument>;
 #endif
+  if constexpr (is_searched) {
     constexpr size_t count = sizeof(std::array<Argument, 1>) / sizeof(uintptr_t);
     words.resize(words.size() + count);
     std::memcpy(&words[words.size() - count], static_cast<const void*>(&argument),

@@ -8,6 +8,7 @@
 #include "core/memory/host_memory.h"
 #include "tests/heap/counted_heap.h"
 #include "tests/support/model_builder.h"
+#include "tests/support/soak.h"
 
 namespace tare::internal {
 namespace {
@@ -90,7 +91,7 @@ TEST_F(Heap, TenThousandRunsLeaveItFlat) {
   const Session session = load();
   ASSERT_TRUE(is_right(session) && is_right(session));
   const Holdings before;
-  for (int turn = 0; turn < 10'000; ++turn) {
+  for (int turn = 0; turn < soak_turns(10'000); ++turn) {
     session.run(inputs());
   }
   EXPECT_EQ(Holdings(), before);
@@ -99,7 +100,7 @@ TEST_F(Heap, TenThousandRunsLeaveItFlat) {
 TEST_F(Heap, AThousandLoadsLeaveItFlat) {
   ASSERT_TRUE(is_right(load(2)));
   const Holdings before;
-  for (int turn = 0; turn < 1000; ++turn) {
+  for (int turn = 0; turn < soak_turns(1000); ++turn) {
     load(2).run(inputs());
   }
   EXPECT_EQ(Holdings(), before);

@@ -42,7 +42,9 @@ def run_case(tare, case):
     return True
 
 
-def test_node_cases_are_right_or_refused(each_device):
+def test_node_cases_are_right_or_refused(each_device, sanitized):
+    if sanitized:
+        pytest.skip("a process for each case takes too long; the next test runs them in one")
     ran, wrong = 0, []
     for case in CASES:
         try:
@@ -52,3 +54,11 @@ def test_node_cases_are_right_or_refused(each_device):
     if wrong:
         pytest.fail("\n".join(wrong), pytrace=False)
     assert ran >= LEAST_THAT_RUN
+
+
+def test_verify_passes_them_too_in_one_process(each_device):
+    result = each_device("verify", CASES[0].parent, "--json")
+    assert result.returncode == 2, result.stderr
+    cases = json.loads(result.stdout)["cases"]
+    assert [c for c in cases if not c["passed"] and not REFUSALS.search(c["message"])] == []
+    assert sum(case["passed"] for case in cases) >= LEAST_THAT_RUN

@@ -11,6 +11,8 @@ import onnx
 
 ROOT = Path(__file__).parents[2]
 SHAPES = ROOT / "models" / "shapes"
+# A sanitizer's own choice is 1, which would pass for "answers differ".
+SANITIZER_STATUS = 70
 
 
 class Command:
@@ -33,7 +35,7 @@ class Command:
             resource.setrlimit(kind, (amount, amount))
 
     def __call__(self, *arguments):
-        return subprocess.run(
+        result = subprocess.run(
             [self.program, *map(str, arguments), *self.flags],
             cwd=self.folder,
             env=os.environ | self.environment,
@@ -43,6 +45,8 @@ class Command:
             timeout=600,
             check=False,
         )
+        assert result.returncode != SANITIZER_STATUS, result.stderr
+        return result
 
     def succeeds(self, *arguments):
         result = self(*arguments)

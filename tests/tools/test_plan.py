@@ -51,12 +51,14 @@ def test_a_plan_counts_what_is_alive_at_once(tare):
 
 
 @pytest.mark.usefixtures("network")
-def test_the_total_is_a_limit_that_works_and_the_peak_is_just_under_it(each_device):
+def test_the_total_is_a_limit_that_works_and_the_peak_is_just_under_it(each_device, sanitized):
     plan = each_device.json("plan", "model.onnx", "inputs.npz")
     report = each_device.json(
         "bench", "model.onnx", "inputs.npz", "--memory-limit", plan["total_bytes"], "--runs=2"
     )
-    assert (report["lean_nodes"], report["system_allocations_per_run"]) == ([], 0)
+    assert report["lean_nodes"] == []
+    # AddressSanitizer's builds have no pool on the CPU.
+    assert (report["system_allocations_per_run"] == 0) != (sanitized and not each_device.flags)
     page = 2 * MEBIBYTE if each_device.flags else 1
     assert 0 <= plan["total_bytes"] - report["memory"]["peak_bytes"] < page
 
@@ -101,7 +103,9 @@ def test_with_no_limit_the_batch_fills_the_free_memory(on_cuda):
 
 
 @pytest.mark.usefixtures("network")
-def test_planning_needs_neither_a_gpu_nor_the_memory(tare, on_cuda):
+def test_planning_needs_neither_a_gpu_nor_the_memory(tare, on_cuda, sanitized):
+    if sanitized:
+        pytest.skip("a build with sanitizers has only the simulated back end")
     huge = ("plan", "model.onnx", "--shape", "x0=100000x128x280x280", "--device", "cuda")
     without = Command(tare.program, tare.folder, (), {"CUDA_VISIBLE_DEVICES": ""}).json(*huge)
     assert without["inputs_bytes"] == 100000 * 128 * 280 * 280 * 4

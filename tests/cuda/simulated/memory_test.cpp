@@ -8,6 +8,7 @@
 #include "tare/c_api.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/recording_allocator.h"
+#include "tests/support/soak.h"
 
 namespace tare::internal {
 namespace {
@@ -200,7 +201,7 @@ TEST_F(DeviceMemoryTest, TenThousandRunsAndAThousandLoadsLeaveItFlat) {
   };
   builder.run({{.device = gpu, .threads = 1}});
   const auto before = holdings();
-  for (int turn = 0; turn < 10'000; ++turn) {
+  for (int turn = 0; turn < soak_turns(10'000); ++turn) {
     program->run(builder.inputs());
     if (turn % 10 == 0) {
       builder.run({{.device = gpu, .threads = 1}});
