@@ -14,7 +14,12 @@ def assert_close(actual, expected):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(100), *(pytest.param(s, marks=pytest.mark.slow) for s in range(100, 400))]
+    "seed",
+    [
+        *range(20),
+        *(pytest.param(seed, marks=pytest.mark.slow_if_sanitized) for seed in range(20, 100)),
+        *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(100, 400)),
+    ],
 )
 def test_every_way_to_run_a_graph_agrees(tare, each_device, seed):
     model, inputs = random_graph(seed)

@@ -12,6 +12,8 @@ from onnx.helper import make_node
 from support.command import SHAPES, Command, assert_same
 from support.graphs import floats, model_of, parse, peer_outputs
 
+pytestmark = pytest.mark.slow_if_sanitized(on_cuda_only=True)
+
 MEBIBYTE = 1 << 20
 
 
@@ -52,13 +54,13 @@ def test_a_plan_counts_what_is_alive_at_once(tare):
 
 @pytest.mark.usefixtures("network")
 def test_the_total_is_a_limit_that_works_and_the_peak_is_just_under_it(each_device, sanitized):
+    if sanitized and not each_device.flags:
+        pytest.skip("under AddressSanitizer the CPU has neither a pool nor arenas")
     plan = each_device.json("plan", "model.onnx", "inputs.npz")
     report = each_device.json(
         "bench", "model.onnx", "inputs.npz", "--memory-limit", plan["total_bytes"], "--runs=2"
     )
-    assert report["lean_nodes"] == []
-    # AddressSanitizer's builds have no pool on the CPU.
-    assert (report["system_allocations_per_run"] == 0) != (sanitized and not each_device.flags)
+    assert (report["lean_nodes"], report["system_allocations_per_run"]) == ([], 0)
     page = 2 * MEBIBYTE if each_device.flags else 1
     assert 0 <= plan["total_bytes"] - report["memory"]["peak_bytes"] < page
 

@@ -11,6 +11,8 @@ from support.command import SHAPES, Command, assert_same, read_tensors
 from support.faults import FAULTS, find, rename_everything, scaled_weight
 from support.graphs import floats, model_of, peer_outputs
 
+pytestmark = pytest.mark.slow_if_sanitized(on_cuda_only=True)
+
 PICTURE = SHAPES / "test_data_set_0" / "input_0.pb"
 
 
