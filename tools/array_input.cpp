@@ -6,7 +6,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/join.h"
-#include "core/runtime/ports.h"
+#include "core/graph/ports.h"
 #include "core/tensor/axes.h"
 #include "core/tensor/views.h"
 #include "core/verify/elements.h"

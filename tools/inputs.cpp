@@ -4,9 +4,9 @@
 #include <random>
 
 #include "core/base/join.h"
+#include "core/graph/ports.h"
 #include "core/import/foreign_file.h"
 #include "core/import/onnx/onnx_import.h"
-#include "core/runtime/ports.h"
 #include "core/tensor/views.h"
 #include "tools/array_input.h"
 #include "tools/formats/markup.h"

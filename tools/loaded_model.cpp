@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/base/byte_size.h"
+#include "core/graph/ports.h"
 #include "core/import/import.h"
 #include "core/memory/allocator_registry.h"
 #include "core/passes/check.h"
-#include "core/runtime/ports.h"
 
 namespace tare::internal {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <memory>
 
-#include "core/runtime/replicas.h"
+#include "core/run/replicas.h"
 #include "tools/inputs.h"
 
 namespace tare::internal {

@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "core/base/byte_size.h"
-#include "core/memory/packing.h"
+#include "core/plan/packing.h"
 #include "tools/formats/markup.h"
 
 namespace tare::internal {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/runtime/observer.h"
+#include "core/run/observer.h"
 #include "tools/json_output.h"
 
 namespace tare::internal {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <set>
 
+#include "core/graph/ports.h"
 #include "core/memory/host_memory.h"
 #include "core/passes/check.h"
-#include "core/runtime/ports.h"
-#include "core/runtime/replicas.h"
+#include "core/run/replicas.h"
 #include "core/verify/elements.h"
 
 namespace tare::internal {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "core/runtime/program.h"
+#include "core/run/program.h"
 
 namespace tare::internal {
 

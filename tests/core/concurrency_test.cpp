@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "allocators/system.h"
-#include "core/runtime/replicas.h"
+#include "core/run/replicas.h"
 #include "tests/support/bundled_model.h"
 #include "tests/support/errors.h"
 #include "tests/support/model_builder.h"

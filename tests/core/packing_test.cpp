@@ -1,5 +1,5 @@
 // Offsets in one arena.
-#include "core/memory/packing.h"
+#include "core/plan/packing.h"
 
 #include <gmock/gmock.h>
 

@@ -1,6 +1,6 @@
 // Whatever an importer accepts loads and runs, or is refused.
 #include "allocators/system.h"
-#include "core/runtime/program.h"
+#include "core/run/program.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace tare::internal {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/runtime/program.h"
+#include "core/run/program.h"
 
 namespace tare::internal {
 

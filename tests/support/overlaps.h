@@ -1,7 +1,7 @@
 // Checks a packing pair by pair.
 #pragma once
 
-#include "core/memory/packing.h"
+#include "core/plan/packing.h"
 
 namespace tare::internal {
 

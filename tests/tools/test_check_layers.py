@@ -14,7 +14,7 @@ from support.command import ROOT
         ("core/passes/a.cpp", "core/graph/node.h", True),
         ("core/import/onnx/a.cpp", "onnx.pb.h", True),
         ("core/graph/a.h", "core/op/kernel.h", False),
-        ("core/runtime/a.cpp", "ops/cpu/image.h", False),
+        ("core/run/a.cpp", "ops/cpu/image.h", False),
         ("core/memory/a.cpp", "cuda_runtime_api.h", False),
         ("tools/a.cpp", "google/protobuf/message.h", False),
         ("include/tare/a.h", "core/base/check.h", False),

@@ -6,7 +6,7 @@
 #include "core/import/import.h"
 #include "core/memory/host_memory.h"
 #include "core/passes/check.h"
-#include "core/runtime/max_batch.h"
+#include "core/plan/max_batch.h"
 #include "tools/commands/commands.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/write_file.h"

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "core/base/byte_size.h"
+#include "core/graph/ports.h"
 #include "core/import/import.h"
 #include "core/memory/host_memory.h"
 #include "core/passes/check.h"
-#include "core/runtime/ports.h"
 #include "tools/commands/commands.h"
 #include "tools/formats/markup.h"
 #include "tools/json_output.h"

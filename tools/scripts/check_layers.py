@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each part of core/ may include those before it.
-LAYERS = ("base", "memory", "tensor", "graph", "import", "op", "passes", "runtime", "verify")
+LAYERS = (
+    "base",
+    "memory",
+    "tensor",
+    "graph",
+    "import",
+    "op",
+    "passes",
+    "plan",
+    "run",
+    "verify",
+    "api",
+)
 FOLDERS = ("include", "core", "allocators", "ops", "tools", "python", "examples")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 CUDA = re.compile(r"cuda(\.h|_|Typedefs)|cublas|driver_types")

@@ -5,11 +5,11 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/join.h"
+#include "core/graph/ports.h"
 #include "core/import/import.h"
 #include "core/import/onnx/onnx_export.h"
 #include "core/memory/host_memory.h"
 #include "core/passes/check.h"
-#include "core/runtime/ports.h"
 #include "core/verify/data_set.h"
 #include "core/verify/locate.h"
 #include "tools/loaded_model.h"

@@ -4,7 +4,7 @@
 #include "core/memory/host_memory.h"
 #include "core/memory/open_device.h"
 #include "core/memory/pinned_cap.h"
-#include "core/runtime/replicas.h"
+#include "core/run/replicas.h"
 #include "tare/c_api.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/recording_allocator.h"

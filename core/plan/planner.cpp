@@ -1,0 +1,162 @@
+#include "core/plan/planner.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/base/machine.h"
+#include "core/graph/ports.h"
+#include "core/memory/host_memory.h"
+#include "core/passes/check.h"
+#include "core/plan/max_batch.h"
+
+namespace tare::internal {
+namespace {
+
+constexpr int most_threads = 1024;
+
+std::shared_ptr<Allocator> or_the_winner(std::shared_ptr<Allocator> allocator) {
+  return allocator ? std::move(allocator) : host_memory({}, {}).allocator;
+}
+
+/// The largest first, since they gain most room and lose least speed by staying as they are.
+std::vector<ValueId> weights_by_size(const Model& model) {
+  std::set<ValueId> found;
+  for_each_node(model.graph, [&](const Node& node) {
+    if (model.constant(node.input(1))) {
+      found.insert(node.input(1));
+    }
+  });
+  std::vector<ValueId> weights(found.begin(), found.end());
+  std::ranges::sort(weights, std::greater(),
+                    [&](ValueId id) { return std::pair(model.constant(id)->byte_count(), -id); });
+  return weights;
+}
+
+/// By node: its engine, and the most scratch that it takes.
+auto methods_of(const Planner::Choice& choice) {
+  std::map<std::string, std::pair<const Engine*, uint64_t>> methods;
+  for_each_node(choice.model.graph,
+                [&](const Node& node) { methods[node.name].first = node.engine.get(); });
+  for (const PlannedTensor& tensor : choice.plan.tensors) {
+    uint64_t& scratch = methods[tensor.node].second;
+    scratch = std::max(scratch, tensor.name.empty() ? tensor.bytes : 0);
+  }
+  return methods;
+}
+
+void name_lean_nodes(const Planner::Choice& fastest, Planner::Choice& chosen) {
+  auto before = methods_of(fastest);
+  auto after = methods_of(chosen);
+  for_each_node(chosen.model.graph, [&](const Node& node) {
+    if (node.lean && before[node.name] != after[node.name]) {
+      chosen.plan.lean_nodes.push_back(node.name);
+    }
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<ThreadPool> start_threads(int count) {
+  TARE_CHECK(count >= 0 && count <= most_threads, "expected 0 to {} threads, but got {}",
+             most_threads, count);
+  return std::make_shared<ThreadPool>(count == 0 ? usable_cores() : count);
+}
+
+Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<Allocator> allocator,
+                 std::shared_ptr<Allocator> transient, std::shared_ptr<ThreadPool> threads)
+    : model_(std::move(model)),
+      device_(options.session.device),
+      threads_(threads ? std::move(threads) : start_threads(options.session.threads)),
+      options_{{or_the_winner(std::move(transient)), Purpose::weights},
+               device_.kind,
+               {},
+               options.preferred_engines,
+               options.session.optimize} {
+  if (device_.kind == DeviceKind::cuda) {
+    load_cuda_library();
+  }
+  check_model(model_);
+  check_shapes(model_, options.session.expected_shapes);
+
+  const auto account = std::make_shared<Account>(std::nullopt, "the passes");
+  PassOptions counted = options_;
+  counted.memory = {std::make_shared<Limit>(or_the_winner(std::move(allocator)), account),
+                    Purpose::weights};
+  simplify(model_, counted);
+  made_ = account->statistics();
+}
+
+Planner::Choice Planner::try_out(const ShapeMap& shapes, const Leanness& leanness,
+                                 bool insists) const {
+  PassOptions options = options_;
+  options.expected_shapes = shapes;
+  options.leanness = leanness;
+  Choice choice{model_};
+  specialise(choice.model, options);
+
+  CountingStore store(options.memory, device_, made_.used_bytes);
+  const Executable executable(choice.model, device_, store, *threads_);
+  choice.weights = store.tally();
+  if (device_.kind == DeviceKind::cpu) {
+    choice.weights.loading_bytes = std::max(choice.weights.loading_bytes, made_.peak_bytes);
+  }
+  try {
+    choice.plan = plan_run(executable, choice.weights, with_single_samples(model_, shapes),
+                           *threads_, options.memory);
+  } catch (const Error&) {
+    if (insists) {
+      throw;
+    }
+    choice.plan = {.weights_bytes = choice.weights.bytes,
+                   .loading_bytes = choice.weights.loading_bytes,
+                   .total_bytes = std::max(choice.weights.bytes, choice.weights.loading_bytes),
+                   .least_bytes = choice.weights.loading_bytes,
+                   .exact = false};
+  }
+  return choice;
+}
+
+Planner::Choice Planner::fit(const ShapeMap& shapes, std::optional<uint64_t> limit,
+                             bool insists) const {
+  Choice fastest = try_out(shapes, {}, insists);
+  if (!limit || fastest.plan.total_bytes <= *limit) {
+    return fastest;
+  }
+  Choice best = try_out(shapes, {.everywhere = true}, insists);
+  if (best.plan.total_bytes >= fastest.plan.total_bytes) {
+    return fastest;
+  }
+  // Halves the number of lean weights between one that is too few and one that is enough.
+  const std::vector<ValueId> weights = weights_by_size(model_);
+  int64_t too_few = 0;
+  for (int64_t enough = std::ssize(weights) + 1;
+       best.plan.total_bytes <= *limit && enough - too_few > 1;) {
+    const int64_t count = (too_few + enough) / 2;
+    Choice trial = try_out(shapes, {.weights{weights.begin(), weights.begin() + count}}, insists);
+    if (trial.plan.total_bytes <= *limit) {
+      best = std::move(trial);
+      enough = count;
+    } else {
+      too_few = count;
+    }
+  }
+  name_lean_nodes(fastest, best);
+  return best;
+}
+
+Planner::Choice Planner::choose(const ShapeMap& expected, std::optional<uint64_t> limit) const {
+  return fit(expected, limit, false);
+}
+
+MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit) const {
+  return fit(all_input_shapes(model_, shapes), limit, true).plan;
+}
+
+int64_t Planner::max_batch(const ShapeMap& shapes, int axis, uint64_t limit) const {
+  return largest_batch(model_, shapes, axis, limit, [&](const ShapeMap& batch) {
+    const MemoryPlan fastest = try_out(batch, {}, true).plan;
+    return fastest.total_bytes <= limit ? fastest : try_out(batch, {.everywhere = true}, true).plan;
+  });
+}
+
+}  // namespace tare::internal

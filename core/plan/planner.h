@@ -1,0 +1,64 @@
+// Takes a model through the passes, and picks the fastest engines whose plan keeps within a limit.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/memory/limit.h"
+#include "core/passes/passes.h"
+#include "core/plan/model_plan.h"
+
+namespace tare::internal {
+
+struct ProgramOptions {
+  SessionOptions session;
+  /// Engines to take wherever they can serve, whatever their priority.
+  std::vector<std::string> preferred_engines;
+  /// False takes every tensor from the pool, which makes such a run the planner's oracle.
+  bool uses_arenas = true;
+  /// Refuses to load unless a run at the expected shapes can fit too.
+  bool must_fit = false;
+};
+
+class Planner {
+ public:
+  /// Checks and simplifies the model. The small constants that this makes come from `allocator`,
+  /// and what planning needs for a moment from `transient`. Both default to the host's winner.
+  Planner(Model model, const ProgramOptions& options, std::shared_ptr<Allocator> allocator = {},
+          std::shared_ptr<Allocator> transient = {}, std::shared_ptr<ThreadPool> threads = {});
+
+  const Model& model() const { return model_; }
+
+  struct Choice {
+    /// Specialised for the shapes.
+    Model model;
+    WeightTally weights;
+    MemoryPlan plan;
+  };
+
+  /// If nothing fits, the leanest. Inputs may be left out, and shapes that the model cannot take
+  /// count as left out.
+  Choice choose(const ShapeMap& expected, std::optional<uint64_t> limit) const;
+
+  /// For these two, such shapes are errors.
+  MemoryPlan plan(const ShapeMap& shapes, std::optional<uint64_t> limit) const;
+  int64_t max_batch(const ShapeMap& shapes, int axis, uint64_t limit) const;
+
+ private:
+  Choice fit(const ShapeMap& shapes, std::optional<uint64_t> limit, bool insists) const;
+  Choice try_out(const ShapeMap& shapes, const Leanness& leanness, bool insists) const;
+
+  Model model_;
+  Device device_;
+  std::shared_ptr<ThreadPool> threads_;
+  /// Of the constants that the passes made.
+  AllocatorStatistics made_;
+  PassOptions options_;
+};
+
+/// `count` is SessionOptions::threads.
+std::shared_ptr<ThreadPool> start_threads(int count);
+
+}  // namespace tare::internal

@@ -1,0 +1,49 @@
+// A session's constants in memory: as the file has them, or packed for a kernel.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/op/operation.h"
+#include "core/plan/weight_store.h"
+
+namespace tare::internal {
+
+/// A tensor for each value of a model, or none.
+struct ValueTable {
+  std::vector<Tensor> tensors;
+  /// On an accelerator: a copy on the other side, for a value that both sides read.
+  std::vector<Tensor> mirrors;
+
+  ValueTable() = default;
+  ValueTable(size_t values, bool has_device) : tensors(values), mirrors(has_device ? values : 0) {}
+};
+
+/// Reads, packs and frees one weight at a time, as each operation asks for it.
+class WeightLoader {
+ public:
+  WeightLoader(const Model& model, WeightStore& store, ThreadPool& threads, bool has_device);
+
+  /// Lets the operation pack what it wants, and loads its other constant inputs.
+  void prepare(Operation& operation);
+  /// For an operation that runs only on small inputs, which are on the host anyway.
+  void prepare_twin(Operation& operation);
+  /// Does nothing unless the value is a constant.
+  void load(ValueId id, bool for_device);
+
+  /// A constant that is needed only in its packed form is a placeholder.
+  ValueTable take_constants() { return std::move(constants_); }
+
+ private:
+  class ForNode;
+
+  const Model& model_;
+  WeightStore& store_;
+  ThreadPool& threads_;
+  ValueTable constants_;
+  std::vector<bool> is_loaded_;
+  std::map<std::pair<ValueId, std::string>, Tensor> packed_;
+};
+
+}  // namespace tare::internal

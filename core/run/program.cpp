@@ -1,0 +1,219 @@
+#include "core/run/program.h"
+
+#include <algorithm>
+
+#include "core/base/join.h"
+#include "core/graph/ports.h"
+#include "core/plan/max_batch.h"
+#include "core/run/execution.h"
+
+namespace tare::internal {
+namespace {
+
+void check_placement(std::string_view name, const Tensor& tensor, Device device) {
+  TARE_CHECK(has_values(tensor) && tensor.layout() == Layout::row_major &&
+                 (is_on_host(tensor) || tensor.device() == device),
+             "'{}': expected row-major data in host memory{}", name,
+             device.kind == DeviceKind::cpu ? "" : " or on " + device.name());
+}
+
+}  // namespace
+
+Program::Program(Model model, const ProgramOptions& options)
+    : device_(options.session.device),
+      allows_tf32_(options.session.allow_tf32),
+      timeout_(options.session.timeout),
+      memory_(options.session),
+      threads_(start_threads(options.session.threads)) {
+  TARE_CHECK(!timeout_ || timeout_->count() > 0, "expected a timeout of more than 0 seconds");
+  Planner::Choice choice = choose(std::move(model), options);
+  const MemoryPlan& plan = choice.plan;
+  const auto shortage = [&] { return does_not_fit(plan, device_, memory_.limit_bytes()); };
+  if ((options.must_fit ? plan.least_bytes : plan.weights_bytes) > memory_.limit_bytes()) {
+    throw shortage();
+  }
+  weights_ = choice.weights;
+  lean_nodes_ = plan.lean_nodes;
+  try {
+    load(std::move(choice.model));
+  } catch (const OutOfMemory&) {
+    if (plan.total_bytes > memory_.limit_bytes()) {
+      throw shortage();
+    }
+    throw;
+  }
+  if (options.uses_arenas && memory_.allows_arenas()) {
+    plans_ = std::make_unique<StagePlans>(*executable_, *threads_,
+                                          TensorFactory(memory_.unbudgeted(), Purpose::arena));
+  }
+}
+
+Planner::Choice Program::choose(Model model, const ProgramOptions& options) const {
+  const auto choose_with = [&](Model source, const std::shared_ptr<Allocator>& allocator) {
+    return Planner(std::move(source), options, allocator, memory_.unbudgeted(), threads_)
+        .choose(options.session.expected_shapes, memory_.limit_bytes());
+  };
+  if (!options.session.memory_limit) {
+    return choose_with(std::move(model), memory_.host_allocator());
+  }
+  try {
+    return choose_with(model, memory_.host_allocator());
+  } catch (const OutOfMemory&) {
+    // Even the passes' few constants are too much.
+    const MemoryPlan plan = choose_with(std::move(model), memory_.unbudgeted()).plan;
+    if (plan.total_bytes > memory_.limit_bytes()) {
+      throw does_not_fit(plan, device_, memory_.limit_bytes());
+    }
+    throw;
+  }
+}
+
+void Program::load(Model model) {
+  std::optional<DeviceQueue> queue;
+  if (const DeviceMemory* memory = memory_.device()) {
+    queue.emplace(*memory, Purpose::weights);
+    wait_on_close_ = {nullptr,
+                      [device = memory->device](void*) { device->wait_for_all_streams(); }};
+  }
+  LoadingStore store(memory_.host(Purpose::weights), queue ? &*queue : nullptr);
+  executable_ = std::make_unique<Executable>(std::move(model), device_, store, *threads_);
+  if (queue) {
+    queue->finish();
+  }
+}
+
+MemoryPlan Program::plan(const ShapeMap& shapes) const {
+  MemoryPlan plan = plan_run(*executable_, weights_, all_input_shapes(model(), shapes), *threads_,
+                             {memory_.unbudgeted(), Purpose::arena});
+  plan.lean_nodes = lean_nodes_;
+  return plan;
+}
+
+int64_t Program::max_batch(const ShapeMap& shapes) const {
+  return largest_batch(model(), shapes, 0, memory_.room_for_runs(),
+                       [&](const ShapeMap& batch) { return plan(batch); });
+}
+
+std::vector<std::string> Program::cpu_fallbacks() const {
+  std::vector<std::string> names;
+  for_each_node(model().graph, [&](const Node& node) {
+    if (node.engine && node.engine->device != device_.kind && !node.engine->works_anywhere) {
+      names.push_back(node.name);
+    }
+  });
+  return names;
+}
+
+std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
+  for_each_given(model(), inputs, [&](const Port& port, const Tensor& tensor) {
+    check_input(port, tensor.type(), tensor.shape());
+    check_placement(port.name, tensor, device_);
+  });
+  std::vector<Tensor> arranged = executable_->defaults;
+  for (size_t index = 0; index < arranged.size(); ++index) {
+    const Port& port = model().inputs[index];
+    if (const auto given = inputs.find(port.name); given != inputs.end()) {
+      arranged[index] = borrow(given->second);
+    }
+    TARE_CHECK(is_present(arranged[index]), "the input '{}' is missing; expected {}", port.name,
+               describe(port));
+  }
+  return arranged;
+}
+
+std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& options,
+                                 const RunProbes& probes) const {
+  try {
+    return perform(inputs, options, probes);
+  } catch (const OutOfMemory&) {
+    explain_shortage(inputs);
+    throw;
+  }
+}
+
+void Program::explain_shortage(const TensorMap& inputs) const {
+  MemoryPlan needs;
+  try {
+    needs = plan(shapes_of(inputs));
+  } catch (const Error&) {
+    return;
+  }
+  if (plans_ && surely_needed_bytes(needs) > memory_.limit_bytes()) {
+    throw does_not_fit(needs, device_, memory_.limit_bytes());
+  }
+}
+
+std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& options,
+                                     const RunProbes& probes) const {
+  const Stopper stopper(timeout_, options.should_stop);
+  std::vector<Tensor> tensors = arrange_inputs(inputs);
+  for (const auto& [name, buffer] : options.output_buffers) {
+    TARE_CHECK(std::ranges::count(model().outputs, name, &Port::name) > 0,
+               "the model has no output named '{}'; it gives: {}", name,
+               join(model().outputs, &Port::name));
+    check_placement(name, buffer, device_);
+  }
+  const auto charge = memory_.charge(inputs);
+
+  std::optional<DeviceQueue> own_queue;
+  if (const DeviceMemory* memory = memory_.device()) {
+    own_queue.emplace(*memory, Purpose::arena, options.stream).allows_tf32 = allows_tf32_;
+  }
+  DeviceQueue* const queue = own_queue ? &*own_queue : nullptr;
+  RunValues values(executable_->constants, queue);
+  std::vector<Tensor> uploads;
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    const ValueId id = model().graph.inputs[index];
+    if (queue != nullptr && is_on_host(tensors[index])) {
+      // It stays for the whole run, as the caller's own does, and leaves no hole in the heap.
+      values.set_host_copy(id, tensors[index]);
+      tensors[index] = borrow(uploads.emplace_back(queue->upload(tensors[index])));
+    }
+    values.set(id, std::move(tensors[index]));
+  }
+  if (plans_ && memory_.usage().limit_bytes) {
+    memory_.expect_room(plans_->plan_from(0, values)->peak_bytes);
+  }
+
+  const TensorFactory host = memory_.host(Purpose::arena);
+  tensors = Execution(values, host, *threads_, queue, probes.observer, stopper)
+                .run(*executable_->schedule, {}, plans_.get());
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    tensors[index] = deliver(model().outputs[index], tensors[index], options, queue);
+  }
+  if (queue != nullptr) {
+    queue->finish();
+    if (probes.counts != nullptr) {
+      *probes.counts = queue->stream().counts;
+    }
+  }
+  return tensors;
+}
+
+/// Puts a result where the caller wants it, in bytes that nothing else has.
+Tensor Program::deliver(const Port& port, const Tensor& result, const RunOptions& options,
+                        DeviceQueue* queue) const {
+  const bool wanted_on_host = queue == nullptr || !options.outputs_on_device;
+  Tensor output;
+  if (const auto given = options.output_buffers.find(port.name);
+      given != options.output_buffers.end()) {
+    const Tensor& buffer = given->second;
+    TARE_CHECK(buffer.type() == result.type() && buffer.element_count() >= result.element_count(),
+               "output '{}' is {}, which does not fit in its buffer of {}", port.name,
+               describe(result), describe(buffer));
+    output = view_as(buffer, result.shape());
+  } else if (result.owner().use_count() == 1 && is_on_host(result) == wanted_on_host) {
+    return result;
+  } else {
+    output = (wanted_on_host ? memory_.host(Purpose::output) : queue->memory())
+                 .make(result.type(), result.shape());
+  }
+  if (queue == nullptr || (is_on_host(result) && is_on_host(output))) {
+    copy_bytes(result.data(), result.byte_count(), output.data());
+  } else {
+    queue->copy(result, output);
+  }
+  return output;
+}
+
+}  // namespace tare::internal

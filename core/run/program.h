@@ -1,0 +1,75 @@
+// A loaded model: what a Session holds, with the options and views that only tools need.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/plan/planner.h"
+#include "core/run/observer.h"
+#include "core/run/session_memory.h"
+#include "core/run/stage_plans.h"
+#include "tare/session.h"
+
+namespace tare::internal {
+
+/// What a tool may watch of a run. Either may be null.
+struct RunProbes {
+  /// With one, the host waits for the device after every step.
+  Observer* observer = nullptr;
+  StreamCounts* counts = nullptr;
+};
+
+class Program {
+ public:
+  Program(Model model, const ProgramOptions& options);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  /// After the passes. Its constants have been loaded and are no longer in it.
+  const Model& model() const { return executable_->model; }
+  const Executable& executable() const { return *executable_; }
+  Device device() const { return device_; }
+  const SessionMemory& memory() const { return memory_; }
+  int thread_count() const { return threads_->size(); }
+  /// The nodes that run on the CPU because the device has no kernel for them.
+  std::vector<std::string> cpu_fallbacks() const;
+
+  /// Those that gave up speed to fit.
+  const std::vector<std::string>& lean_nodes() const { return lean_nodes_; }
+  /// Null if runs go unplanned.
+  const StagePlans* stage_plans() const { return plans_.get(); }
+
+  MemoryPlan plan(const ShapeMap& shapes) const;
+  int64_t max_batch(const ShapeMap& shapes) const;
+
+  /// The outputs in the model's order.
+  std::vector<Tensor> run(const TensorMap& inputs, const RunOptions& options = {},
+                          const RunProbes& probes = {}) const;
+
+ private:
+  Planner::Choice choose(Model model, const ProgramOptions& options) const;
+  void load(Model model);
+  std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
+                              const RunProbes& probes) const;
+  /// Throws the error that says what would fit, if these inputs never could.
+  void explain_shortage(const TensorMap& inputs) const;
+  std::vector<Tensor> arrange_inputs(const TensorMap& inputs) const;
+  Tensor deliver(const Port& port, const Tensor& result, const RunOptions& options,
+                 DeviceQueue* queue) const;
+
+  Device device_;
+  bool allows_tf32_;
+  std::optional<std::chrono::duration<double>> timeout_;
+  /// Before all that holds tensors, so that it can trim after they have been freed.
+  SessionMemory memory_;
+  std::shared_ptr<ThreadPool> threads_;
+  WeightTally weights_;
+  std::vector<std::string> lean_nodes_;
+  std::unique_ptr<Executable> executable_;
+  std::unique_ptr<StagePlans> plans_;
+  /// Last, so that work left on a caller's stream is done before the weights are freed.
+  std::shared_ptr<void> wait_on_close_;
+};
+
+}  // namespace tare::internal

@@ -1,0 +1,84 @@
+#include "core/run/session_memory.h"
+
+#include "core/memory/allocator_registry.h"
+
+namespace tare::internal {
+
+SessionMemory::SessionMemory(const SessionOptions& options)
+    : source_(host_memory(options.device, options.allocator)), host_(source_.allocator) {
+  const bool on_cpu = options.device.kind == DeviceKind::cpu;
+  uint64_t device_limit = 0;
+  if (on_cpu) {
+    cpu_limit_ = open_cpu();
+    const uint64_t capacity = host_->traits().capacity_bytes;
+    device_limit = cpu_limit_->limit_bytes().value();
+    device_limit = capacity != 0 ? std::min(device_limit, capacity) : device_limit;
+  } else {
+    const std::string forced(forced_for(MemoryKind::device, options.device, options.allocator));
+    device_ = {.device = open_device(options.device, {.allocator = forced}),
+               .host = host_,
+               .staging = transfer_memory(options.device, options.allocator).allocator};
+    device_limit = device_.device->limit_bytes();
+  }
+  // A budget above the device's limit would not be the real one.
+  limit_bytes_ = std::min(options.memory_limit.value_or(device_limit), device_limit);
+  budget_ = std::make_shared<Account>(
+      options.memory_limit ? std::optional(limit_bytes_) : std::nullopt, "the session's budget");
+  if (on_cpu) {
+    host_ = std::make_shared<Limit>(std::make_shared<Limit>(host_, cpu_limit_), budget_);
+  } else {
+    device_.budgeted = std::make_shared<Limit>(device_.device->allocator(), budget_);
+  }
+}
+
+SessionMemory::~SessionMemory() {
+  try {
+    trim();
+  } catch (const std::exception&) {
+    return;  // A user's allocator could not trim, and keeps its cache.
+  }
+}
+
+bool SessionMemory::allows_arenas() const {
+  return !(device_.device ? device_.budgeted : host_)->traits().per_tensor;
+}
+
+uint64_t SessionMemory::room_for_runs() const {
+  if (budget_->limit_bytes()) {
+    return limit_bytes_;
+  }
+  const Device device = device_.device ? device_.device->device() : Device();
+  return std::min(limit_bytes_, device_info(device).free_bytes + usage().used_bytes);
+}
+
+MemoryUsage SessionMemory::usage() const {
+  const AllocatorStatistics statistics = budget_->statistics();
+  return {statistics.used_bytes, statistics.peak_bytes, budget_->limit_bytes()};
+}
+
+AllocatorStatistics SessionMemory::upstream_statistics() const {
+  return (device_.device ? device_.budgeted : host_)->statistics();
+}
+
+void SessionMemory::trim() const {
+  for (const auto& allocator : {host_, device_.budgeted, device_.staging}) {
+    if (allocator) {
+      allocator->trim();
+    }
+  }
+}
+
+std::list<Account::Charge> SessionMemory::charge(const TensorMap& tensors) const {
+  uint64_t bytes = 0;
+  for (const auto& [name, tensor] : tensors) {
+    bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) ? tensor.byte_count() : 0;
+  }
+  std::list<Account::Charge> charges;
+  charges.emplace_back(*budget_, bytes);
+  if (cpu_limit_) {
+    charges.emplace_back(*cpu_limit_, bytes);
+  }
+  return charges;
+}
+
+}  // namespace tare::internal
