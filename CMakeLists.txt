@@ -32,8 +32,8 @@ function(tare_add_part name)
   target_link_libraries(${name} PUBLIC tare_internals)
 endfunction()
 
-tare_add_part(tare_core core/base core/memory core/tensor core/graph core/op core/passes
-              core/plan core/run core/api core/verify)
+tare_add_part(tare_core core/base core/memory core/device core/tensor core/graph core/op
+              core/passes core/plan core/run core/api core/verify)
 
 tare_add_part(tare_allocators allocators)
 target_link_libraries(tare_allocators PUBLIC ${numa_library})

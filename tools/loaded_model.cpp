@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/base/byte_size.h"
+#include "core/device/allocator_registry.h"
 #include "core/graph/ports.h"
 #include "core/import/import.h"
-#include "core/memory/allocator_registry.h"
 #include "core/passes/check.h"
 
 namespace tare::internal {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/device/open_device.h"
 #include "core/graph/node.h"
-#include "core/memory/open_device.h"
 #include "core/tensor/tensor_factory.h"
 
 namespace tare::internal {

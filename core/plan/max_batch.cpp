@@ -4,8 +4,8 @@
 
 #include "core/base/check.h"
 #include "core/base/join.h"
+#include "core/device/open_device.h"
 #include "core/graph/ports.h"
-#include "core/memory/open_device.h"
 
 namespace tare::internal {
 

@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "core/base/machine.h"
+#include "core/device/host_memory.h"
 #include "core/graph/ports.h"
-#include "core/memory/host_memory.h"
 #include "core/passes/check.h"
 #include "core/plan/max_batch.h"
 

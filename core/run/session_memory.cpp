@@ -1,6 +1,6 @@
 #include "core/run/session_memory.h"
 
-#include "core/memory/allocator_registry.h"
+#include "core/device/allocator_registry.h"
 
 namespace tare::internal {
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <optional>
 
-#include "core/memory/host_memory.h"
+#include "core/device/host_memory.h"
 #include "core/op/device_queue.h"
 #include "tare/session.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/base/check.h"
-#include "core/memory/host_memory.h"
+#include "core/device/host_memory.h"
 #include "core/tensor/tensor_factory.h"
 
 namespace tare {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/base/check.h"
-#include "core/memory/host_memory.h"
+#include "core/device/host_memory.h"
 
 namespace tare::internal {
 namespace {

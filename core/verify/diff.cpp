@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "core/device/host_memory.h"
 #include "core/graph/ports.h"
-#include "core/memory/host_memory.h"
 #include "core/passes/check.h"
 #include "core/run/replicas.h"
 #include "core/verify/elements.h"

@@ -1,5 +1,5 @@
 // The CUDA back end's entry point, and its answers about devices.
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 
 #include <string_view>
 #include <vector>

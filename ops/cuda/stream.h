@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 #include "ops/cuda/runtime.h"
 
 namespace tare::internal::cuda {

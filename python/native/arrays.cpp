@@ -7,7 +7,7 @@
 #include <array>
 
 #include "core/base/check.h"
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 #include "python/native/without_gil.h"
 
 namespace tare::python {

@@ -2,8 +2,8 @@
 #include <cstdlib>
 
 #include "allocators/numa.h"
+#include "core/device/host_memory.h"
 #include "core/memory/buffer.h"
-#include "core/memory/host_memory.h"
 #include "core/memory/pinned_cap.h"
 #include "core/memory/pool.h"
 #include "core/memory/tracking.h"

@@ -1,8 +1,8 @@
 // Sessions on a GPU: the export regression test, streams, buffers, fallbacks and mirroring.
 #include <future>
 
-#include "core/memory/allocator_registry.h"
-#include "core/memory/open_device.h"
+#include "core/device/allocator_registry.h"
+#include "core/device/open_device.h"
 #include "tests/allocators/contract/contract.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/recording_allocator.h"

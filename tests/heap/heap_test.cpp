@@ -4,8 +4,8 @@
 
 #include <fstream>
 
+#include "core/device/host_memory.h"
 #include "core/import/onnx/onnx_export.h"
-#include "core/memory/host_memory.h"
 #include "tests/heap/counted_heap.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/soak.h"

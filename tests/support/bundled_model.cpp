@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "core/device/host_memory.h"
 #include "core/import/onnx/onnx_import.h"
-#include "core/memory/host_memory.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal {

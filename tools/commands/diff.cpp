@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "core/device/host_memory.h"
 #include "core/import/import.h"
-#include "core/memory/host_memory.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
 #include "tools/formats/write_file.h"

@@ -2,8 +2,8 @@
 #include <map>
 
 #include "core/base/byte_size.h"
+#include "core/device/backend.h"
 #include "core/import/import.h"
-#include "core/memory/backend.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
 #include "tools/formats/markup.h"

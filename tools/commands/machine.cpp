@@ -1,6 +1,6 @@
 // `tare allocators` and `tare devices`.
 #include "core/base/byte_size.h"
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 #include "tools/commands/commands.h"
 #include "tools/json_output.h"
 #include "tools/loaded_model.h"

@@ -3,8 +3,8 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/join.h"
+#include "core/device/host_memory.h"
 #include "core/import/import.h"
-#include "core/memory/host_memory.h"
 #include "core/passes/check.h"
 #include "core/plan/max_batch.h"
 #include "tools/commands/commands.h"

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "core/base/byte_size.h"
+#include "core/device/host_memory.h"
 #include "core/graph/ports.h"
 #include "core/import/import.h"
-#include "core/memory/host_memory.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
 #include "tools/formats/markup.h"

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/base/join.h"
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 #include "core/op/engine.h"
 
 namespace tare::internal {

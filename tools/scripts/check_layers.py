@@ -9,6 +9,7 @@ from pathlib import Path
 LAYERS = (
     "base",
     "memory",
+    "device",
     "tensor",
     "graph",
     "import",

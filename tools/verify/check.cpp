@@ -5,10 +5,10 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/join.h"
+#include "core/device/host_memory.h"
 #include "core/graph/ports.h"
 #include "core/import/import.h"
 #include "core/import/onnx/onnx_export.h"
-#include "core/memory/host_memory.h"
 #include "core/passes/check.h"
 #include "core/verify/data_set.h"
 #include "core/verify/locate.h"

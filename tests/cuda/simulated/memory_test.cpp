@@ -1,8 +1,8 @@
 // The promises about memory on CUDA, on simulated devices of any size and with planted failures.
 #include "core/base/priority_registry.h"
+#include "core/device/host_memory.h"
+#include "core/device/open_device.h"
 #include "core/memory/buffer.h"
-#include "core/memory/host_memory.h"
-#include "core/memory/open_device.h"
 #include "core/memory/pinned_cap.h"
 #include "core/run/replicas.h"
 #include "tare/c_api.h"

@@ -1,4 +1,4 @@
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 
 #include <cstdlib>
 #include <map>

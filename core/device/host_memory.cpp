@@ -1,4 +1,4 @@
-#include "core/memory/host_memory.h"
+#include "core/device/host_memory.h"
 
 #include <atomic>
 #include <limits>
@@ -7,7 +7,7 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/machine.h"
-#include "core/memory/allocator_registry.h"
+#include "core/device/allocator_registry.h"
 #include "core/memory/pinned_cap.h"
 #include "core/memory/pool.h"
 

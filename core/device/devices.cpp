@@ -7,8 +7,8 @@
 #include "core/base/byte_size.h"
 #include "core/base/check.h"
 #include "core/base/log.h"
-#include "core/memory/host_memory.h"
-#include "core/memory/open_device.h"
+#include "core/device/host_memory.h"
+#include "core/device/open_device.h"
 
 namespace tare {
 namespace internal {

@@ -1,6 +1,6 @@
-#include "core/memory/allocator_registry.h"
+#include "core/device/allocator_registry.h"
 
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 #include "core/memory/tracking.h"
 
 namespace tare {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 #include "core/memory/pool.h"
 
 namespace tare::internal {

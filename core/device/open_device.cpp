@@ -1,7 +1,7 @@
-#include "core/memory/open_device.h"
+#include "core/device/open_device.h"
 
 #include "core/base/byte_size.h"
-#include "core/memory/allocator_registry.h"
+#include "core/device/allocator_registry.h"
 #include "core/memory/limit.h"
 
 namespace tare::internal {

@@ -1,6 +1,6 @@
 // Chooses devices from what a caller asks for.
 #include "core/base/check.h"
-#include "core/memory/backend.h"
+#include "core/device/backend.h"
 
 namespace tare {
 namespace {
