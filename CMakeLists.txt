@@ -33,7 +33,7 @@ function(tare_add_part name)
 endfunction()
 
 tare_add_part(tare_core core/base core/memory core/device core/tensor core/graph core/op
-              core/passes core/plan core/run core/api core/verify)
+              core/passes core/plan core/run core/compare core/api)
 
 tare_add_part(tare_allocators allocators)
 target_link_libraries(tare_allocators PUBLIC ${numa_library})

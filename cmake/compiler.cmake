@@ -36,7 +36,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 # Optimising sanitized code triples the time to compile it, so those presets do it only for the SIMD
 # kernels, and with AddressSanitizer for these folders, where the tests spend their time.
 set(tare_hot_folders
-    core/base core/graph core/memory core/op core/passes core/plan core/run core/tensor core/verify
+    core/base core/graph core/memory core/op core/passes core/plan core/run core/tensor core/compare
     ops/cpu ops/detection ops/linalg ops/nn ops/shape tests/cudasim tests/support)
 
 # Most of the time for a file goes on the standard library's templates, so this is several times

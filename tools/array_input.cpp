@@ -6,10 +6,10 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/join.h"
+#include "core/compare/elements.h"
 #include "core/graph/ports.h"
 #include "core/tensor/axes.h"
 #include "core/tensor/views.h"
-#include "core/verify/elements.h"
 
 namespace tare::internal {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/compare/detections.h"
 #include "core/tensor/views.h"
-#include "core/verify/detections.h"
 
 namespace tare::internal {
 namespace {

@@ -1,5 +1,5 @@
 // `tare diff`.
-#include "core/verify/diff.h"
+#include "tools/verify/diff.h"
 
 #include <algorithm>
 

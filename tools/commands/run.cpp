@@ -5,7 +5,7 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/join.h"
-#include "core/verify/elements.h"
+#include "core/compare/elements.h"
 #include "tools/commands/commands.h"
 #include "tools/detections.h"
 #include "tools/formats/markup.h"

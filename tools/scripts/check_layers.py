@@ -17,7 +17,7 @@ LAYERS = (
     "passes",
     "plan",
     "run",
-    "verify",
+    "compare",
     "api",
 )
 FOLDERS = ("include", "core", "allocators", "ops", "tools", "python", "examples")

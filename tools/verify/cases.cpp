@@ -8,8 +8,8 @@
 #include <set>
 
 #include "core/base/check.h"
+#include "core/compare/data_set.h"
 #include "core/import/onnx/onnx_export.h"
-#include "core/verify/data_set.h"
 #include "tools/formats/write_file.h"
 
 namespace tare::internal {

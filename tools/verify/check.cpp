@@ -5,15 +5,15 @@
 
 #include "core/base/byte_size.h"
 #include "core/base/join.h"
+#include "core/compare/data_set.h"
 #include "core/device/host_memory.h"
 #include "core/graph/ports.h"
 #include "core/import/import.h"
 #include "core/import/onnx/onnx_export.h"
 #include "core/passes/check.h"
-#include "core/verify/data_set.h"
-#include "core/verify/locate.h"
 #include "tools/loaded_model.h"
 #include "tools/verify/cases.h"
+#include "tools/verify/locate.h"
 #include "tools/verify/pictures.h"
 #include "tools/verify/settings.h"
 

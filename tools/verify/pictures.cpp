@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/compare/detections.h"
 #include "core/tensor/axes.h"
 #include "core/tensor/views.h"
-#include "core/verify/detections.h"
 #include "tools/detections.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/picture.h"

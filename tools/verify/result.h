@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "core/verify/diagnosis.h"
 #include "tools/json_output.h"
+#include "tools/verify/diagnosis.h"
 
 namespace tare::internal {
 

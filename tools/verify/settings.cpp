@@ -11,7 +11,7 @@
 #include "core/base/check.h"
 #include "core/base/file.h"
 #include "core/base/join.h"
-#include "core/verify/elements.h"
+#include "core/compare/elements.h"
 
 namespace tare::internal {
 namespace {

@@ -1,14 +1,14 @@
-#include "core/verify/diff.h"
+#include "tools/verify/diff.h"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
+#include "core/compare/elements.h"
 #include "core/device/host_memory.h"
 #include "core/graph/ports.h"
 #include "core/passes/check.h"
 #include "core/run/replicas.h"
-#include "core/verify/elements.h"
 
 namespace tare::internal {
 namespace {

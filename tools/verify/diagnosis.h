@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/verify/watch.h"
 #include "tare/compare.h"
+#include "tools/verify/watch.h"
 
 namespace tare::internal {
 

@@ -1,8 +1,8 @@
 // Runs two exports of one model on the same inputs, and finds where they part.
 #pragma once
 
-#include "core/verify/diagnosis.h"
-#include "core/verify/pairing.h"
+#include "tools/verify/diagnosis.h"
+#include "tools/verify/pairing.h"
 
 namespace tare::internal {
 

@@ -1,4 +1,4 @@
-#include "core/verify/elements.h"
+#include "core/compare/elements.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "core/verify/detections.h"
+#include "core/compare/detections.h"
 
 #include <algorithm>
 #include <cctype>

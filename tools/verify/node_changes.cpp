@@ -1,11 +1,11 @@
-#include "core/verify/node_changes.h"
+#include "tools/verify/node_changes.h"
 
 #include <algorithm>
 #include <set>
 
 #include "core/base/join.h"
+#include "core/compare/elements.h"
 #include "core/tensor/views.h"
-#include "core/verify/elements.h"
 
 namespace tare::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/verify/watch.h"
+#include "tools/verify/watch.h"
 
 #include <cerrno>
 #include <cstdio>

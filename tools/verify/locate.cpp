@@ -1,9 +1,9 @@
-#include "core/verify/locate.h"
+#include "tools/verify/locate.h"
 
 #include <algorithm>
 #include <set>
 
-#include "core/verify/elements.h"
+#include "core/compare/elements.h"
 
 namespace tare::internal {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "core/base/join.h"
+#include "core/compare/data_set.h"
+#include "core/compare/detections.h"
+#include "core/compare/elements.h"
 #include "core/tensor/views.h"
-#include "core/verify/data_set.h"
-#include "core/verify/detections.h"
-#include "core/verify/elements.h"
 
 namespace tare {
 namespace internal {

@@ -1,4 +1,4 @@
-#include "core/verify/reduce.h"
+#include "tools/verify/reduce.h"
 
 #include <set>
 

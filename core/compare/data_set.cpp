@@ -1,4 +1,4 @@
-#include "core/verify/data_set.h"
+#include "core/compare/data_set.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,10 +1,10 @@
-#include "core/verify/pairing.h"
+#include "tools/verify/pairing.h"
 
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/verify/node_changes.h"
+#include "tools/verify/node_changes.h"
 
 namespace tare::internal {
 namespace {

@@ -1,8 +1,8 @@
 // Finds the step at which a run leaves a reference run, or the tensors that a case holds.
 #pragma once
 
-#include "core/verify/diagnosis.h"
-#include "core/verify/reduce.h"
+#include "tools/verify/diagnosis.h"
+#include "tools/verify/reduce.h"
 
 namespace tare::internal {
 

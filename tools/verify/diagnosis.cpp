@@ -1,9 +1,9 @@
-#include "core/verify/diagnosis.h"
+#include "tools/verify/diagnosis.h"
 
 #include <algorithm>
 
 #include "core/base/join.h"
-#include "core/verify/elements.h"
+#include "core/compare/elements.h"
 
 namespace tare::internal {
 namespace {
