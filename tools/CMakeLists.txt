@@ -1,4 +1,4 @@
-tare_find_sources(sources . commands formats verify)
+tare_find_sources(sources commands formats inputs verify)
 add_executable(tare_command ${sources})
 tare_compile_by_folder(tare_command)
 set_target_properties(tare_command PROPERTIES OUTPUT_NAME tare)

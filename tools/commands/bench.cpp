@@ -3,9 +3,9 @@
 
 #include "core/base/byte_size.h"
 #include "tools/commands/commands.h"
+#include "tools/commands/loaded_model.h"
+#include "tools/commands/profiler.h"
 #include "tools/formats/write_file.h"
-#include "tools/loaded_model.h"
-#include "tools/profiler.h"
 
 namespace tare::internal {
 namespace {

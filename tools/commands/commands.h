@@ -1,7 +1,7 @@
 // The subcommands. Each prints its result and returns the exit status, or throws.
 #pragma once
 
-#include "tools/arguments.h"
+#include "tools/commands/arguments.h"
 
 namespace tare::internal {
 

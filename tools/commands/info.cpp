@@ -6,8 +6,8 @@
 #include "core/import/import.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
+#include "tools/commands/json_output.h"
 #include "tools/formats/markup.h"
-#include "tools/json_output.h"
 
 namespace tare::internal {
 namespace {

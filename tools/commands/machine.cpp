@@ -2,8 +2,8 @@
 #include "core/base/byte_size.h"
 #include "core/device/backend.h"
 #include "tools/commands/commands.h"
-#include "tools/json_output.h"
-#include "tools/loaded_model.h"
+#include "tools/commands/json_output.h"
+#include "tools/commands/loaded_model.h"
 
 namespace tare::internal {
 namespace {

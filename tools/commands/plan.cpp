@@ -8,11 +8,11 @@
 #include "core/passes/check.h"
 #include "core/plan/max_batch.h"
 #include "tools/commands/commands.h"
+#include "tools/commands/json_output.h"
+#include "tools/commands/loaded_model.h"
+#include "tools/commands/plan_picture.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/write_file.h"
-#include "tools/json_output.h"
-#include "tools/loaded_model.h"
-#include "tools/plan_picture.h"
 
 namespace tare::internal {
 namespace {

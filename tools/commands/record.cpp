@@ -8,9 +8,9 @@
 #include "core/import/import.h"
 #include "core/passes/check.h"
 #include "tools/commands/commands.h"
+#include "tools/commands/json_output.h"
+#include "tools/commands/loaded_model.h"
 #include "tools/formats/markup.h"
-#include "tools/json_output.h"
-#include "tools/loaded_model.h"
 #include "tools/verify/cases.h"
 #include "tools/verify/settings.h"
 

@@ -7,12 +7,12 @@
 #include "core/base/join.h"
 #include "core/compare/elements.h"
 #include "tools/commands/commands.h"
-#include "tools/detections.h"
+#include "tools/commands/detections.h"
+#include "tools/commands/json_output.h"
+#include "tools/commands/loaded_model.h"
+#include "tools/commands/output_files.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/picture.h"
-#include "tools/json_output.h"
-#include "tools/loaded_model.h"
-#include "tools/output_files.h"
 
 namespace tare::internal {
 namespace {

@@ -11,7 +11,7 @@
 #include "core/import/import.h"
 #include "core/import/onnx/onnx_export.h"
 #include "core/passes/check.h"
-#include "tools/loaded_model.h"
+#include "tools/commands/loaded_model.h"
 #include "tools/verify/cases.h"
 #include "tools/verify/locate.h"
 #include "tools/verify/pictures.h"

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "tools/arguments.h"
+#include "tools/commands/arguments.h"
 #include "tools/verify/result.h"
 
 namespace tare::internal {

@@ -6,7 +6,7 @@
 #include "core/compare/detections.h"
 #include "core/tensor/axes.h"
 #include "core/tensor/views.h"
-#include "tools/detections.h"
+#include "tools/commands/detections.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/picture.h"
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "tools/json_output.h"
+#include "tools/commands/json_output.h"
 #include "tools/verify/diagnosis.h"
 
 namespace tare::internal {

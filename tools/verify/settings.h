@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tare/compare.h"
-#include "tools/arguments.h"
+#include "tools/commands/arguments.h"
 
 namespace tare::internal {
 

@@ -1,4 +1,4 @@
-#include "tools/profiler.h"
+#include "tools/commands/profiler.h"
 
 #include <algorithm>
 #include <map>

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "core/run/replicas.h"
-#include "tools/inputs.h"
+#include "tools/inputs/inputs.h"
 
 namespace tare::internal {
 

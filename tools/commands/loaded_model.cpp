@@ -1,4 +1,4 @@
-#include "tools/loaded_model.h"
+#include "tools/commands/loaded_model.h"
 
 #include <algorithm>
 

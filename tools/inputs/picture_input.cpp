@@ -1,4 +1,4 @@
-#include "tools/picture_input.h"
+#include "tools/inputs/picture_input.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "tools/inputs.h"
+#include "tools/inputs/inputs.h"
 
 #include <algorithm>
 #include <random>
@@ -8,13 +8,13 @@
 #include "core/import/foreign_file.h"
 #include "core/import/onnx/onnx_import.h"
 #include "core/tensor/views.h"
-#include "tools/array_input.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/npy.h"
 #include "tools/formats/npz.h"
 #include "tools/formats/picture.h"
 #include "tools/formats/shape_text.h"
-#include "tools/picture_input.h"
+#include "tools/inputs/array_input.h"
+#include "tools/inputs/picture_input.h"
 
 namespace tare::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/output_files.h"
+#include "tools/commands/output_files.h"
 
 #include <algorithm>
 #include <cctype>

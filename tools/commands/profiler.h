@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/run/observer.h"
-#include "tools/json_output.h"
+#include "tools/commands/json_output.h"
 
 namespace tare::internal {
 

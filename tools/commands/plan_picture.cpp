@@ -1,4 +1,4 @@
-#include "tools/plan_picture.h"
+#include "tools/commands/plan_picture.h"
 
 #include <fmt/core.h>
 

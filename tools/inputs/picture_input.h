@@ -3,7 +3,7 @@
 
 #include "core/tensor/tensor_factory.h"
 #include "tare/session.h"
-#include "tools/arguments.h"
+#include "tools/commands/arguments.h"
 
 namespace tare::internal {
 

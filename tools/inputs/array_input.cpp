@@ -1,4 +1,4 @@
-#include "tools/array_input.h"
+#include "tools/inputs/array_input.h"
 
 #include <algorithm>
 #include <cmath>

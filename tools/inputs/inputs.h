@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/graph/model.h"
-#include "tools/arguments.h"
+#include "tools/commands/arguments.h"
 
 namespace tare::internal {
 

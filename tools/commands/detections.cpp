@@ -1,4 +1,4 @@
-#include "tools/detections.h"
+#include "tools/commands/detections.h"
 
 #include <algorithm>
 #include <cmath>
