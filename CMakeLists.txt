@@ -45,8 +45,8 @@ target_sources(tare_import PRIVATE ${onnx_sources})
 target_include_directories(tare_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tare_import PUBLIC protobuf::libprotobuf-lite)
 
-tare_add_part(tare_ops ops/control ops/cpu ops/detection ops/elementwise ops/linalg ops/nn
-              ops/reduce ops/shape)
+tare_add_part(tare_ops ops/attention ops/control ops/conv ops/cpu ops/detection ops/elementwise
+              ops/linalg ops/norm ops/pool ops/recurrent ops/reduce ops/sample ops/shape)
 target_link_libraries(tare_ops PUBLIC hwy::hwy)
 # The kernels keep vectors in arrays, which needs a size that is known when they are compiled.
 set(unused_simd "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")

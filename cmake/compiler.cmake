@@ -37,7 +37,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 # kernels, and with AddressSanitizer for these folders, where the tests spend their time.
 set(tare_hot_folders
     core/base core/graph core/memory core/op core/passes core/plan core/run core/tensor core/compare
-    ops/cpu ops/detection ops/linalg ops/nn ops/shape tests/cudasim tests/support)
+    ops/conv ops/cpu ops/detection ops/linalg ops/norm ops/pool ops/recurrent ops/sample ops/shape
+    tests/cudasim tests/support)
 
 # Most of the time for a file goes on the standard library's templates, so this is several times
 # faster. In return, the private names in one folder must differ.

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/op/kernel.h"
-#include "ops/nn/images.h"
-#include "ops/nn/window.h"
+#include "ops/conv/images.h"
+#include "ops/conv/window.h"
 
 namespace tare::internal {
 

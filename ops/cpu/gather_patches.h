@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ops/nn/images.h"
+#include "ops/conv/images.h"
 
 namespace tare::internal {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/op/kernel.h"
-#include "ops/nn/images.h"
+#include "ops/conv/images.h"
 
 namespace tare::internal {
 

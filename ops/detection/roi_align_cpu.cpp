@@ -2,10 +2,10 @@
 #include <vector>
 
 #include "core/op/engine.h"
+#include "ops/conv/images.h"
 #include "ops/cpu/transpose.h"
 #include "ops/cpu/vector_math.h"
 #include "ops/detection/roi_align.h"
-#include "ops/nn/images.h"
 
 namespace tare::internal {
 namespace {

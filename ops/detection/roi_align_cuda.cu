@@ -1,8 +1,8 @@
 // RoiAlign on CUDA, channels-last on both sides, so that a warp reads and writes whole lines.
+#include "ops/conv/images.h"
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
 #include "ops/detection/roi_align.h"
-#include "ops/nn/images.h"
 
 namespace tare::internal::cuda {
 namespace {

@@ -1,0 +1,56 @@
+// What Conv and ConvTranspose mean.
+#include "ops/conv/as_planar.h"
+
+namespace tare::internal {
+namespace {
+
+int64_t group_count(const Node& node, const Shape& weights) {
+  const auto groups = node.attribute<int64_t>("group", 1);
+  TARE_CHECK_MODEL(groups >= 1 && weights[0] % groups == 0,
+                   "the weights {} do not fall into {} groups", weights.to_string(), groups);
+  return groups;
+}
+
+Shape checked_output(Inputs inputs, const Window& window, int64_t in_channels,
+                     int64_t out_channels) {
+  const Shape& input = inputs[0].shape();
+  TARE_CHECK(input[1] == in_channels, "expected an input with {} channels, but got {}", in_channels,
+             input.to_string());
+  TARE_CHECK(!inputs.has(2) || inputs[2].shape() == Shape{out_channels},
+             "expected a bias of shape [{}], but got {}", out_channels,
+             inputs[2].shape().to_string());
+  return window.output_shape(input[0], out_channels);
+}
+
+Shape conv_shape(const Node& node, Inputs inputs) {
+  const Shape& weights = inputs[1].shape();
+  const Window window = WindowAttributes(node).over(inputs[0].shape(), weights);
+  return checked_output(inputs, window, checked_multiply(weights[1], group_count(node, weights)),
+                        weights[0]);
+}
+
+Shape conv_transpose_shape(const Node& node, Inputs inputs) {
+  const Shape& weights = inputs[1].shape();
+  const Window window = WindowAttributes(node).transposed_over(inputs[0].shape(), weights);
+  return checked_output(inputs, window, weights[0],
+                        checked_multiply(weights[1], group_count(node, weights)));
+}
+
+SchemaBuilder convolution(std::string op) {
+  return SchemaBuilder(std::move(op))
+      .input("X")
+      .input("W")
+      .input("B", is::optional)
+      .attributes<std::string>({"auto_pad"})
+      .attributes<int64_t>({"group"})
+      .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"})
+      .expands(expand_as_planar);
+}
+
+TARE_SCHEMA = convolution("Conv").shape(conv_shape);
+TARE_SCHEMA = convolution("ConvTranspose")
+                  .attributes<Integers>({"output_padding", "output_shape"})
+                  .shape(conv_transpose_shape);
+
+}  // namespace
+}  // namespace tare::internal

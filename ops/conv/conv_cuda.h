@@ -1,0 +1,65 @@
+// What the CUDA engines of Conv and ConvTranspose share. All of them work channels-last.
+#pragma once
+
+#include "ops/conv/images.h"
+#include "ops/conv/planar_conv.h"
+#include "ops/conv/window.h"
+#include "ops/cuda/gemm.h"
+#include "ops/cuda/lanes.h"
+
+namespace tare::internal::cuda {
+
+/// Rearranges the weights once on the host if they are constant, and else on the device in each
+/// run.
+class CudaConvolution : public Kernel {
+ public:
+  /// The weights' axes go into memory in the order `order`, with the groups outermost.
+  CudaConvolution(const Node& source, const std::array<int, 4>& order);
+
+  void prepare(Preparation& preparation) override;
+  uint64_t scratch_bytes(const KernelContext& context) const final;
+  void run(KernelContext& context) const final;
+
+ protected:
+  /// What `convolve` needs beside the weights.
+  virtual uint64_t workspace_bytes(const KernelContext& context) const = 0;
+  /// The epilogue includes the node's own bias.
+  virtual void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const = 0;
+
+  Window window_of(const KernelContext& context) const {
+    return attributes.over(context.input(0).shape(), context.input(1).shape());
+  }
+
+  /// The most floats of patches or tiles to hold at once, unless a single row of the work takes
+  /// more: 64 MiB, or 4 MiB if the node is lean.
+  int64_t workspace_floats() const { return int64_t{node.lean ? 1 : 16} << 20U; }
+
+  const Node& node;
+  WindowAttributes attributes;
+  int64_t groups;
+  Tensor packed;
+
+ private:
+  std::array<int, 4> order_;
+};
+
+/// `finish` for neighbouring channels, and then the store.
+template <int width>
+__device__ void finish_lanes(Lanes<width> sums, const Epilogue& epilogue, int64_t channel,
+                             int64_t at, float* output) {
+  for (int lane = 0; lane < width; ++lane) {
+    sums.values[lane] = finish(sums.values[lane], epilogue, channel + lane, at + lane);
+  }
+  store(sums, output + at);
+}
+
+template <typename KernelType>
+EngineBuilder convolution_engine(std::string op) {
+  return engine_of<KernelType>(std::move(op))
+      .types(Float32Type::values)
+      .layouts(Reads::channels_last, Writes::like_input)
+      .accepts(fused::residual | fused::activation)
+      .unless(unless_planar);
+}
+
+}  // namespace tare::internal::cuda

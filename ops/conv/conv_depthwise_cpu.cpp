@@ -1,0 +1,44 @@
+// A 2-D Conv with one filter for each channel.
+#include "ops/conv/tuned_conv_cpu.h"
+#include "ops/cpu/denormals.h"
+#include "ops/cpu/depthwise.h"
+#include "ops/cpu/transpose.h"
+
+namespace tare::internal {
+namespace {
+
+class DepthwiseConvolution final : public TunedConvolution {
+ public:
+  explicit DepthwiseConvolution(const Node& node) : TunedConvolution(node, "depthwise") {}
+
+ private:
+  int64_t packed_size(const Shape& weights) const override { return weights.element_count(); }
+
+  void pack(const Tensor& weights, float* packed, ThreadPool& /*threads*/) const override {
+    const int64_t taps = weights.element_count() / groups();
+    transpose(elements<float>(weights), taps, groups(), taps, packed, groups());
+  }
+
+  int64_t workspace_size(const KernelContext& /*context*/) const override { return 0; }
+
+  void convolve(KernelContext& context, const float* packed, const Epilogue& epilogue,
+                float* /*workspace*/) const override {
+    const Depthwise job{images_in(context.input(0)), images_in(context.output(0)),
+                        window_of(context), packed, epilogue};
+    const int64_t height = job.output.height;
+    const int64_t cost = job.output.width * job.output.channels * job.window.tap_count() / 4;
+    context.threads().for_ranges(job.output.count * height, cost, [&](int64_t begin, int64_t end) {
+      const FlushDenormals flush;
+      for (int64_t row = begin; row < end; ++row) {
+        convolve_depthwise_row(job, row / height, row % height);
+      }
+    });
+  }
+};
+
+TARE_ENGINE = tuned_convolution("Conv", create_kernel<DepthwiseConvolution>)
+                  .named("depthwise", 40)
+                  .unless(unless_depthwise);
+
+}  // namespace
+}  // namespace tare::internal

@@ -1,0 +1,138 @@
+// ConvTranspose on CUDA. A product spreads each input pixel over the taps, and each output element
+// then collects its own terms, so no two threads add to one place.
+#include "ops/conv/conv_cuda.h"
+#include "ops/cuda/indexer.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+/// Some rows of the output, numbered across all the images, for one group.
+struct Band {
+  Images<float> output;
+  WindowAxis down;
+  WindowAxis across;
+  int64_t first_row;
+  int64_t rows;
+  /// The first input row that `spread` holds, numbered the same way.
+  int64_t first_input_row;
+  int64_t first_filter;
+  int64_t filters;
+};
+
+template <int width>
+__global__ void collect_taps(const __grid_constant__ Band band, const float* spread,
+                             Epilogue epilogue) {
+  for (int64_t image : grid_range(band.rows * band.output.width * band.filters / width)) {
+    const int64_t filter = peel(image, band.filters / width) * width;
+    const int64_t x = peel(image, band.output.width);
+    image += band.first_row;
+    const int64_t y = peel(image, band.output.height);
+    Lanes<width> sums{};
+    for (int64_t i = 0; i < band.down.kernel; ++i) {
+      const int64_t from_y = band.down.transposed_source(y, i);
+      for (int64_t j = 0; j < band.across.kernel && from_y >= 0; ++j) {
+        if (const int64_t from_x = band.across.transposed_source(x, j); from_x >= 0) {
+          const int64_t pixel =
+              (image * band.down.input + from_y - band.first_input_row) * band.across.input +
+              from_x;
+          const Lanes<width> terms = load<width>(
+              spread + ((pixel * band.down.kernel + i) * band.across.kernel + j) * band.filters +
+              filter);
+          for (int lane = 0; lane < width; ++lane) {
+            sums.values[lane] += terms.values[lane];
+          }
+        }
+      }
+    }
+    const int64_t channel = band.first_filter + filter;
+    const int64_t at = band.output.offset(image, y, x) + channel;
+    finish_lanes(sums, epilogue, channel, at, band.output.data);
+  }
+}
+
+/// The input rows that reach an output row, both numbered across all the images. Neither end ever
+/// falls as the row rises.
+WindowAxis::Taps sources_of(const WindowAxis& down, int64_t row) {
+  const int64_t place = row % down.output + down.pad_before;
+  const int64_t begin = ceil_divide(std::max<int64_t>(place - down.extent() + 1, 0), down.stride);
+  const int64_t base = row / down.output * down.input;
+  return {base + std::min(begin, down.input), base + std::min(place / down.stride + 1, down.input)};
+}
+
+class TransposedConvolution final : public CudaConvolution {
+ public:
+  explicit TransposedConvolution(const Node& source) : CudaConvolution(source, {0, 2, 3, 1}) {}
+
+ private:
+  Window transposed_window(const KernelContext& context) const {
+    return attributes.transposed_over(context.input(0).shape(), context.input(1).shape());
+  }
+  static int64_t spread_size(const KernelContext& context) {
+    return count_between(context.input(1).shape(), 1, 4);
+  }
+
+  int64_t input_rows_at_once(const KernelContext& context) const {
+    const Images<const float> input = images_in(context.input(0));
+    const WindowAxis down = transposed_window(context).height;
+    const int64_t fitting = workspace_floats() / (input.width * spread_size(context));
+    return std::min(std::max(fitting, ceil_divide(down.extent(), down.stride)),
+                    input.count * input.height);
+  }
+
+  int64_t spread_floats(const KernelContext& context) const {
+    return input_rows_at_once(context) * context.input(0).shape()[3] * spread_size(context);
+  }
+
+  uint64_t workspace_bytes(const KernelContext& context) const override {
+    return Blas::least_workspace + scratch_for<float>(spread_floats(context));
+  }
+
+  void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const override {
+    const Images<const float> input = images_in(context.input(0));
+    const Window window = transposed_window(context);
+    const int64_t channels = input.channels / groups;
+    const int64_t columns = spread_size(context);
+    const int64_t capacity = input_rows_at_once(context);
+    const Blas blas(context, Blas::least_workspace);
+    auto* spread = context.scratch<float>(spread_floats(context));
+    Band band{.output = images_in(context.output(0)),
+              .down = window.height,
+              .across = window.width,
+              .filters = context.input(1).shape()[1]};
+
+    for (const int64_t all_rows = band.output.count * band.output.height; band.first_row < all_rows;
+         band.first_row += band.rows) {
+      band.first_input_row = sources_of(band.down, band.first_row).begin;
+      const auto input_rows = [&](int64_t rows) {
+        return sources_of(band.down, band.first_row + rows - 1).end - band.first_input_row;
+      };
+      for (band.rows = 1;
+           band.first_row + band.rows < all_rows && input_rows(band.rows + 1) <= capacity;) {
+        ++band.rows;
+      }
+      for (int64_t group = 0; group < groups; ++group) {
+        if (input_rows(band.rows) > 0) {
+          blas.multiply(
+              {.rows = input_rows(band.rows) * input.width,
+               .depth = channels,
+               .columns = columns,
+               .a = {input.data + input.offset(0, band.first_input_row, 0) + group * channels,
+                     input.channels},
+               .b = {weights + group * channels * columns, columns},
+               .c = spread,
+               .c_stride = columns});
+        }
+        band.first_filter = group * band.filters;
+        with_lanes(band.filters, {band.output.data}, [&]<int width>() {
+          launch_over(band.rows * band.output.width * band.filters / width, stream_of(context),
+                      collect_taps<width>, band, spread, epilogue);
+        });
+      }
+    }
+  }
+};
+
+TARE_CUDA_ENGINE = convolution_engine<TransposedConvolution>("ConvTranspose").named("direct", 10);
+
+}  // namespace
+}  // namespace tare::internal::cuda

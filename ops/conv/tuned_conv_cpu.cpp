@@ -1,0 +1,40 @@
+#include "ops/conv/tuned_conv_cpu.h"
+
+namespace tare::internal {
+
+TunedConvolution::TunedConvolution(const Node& node, std::string format)
+    : attributes_(node), groups_(node.attribute<int64_t>("group", 1)), format_(std::move(format)) {}
+
+void TunedConvolution::prepare(Preparation& preparation) {
+  if (const Constant* weights = preparation.constant(1)) {
+    packed_ = preparation.pack(
+        1, fmt::format("{} in {} groups", format_, groups_), packed_size(weights->shape),
+        [&](const Tensor& raw, float* packed) { pack(raw, packed, preparation.threads()); });
+  }
+}
+
+uint64_t TunedConvolution::scratch_bytes(const KernelContext& context) const {
+  return scratch_for<float>(is_present(packed_) ? 0 : packed_size(context.input(1).shape())) +
+         scratch_for<float>(workspace_size(context));
+}
+
+void TunedConvolution::run(KernelContext& context) const {
+  const float* packed = elements<float>(packed_);
+  if (!is_present(packed_)) {
+    auto* fresh = context.scratch<float>(packed_size(context.input(1).shape()));
+    pack(context.input(1), fresh, context.threads());
+    packed = fresh;
+  }
+  Epilogue epilogue = context.epilogue();
+  epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;
+  convolve(context, packed, epilogue, context.scratch<float>(workspace_size(context)));
+}
+
+EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, std::move(create))
+      .types(Float32Type::values)
+      .layouts(Reads::channels_last, Writes::like_input)
+      .accepts(fused::residual | fused::activation);
+}
+
+}  // namespace tare::internal

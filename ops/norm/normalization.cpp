@@ -1,0 +1,118 @@
+// What Softmax, the normalizations and Dropout mean.
+#include "ops/norm/normalization.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/op/schema.h"
+
+namespace tare::internal {
+
+AxisSplit softmax_rows(const Node& node, const Shape& input) {
+  const bool flattens = node.opset < 13;
+  const int axis = resolve_axis(node.attribute<int64_t>("axis", flattens ? 1 : -1), input.rank());
+  AxisSplit rows(input, axis);
+  if (flattens) {
+    rows.length *= std::exchange(rows.inner, 1);
+  }
+  return rows;
+}
+
+float inference_epsilon(const Node& node) {
+  TARE_CHECK_SUPPORTED(!node.flag("training_mode"),
+                       "it is in training mode; call model.eval() before the export");
+  TARE_CHECK_SUPPORTED(node.flag("spatial", true), "spatial is 0; expected 1");
+  return node.attribute("epsilon", 1e-5F);
+}
+
+void expect_float32_stash(const Node& node) {
+  TARE_CHECK_SUPPORTED(node.attribute<int64_t>("stash_type", 1) == 1,
+                       "stash_type is {}; expected 1, for float32", node.required("stash_type"));
+}
+
+LayerNormalizationAttributes::LayerNormalizationAttributes(const Node& node)
+    : axis(node.attribute<int64_t>("axis", -1)), epsilon(node.attribute("epsilon", 1e-5F)) {
+  expect_float32_stash(node);
+}
+
+int64_t LayerNormalizationAttributes::row_length(const Shape& input) const {
+  const int64_t length = count_between(input, resolve_axis(axis, input.rank()), input.rank());
+  TARE_CHECK(length > 0, "the rows of {} are empty", input.to_string());
+  return length;
+}
+
+namespace {
+
+Shape softmax_shape(const Node& node, Inputs inputs) {
+  softmax_rows(node, inputs[0].shape());
+  return inputs[0].shape();
+}
+
+Shape batch_normalization_shape(const Node& /*node*/, Inputs inputs) {
+  const Shape& input = inputs[0].shape();
+  const Shape channels{input.rank() >= 2 ? input[1] : 1};
+  for (size_t index = 1; index < inputs.size(); ++index) {
+    TARE_CHECK(inputs[index].shape() == channels,
+               "expected statistics of shape {} for the input {}, but got {}", channels.to_string(),
+               input.to_string(), inputs[index].shape().to_string());
+  }
+  return input;
+}
+
+void layer_normalization_shapes(const Node& node, Inputs inputs, std::span<Shape> outputs) {
+  const Shape& input = inputs[0].shape();
+  for (size_t index = 1; index < inputs.size(); ++index) {
+    TARE_CHECK(!inputs.has(index) || broadcast_shapes(input, inputs[index].shape()) == input,
+               "a scale or bias of shape {} does not fit the input {}",
+               inputs[index].shape().to_string(), input.to_string());
+  }
+  Shape statistics = input;
+  for (int axis = resolve_axis(node.attribute<int64_t>("axis", -1), input.rank());
+       axis < input.rank(); ++axis) {
+    statistics[axis] = 1;
+  }
+  std::ranges::fill(outputs, statistics);
+  outputs[0] = input;
+}
+
+TARE_OP(Softmax).input("input").attributes<int64_t>({"axis"}).shape(softmax_shape);
+TARE_OP(LogSoftmax).input("input").attributes<int64_t>({"axis"}).shape(softmax_shape);
+
+// The outputs after the first exist only in training, and are refused.
+TARE_OP(BatchNormalization)
+    .since(7)
+    .input("X")
+    .input("scale")
+    .input("B")
+    .input("mean")
+    .input("var")
+    .attributes<float>({"epsilon", "momentum"})
+    .attributes<int64_t>({"spatial", "training_mode"})
+    .shape(batch_normalization_shape);
+
+TARE_OP(LayerNormalization)
+    .since(17)
+    .input("X")
+    .input("Scale")
+    .input("B", is::optional)
+    .outputs({DataType::undefined, DataType::float32, DataType::float32})
+    .attributes<float>({"epsilon"})
+    .attributes<int64_t>({"axis", "stash_type"})
+    .shapes(layer_normalization_shapes);
+
+SchemaBuilder dropout() {
+  return SchemaBuilder("Dropout")
+      .input("data")
+      .outputs({DataType::undefined, DataType::boolean})
+      .shape(same_as_input);
+}
+
+TARE_SCHEMA = dropout().since(7).attributes<float>({"ratio"});
+TARE_SCHEMA = dropout()
+                  .since(12)
+                  .input("ratio", is::any_type | is::optional)
+                  .input("training_mode", is::boolean | is::optional)
+                  .attributes<int64_t>({"seed"});
+
+}  // namespace
+}  // namespace tare::internal

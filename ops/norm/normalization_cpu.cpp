@@ -1,0 +1,151 @@
+// BatchNormalization, LayerNormalization and Dropout on the CPU, as they are at inference.
+#include <cmath>
+
+#include "core/op/engine.h"
+#include "core/tensor/strided_walk.h"
+#include "ops/cpu/strided_copy.h"
+#include "ops/cpu/vector_math.h"
+#include "ops/norm/normalization.h"
+
+namespace tare::internal {
+namespace {
+
+class BatchNormalizationCpu final : public Kernel {
+ public:
+  explicit BatchNormalizationCpu(const Node& node) : epsilon_(inference_epsilon(node)) {}
+
+  uint64_t scratch_bytes(const KernelContext& context) const override {
+    return scratch_for<double>(context.input(1).element_count());
+  }
+
+  void run(KernelContext& context) const override {
+    FloatTypes::visit(context.input(0).type(), [&]<typename T>() { normalize<T>(context); });
+  }
+
+ private:
+  template <typename T>
+  void normalize(KernelContext& context) const {
+    const Tensor& input = context.input(0);
+    const int64_t channels = context.input(1).element_count();
+    T* factors = context.scratch<T>(channels);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      factors[channel] = elements<T>(context.input(1))[channel] /
+                         std::sqrt(elements<T>(context.input(4))[channel] + epsilon_);
+    }
+    const T* bias = elements<T>(context.input(2));
+    const T* mean = elements<T>(context.input(3));
+    const T* in = elements<T>(input);
+    T* out = elements<T>(context.output(0));
+    const StridedWalk<2> walk(input.shape(),
+                              {strides_of(input.shape(), input.layout()), Strides{0, 1}});
+    context.threads().for_ranges(input.element_count(), 1, [&](int64_t begin, int64_t end) {
+      walk.for_each_element(begin, end, [&](const StridedWalk<2>::Offsets& at) {
+        out[at[0]] = (in[at[0]] - mean[at[1]]) * factors[at[1]] + bias[at[1]];
+      });
+    });
+  }
+
+  float epsilon_;
+};
+
+template <bool simd>
+class LayerNormalizationCpu final : public Kernel {
+ public:
+  explicit LayerNormalizationCpu(const Node& node) : attributes_(node) {}
+
+  void run(KernelContext& context) const override {
+    const Shape& shape = context.input(0).shape();
+    const int axis = resolve_axis(attributes_.axis, shape.rank());
+    const int64_t length = attributes_.row_length(shape);
+    const Tensor* bias = context.inputs().find(2);
+    const auto is_one_row = [&](const Tensor* tensor) {
+      const int rank = tensor != nullptr ? tensor->shape().rank() : 0;
+      return tensor == nullptr ||
+             (tensor->element_count() == length &&
+              count_between(tensor->shape(), std::max(rank - (shape.rank() - axis), 0), rank) ==
+                  length);
+    };
+    const bool fast = simd && is_one_row(&context.input(1)) && is_one_row(bias);
+    context.threads().for_ranges(
+        count_between(shape, 0, axis), 2 * length, [&](int64_t begin, int64_t end) {
+          for (int64_t row = begin; row < end; ++row) {
+            const RowStatistics statistics =
+                fast ? normalize_row(elements<float>(context.input(0)) + row * length, length,
+                                     elements<float>(context.input(1)),
+                                     bias != nullptr ? elements<float>(*bias) : nullptr,
+                                     attributes_.epsilon,
+                                     elements<float>(context.output(0)) + row * length)
+                     : normalize_plainly(context, row * length, length);
+            store_statistic(context, 1, row, statistics.mean);
+            store_statistic(context, 2, row, statistics.inverse_deviation);
+          }
+        });
+  }
+
+ private:
+  static void store_statistic(KernelContext& context, size_t output, int64_t row, float value) {
+    if (context.has_output(output)) {
+      elements<float>(context.output(output))[row] = value;
+    }
+  }
+
+  RowStatistics normalize_plainly(KernelContext& context, int64_t first, int64_t length) const {
+    const Shape& shape = context.input(0).shape();
+    const Tensor* bias = context.inputs().find(2);
+    const StridedWalk<3> walk(shape,
+                              {strides_of(shape), strides_within(context.input(1), shape.rank()),
+                               bias != nullptr ? strides_within(*bias, shape.rank()) : Strides{}});
+    double mean = 0;
+    double inverse = 0;
+    FloatTypes::visit(context.input(0).type(), [&]<typename T>() {
+      const T* in = elements<T>(context.input(0));
+      for (const T x : std::span(in + first, length)) {
+        mean += x;
+      }
+      mean /= static_cast<double>(length);
+      double squares = 0;
+      for (const T x : std::span(in + first, length)) {
+        squares += (x - mean) * (x - mean);
+      }
+      inverse = 1 / std::sqrt(squares / static_cast<double>(length) + attributes_.epsilon);
+      walk.for_each_element(first, first + length, [&](const StridedWalk<3>::Offsets& at) {
+        elements<T>(context.output(0))[at[0]] =
+            static_cast<T>((in[at[0]] - mean) * inverse * elements<T>(context.input(1))[at[1]] +
+                           (bias != nullptr ? elements<T>(*bias)[at[2]] : 0));
+      });
+    });
+    return {static_cast<float>(mean), static_cast<float>(inverse)};
+  }
+
+  LayerNormalizationAttributes attributes_;
+};
+
+class DropoutCpu final : public Kernel {
+ public:
+  void run(KernelContext& context) const override {
+    const Inputs inputs = context.inputs();
+    const bool training = inputs.has(2) && scalar_as<bool>(inputs[2]);
+    TARE_CHECK_SUPPORTED(!training || (inputs.has(1) && scalar_as<double>(inputs[1]) == 0),
+                         "it is in training mode; call model.eval() before the export");
+    copy_tensor(inputs[0], context.output(0), context.threads());
+    if (context.has_output(1)) {
+      std::ranges::fill(context.output(1).values<bool>(), true);
+    }
+  }
+};
+
+TARE_KERNEL(BatchNormalization, cpu, BatchNormalizationCpu)
+    .types(FloatTypes::values)
+    .layouts(Reads::any, Writes::like_input)
+    .in_place();
+TARE_KERNEL(LayerNormalization, cpu, LayerNormalizationCpu<false>)
+    .types(FloatTypes::values)
+    .in_place();
+TARE_KERNEL(LayerNormalization, cpu, LayerNormalizationCpu<true>)
+    .named("simd", 10)
+    .types(Float32Type::values)
+    .in_place();
+TARE_KERNEL(Dropout, cpu, DropoutCpu).layouts(Reads::any, Writes::like_input).in_place();
+
+}  // namespace
+}  // namespace tare::internal

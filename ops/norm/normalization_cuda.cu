@@ -1,0 +1,162 @@
+// Softmax and the normalizations on CUDA. A warp or a block takes each row.
+#include "ops/cuda/collective.h"
+#include "ops/cuda/indexer.h"
+#include "ops/cuda/kernel.h"
+#include "ops/elementwise/expression.h"
+#include "ops/norm/normalization.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+template <typename Team>
+__global__ void softmax(const float* input, AxisSplit rows, bool logarithm, float* output) {
+  for (int64_t outer : Team::rows(rows.outer * rows.inner)) {
+    const int64_t within = peel(outer, rows.inner);
+    const int64_t start = outer * rows.length * rows.inner + within;
+    float largest = -INFINITY;
+    for (const int64_t position : Team::share(rows.length)) {
+      largest = larger(largest, input[start + position * rows.inner]);
+    }
+    largest = Team::reduce(largest, [](float a, float b) { return larger(a, b); });
+    float sum = 0;
+    for (const int64_t position : Team::share(rows.length)) {
+      sum += expf(input[start + position * rows.inner] - largest);
+    }
+    sum = Team::sum(sum);
+    for (const int64_t position : Team::share(rows.length)) {
+      const float shifted = input[start + position * rows.inner] - largest;
+      output[start + position * rows.inner] = logarithm ? shifted - logf(sum) : expf(shifted) / sum;
+    }
+  }
+}
+
+class SoftmaxCuda final : public Kernel {
+ public:
+  explicit SoftmaxCuda(const Node& node) : node_(node), logarithm_(node.op == "LogSoftmax") {}
+
+  void run(KernelContext& context) const override {
+    const AxisSplit rows = softmax_rows(node_, context.input(0).shape());
+    with_team(rows.outer * rows.inner, rows.length, [&]<typename Team>(Team /*team*/) {
+      launch(Team::grid_for(rows.outer * rows.inner), stream_of(context), softmax<Team>,
+             elements<float>(context.input(0)), rows, logarithm_,
+             elements<float>(context.output(0)));
+    });
+  }
+
+ private:
+  const Node& node_;
+  bool logarithm_;
+};
+
+struct LayerJob {
+  /// Its operands are the input, the scale and the bias.
+  Indexer<3> indexer;
+  int64_t length;
+  float epsilon;
+  const float* input;
+  const float* scale;
+  const float* bias;
+  /// The result, the means and the inverse deviations. The last two may be null.
+  std::array<float*, 3> outputs;
+};
+
+template <typename Team>
+__global__ void normalize_layer(const __grid_constant__ LayerJob job) {
+  for (const int64_t row : Team::rows(job.indexer.count / job.length)) {
+    const float* values = job.input + row * job.length;
+    float sum = 0;
+    for (const int64_t position : Team::share(job.length)) {
+      sum += values[position];
+    }
+    const float mean = Team::sum(sum) / static_cast<float>(job.length);
+    float squares = 0;
+    for (const int64_t position : Team::share(job.length)) {
+      squares += (values[position] - mean) * (values[position] - mean);
+    }
+    const float inverse =
+        1 / sqrtf(Team::sum(squares) / static_cast<float>(job.length) + job.epsilon);
+    for (const int64_t position : Team::share(job.length)) {
+      const auto at = job.indexer(row * job.length + position);
+      job.outputs[0][at[0]] = (values[position] - mean) * inverse * job.scale[at[1]] +
+                              (job.bias != nullptr ? job.bias[at[2]] : 0);
+    }
+    for (size_t output = 1; output < job.outputs.size() && Team::leads(); ++output) {
+      if (job.outputs[output] != nullptr) {
+        job.outputs[output][row] = output == 1 ? mean : inverse;
+      }
+    }
+  }
+}
+
+class LayerNormalizationCuda final : public Kernel {
+ public:
+  explicit LayerNormalizationCuda(const Node& node) : attributes_(node) {}
+
+  void run(KernelContext& context) const override {
+    const Shape& shape = context.input(0).shape();
+    const int64_t length = attributes_.row_length(shape);
+    const Tensor* bias = context.inputs().find(2);
+    const Indexer<3> indexer(shape,
+                             {strides_of(shape), strides_within(context.input(1), shape.rank()),
+                              bias != nullptr ? strides_within(*bias, shape.rank()) : Strides{}});
+    LayerJob job{indexer,
+                 length,
+                 attributes_.epsilon,
+                 elements<float>(context.input(0)),
+                 elements<float>(context.input(1)),
+                 bias != nullptr ? elements<float>(*bias) : nullptr,
+                 {}};
+    for (size_t output = 0; output < context.output_count(); ++output) {
+      job.outputs[output] = elements<float>(context.output(output));
+    }
+    with_team(indexer.count / length, length, [&]<typename Team>(Team /*team*/) {
+      launch(Team::grid_for(indexer.count / length), stream_of(context), normalize_layer<Team>,
+             job);
+    });
+  }
+
+ private:
+  LayerNormalizationAttributes attributes_;
+};
+
+/// `inputs` are the node's: the data, scale, bias, mean and variance.
+__global__ void normalize_batch(const __grid_constant__ Indexer<2> indexer,
+                                std::array<const float*, 5> inputs, float epsilon, float* output) {
+  for (const int64_t index : grid_range(indexer.count)) {
+    const auto [at, channel] = indexer(index);
+    output[at] = (inputs[0][at] - inputs[3][channel]) *
+                     (inputs[1][channel] / sqrtf(inputs[4][channel] + epsilon)) +
+                 inputs[2][channel];
+  }
+}
+
+class BatchNormalizationCuda final : public Kernel {
+ public:
+  explicit BatchNormalizationCuda(const Node& node) : epsilon_(inference_epsilon(node)) {}
+
+  void run(KernelContext& context) const override {
+    const Tensor& input = context.input(0);
+    std::array<const float*, 5> inputs{};
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      inputs[index] = elements<float>(context.input(index));
+    }
+    const Indexer<2> indexer(input.shape(),
+                             {strides_of(input.shape(), input.layout()), Strides{0, 1}});
+    launch_over(indexer.count, stream_of(context), normalize_batch, indexer, inputs, epsilon_,
+                elements<float>(context.output(0)));
+  }
+
+ private:
+  float epsilon_;
+};
+
+TARE_CUDA_KERNEL(Softmax, SoftmaxCuda).types(Float32Type::values).in_place();
+TARE_CUDA_KERNEL(LogSoftmax, SoftmaxCuda).types(Float32Type::values).in_place();
+TARE_CUDA_KERNEL(LayerNormalization, LayerNormalizationCuda).types(Float32Type::values).in_place();
+TARE_CUDA_KERNEL(BatchNormalization, BatchNormalizationCuda)
+    .types(Float32Type::values)
+    .layouts(Reads::any, Writes::like_input)
+    .in_place();
+
+}  // namespace
+}  // namespace tare::internal::cuda

@@ -1,0 +1,37 @@
+// The recurrence of RNN, GRU and LSTM on CUDA.
+#include "ops/cuda/each_index.h"
+#include "ops/cuda/gemm.h"
+#include "ops/recurrent/recurrence.h"
+
+namespace tare::internal::cuda {
+namespace {
+
+struct BlasWeights {
+  size_t input;
+
+  static void prepare(Preparation& /*preparation*/) {}
+  static uint64_t scratch_bytes(const KernelContext& /*context*/) { return Blas::least_workspace; }
+
+  auto multiplier(KernelContext& context) const {
+    const Tensor& weights = context.input(input);
+    return [&weights, blas = Blas(context, Blas::least_workspace)](const float* left, int64_t rows,
+                                                                   float* product) {
+      const int64_t columns = weights.shape()[0];
+      const int64_t depth = weights.shape()[1];
+      blas.multiply({rows,
+                     depth,
+                     columns,
+                     {left, depth},
+                     {elements<float>(weights), depth, 0, true},
+                     product,
+                     columns});
+    };
+  }
+};
+
+TARE_CUDA_ENGINE = engine_of<RecurrenceKernel<EachOnCuda, BlasWeights>>("tare.Recurrence")
+                       .named("cublas", 0)
+                       .types(Float32Type::values);
+
+}  // namespace
+}  // namespace tare::internal::cuda
