@@ -67,6 +67,11 @@ EngineBuilder& EngineBuilder::in_place(size_t leading_inputs) {
   return *this;
 }
 
+EngineBuilder& EngineBuilder::packs(size_t input) {
+  engine_.packed_inputs.push_back(input);
+  return *this;
+}
+
 EngineBuilder& EngineBuilder::anywhere() {
   engine_.works_anywhere = true;
   return *this;

@@ -53,6 +53,8 @@ struct Engine {
   unsigned accepts = 0;
   /// The first output may be given the memory of one of this many leading inputs.
   size_t in_place_inputs = 0;
+  /// The inputs that its kernel packs, when they are constant.
+  std::vector<size_t> packed_inputs;
   /// It serves sessions on any device, and takes its inputs wherever they lie.
   bool works_anywhere = false;
   /// A user has registered it.
@@ -69,6 +71,7 @@ class EngineBuilder {
   EngineBuilder& layouts(Reads reads, Writes writes);
   EngineBuilder& accepts(unsigned parts);
   EngineBuilder& in_place(size_t leading_inputs = 1);
+  EngineBuilder& packs(size_t input);
   EngineBuilder& anywhere();
 
   const Engine& engine() const { return engine_; }

@@ -1,6 +1,7 @@
 // How a device runs an operator, and what it is given to do so.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -44,25 +45,40 @@ uint64_t scratch_for(int64_t count) {
   return round_up(checked_multiply(static_cast<uint64_t>(count), sizeof(T)), 256);
 }
 
-class KernelContext {
+/// What a kernel is bound to. Only the inputs that the schema marks `shape_source` have values.
+class KernelShapes {
  public:
-  KernelContext(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
-                const Epilogue& epilogue)
-      : host_(host), inputs_(inputs), outputs_(outputs), epilogue_(epilogue) {}
+  KernelShapes(Inputs inputs, std::span<Tensor> outputs, ThreadPool& threads)
+      : inputs_(inputs), outputs_(outputs), threads_(threads) {}
 
   Inputs inputs() const { return inputs_; }
   const Tensor& input(size_t index) const { return inputs_[index]; }
 
-  /// Outputs are allocated already. With no shape rule they are empty, for the kernel to replace.
+  /// With no shape rule, the outputs are empty.
   size_t output_count() const { return outputs_.size(); }
   bool has_output(size_t index) const {
     return index < outputs_.size() && is_present(outputs_[index]);
   }
   Tensor& output(size_t index) const { return outputs_[index]; }
+  std::span<Tensor> outputs() const { return outputs_; }
+
+  ThreadPool& threads() const { return threads_; }
+
+ private:
+  Inputs inputs_;
+  std::span<Tensor> outputs_;
+  ThreadPool& threads_;
+};
+
+/// The same tensors with their memory. With no shape rule, the kernel replaces the outputs.
+class KernelContext : public KernelShapes {
+ public:
+  KernelContext(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
+                const Epilogue& epilogue)
+      : KernelShapes(inputs, outputs, host.threads()), host_(host), epilogue_(epilogue) {}
 
   const Epilogue& epilogue() const { return epilogue_; }
   KernelHost& host() const { return host_; }
-  ThreadPool& threads() const { return host_.threads(); }
 
   /// The next part of the memory that Kernel::scratch_bytes asked for, aligned like a tensor.
   template <typename T>
@@ -75,8 +91,6 @@ class KernelContext {
   void* take_scratch(uint64_t bytes);
 
   KernelHost& host_;
-  Inputs inputs_;
-  std::span<Tensor> outputs_;
   const Epilogue& epilogue_;
   std::span<std::byte> scratch_;
 };
@@ -99,6 +113,14 @@ class Preparation {
   virtual ThreadPool& threads() = 0;
 };
 
+/// A kernel that has worked out all that follows from its shapes, and waits only for memory.
+struct BoundKernel {
+  /// Called from many threads at once. It may refer to its Kernel, but not to the KernelShapes.
+  std::function<void(KernelContext&)> run;
+  /// The sum of `scratch_for` over the parts that `run` takes.
+  uint64_t scratch_bytes = 0;
+};
+
 /// Made once from a node, which outlives it and whose attributes it checks, and then run from many
 /// threads at once. It is not run when all of its outputs are empty.
 class Kernel {
@@ -106,9 +128,11 @@ class Kernel {
   virtual ~Kernel() = default;
 
   virtual void prepare(Preparation& /*preparation*/) {}
+  /// It must not need the device, since plans are made without one.
+  virtual BoundKernel bind(const KernelShapes& shapes) const;
   /// The sum of `scratch_for` over the parts that `run` takes. Like a shape rule, it reads no data.
   virtual uint64_t scratch_bytes(const KernelContext& /*context*/) const { return 0; }
-  virtual void run(KernelContext& context) const = 0;
+  virtual void run(KernelContext& /*context*/) const {}
 };
 
 }  // namespace tare::internal

@@ -57,7 +57,7 @@ bool Operation::has_work(std::span<const Tensor> outputs) const {
 
 uint64_t Operation::scratch_bytes(KernelHost& host, Inputs inputs,
                                   std::span<Tensor> outputs) const {
-  return has_work(outputs) ? kernel_->scratch_bytes({host, inputs, outputs, {}}) : 0;
+  return has_work(outputs) ? bind({inputs, outputs, host.threads()}).scratch_bytes : 0;
 }
 
 void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
@@ -69,6 +69,7 @@ void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
   if (!has_work(outputs)) {
     return;
   }
+  const BoundKernel bound = bind({inputs, outputs, host.threads()});
   for (Tensor& output : outputs) {
     if (is_present(output) && !has_values(output)) {
       output = memory.make(output.type(), output.shape(), output.layout());
@@ -76,12 +77,12 @@ void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
   }
   KernelContext context(host, inputs, outputs, epilogue);
   Tensor own_scratch;
-  if (const uint64_t bytes = kernel_->scratch_bytes(context); bytes > scratch.size()) {
+  if (const uint64_t bytes = bound.scratch_bytes; bytes > scratch.size()) {
     own_scratch = memory.make(DataType::uint8, {static_cast<int64_t>(bytes)});
     scratch = {elements<std::byte>(own_scratch), bytes};
   }
   context.give_scratch(scratch);
-  kernel_->run(context);
+  bound.run(context);
 }
 
 }  // namespace tare::internal

@@ -29,6 +29,8 @@ class Operation {
 
   /// False for a view, and for outputs that are known to be empty.
   bool has_work(std::span<const Tensor> outputs) const;
+  /// For an operation that has work.
+  BoundKernel bind(const KernelShapes& shapes) const { return kernel_->bind(shapes); }
   /// 0 if the kernel will not be run. Placeholders will do.
   uint64_t scratch_bytes(KernelHost& host, Inputs inputs, std::span<Tensor> outputs) const;
 
