@@ -58,6 +58,7 @@ EngineBuilder convolution_engine(std::string op) {
   return engine_of<KernelType>(std::move(op))
       .types(Float32Type::values)
       .layouts(Reads::channels_last, Writes::like_input)
+      .packs(1)
       .accepts(fused::residual | fused::activation)
       .unless(unless_planar);
 }

@@ -34,6 +34,7 @@ EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create)
   return EngineBuilder(std::move(op), DeviceKind::cpu, std::move(create))
       .types(Float32Type::values)
       .layouts(Reads::channels_last, Writes::like_input)
+      .packs(1)
       .accepts(fused::residual | fused::activation);
 }
 

@@ -129,10 +129,12 @@ constexpr unsigned whole_epilogue = fused::bias | fused::residual | fused::activ
 TARE_KERNEL(MatMul, cpu, PackedMatMul)
     .named("packed", 10)
     .types(Float32Type::values)
+    .packs(1)
     .accepts(whole_epilogue);
 TARE_KERNEL(Gemm, cpu, PackedGemm)
     .named("packed", 10)
     .types(Float32Type::values)
+    .packs(1)
     .accepts(whole_epilogue);
 
 }  // namespace

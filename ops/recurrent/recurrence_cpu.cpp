@@ -45,7 +45,10 @@ EngineBuilder recurrence() {
 }
 
 TARE_ENGINE = recurrence<false>();
-TARE_ENGINE = recurrence<true>().named("packed", 10);
+TARE_ENGINE = recurrence<true>()
+                  .named("packed", 10)
+                  .packs(recurrence_input::weights)
+                  .packs(recurrence_input::candidate_weights);
 
 }  // namespace
 }  // namespace tare::internal
