@@ -19,10 +19,10 @@ Shape gather_shape(const Node& node, Inputs inputs) {
                      sub_shape(data, axis + 1, data.rank()));
 }
 
-/// The only position of an axis of size 1.
+/// The only position of an axis of size 1. The index is no shape source, so it may be unknown.
 bool gathers_everything(const Node& /*node*/, Inputs inputs) {
   const Tensor& indices = inputs[1];
-  return indices.element_count() == 1 && indices.device() == Device() &&
+  return indices.element_count() == 1 && indices.device() == Device() && has_values(indices) &&
          scalar_as<int64_t>(indices) == 0;
 }
 
