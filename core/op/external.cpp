@@ -42,16 +42,16 @@ std::vector<Tensor> borrowed(Inputs inputs) {
   return tensors;
 }
 
-class ExternalKernel final : public Kernel {
+class ExternalKernel final : public SimpleKernel {
  public:
   ExternalKernel(const KernelEntry& entry, const Node& node)
       : kernel_(entry.create(info_of(node))), is_on_device_(entry.device != DeviceKind::cpu) {
     TARE_CHECK_AS(internal, kernel_ != nullptr, "the kernel '{}' could not be made", entry.name);
   }
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
     return scratch_for<std::byte>(
-        static_cast<int64_t>(kernel_->scratch_bytes(borrowed(context.inputs()))));
+        static_cast<int64_t>(kernel_->scratch_bytes(borrowed(shapes.inputs()))));
   }
 
   void run(KernelContext& context) const override {

@@ -15,13 +15,20 @@
 
 namespace tare::internal {
 
-/// What a kernel that accepts epilogues does to its result before it stores it.
+/// What a kernel that accepts epilogues does to its result before it stores it. Its tensors
+/// have the output's type, and are null if there are none.
 struct Epilogue {
-  const float* bias = nullptr;  ///< Added along the last axis.
+  const Tensor* bias = nullptr;  ///< Added along the last axis.
   /// Has the output's shape and layout, and may be the output's own memory.
-  const float* residual = nullptr;
+  const Tensor* residual = nullptr;
   Activation activation;
 };
+
+/// For an operand that may be left out.
+template <typename T>
+const T* elements_or_null(const Tensor* tensor) {
+  return tensor != nullptr ? elements<T>(*tensor) : nullptr;
+}
 
 class DeviceQueue;
 
@@ -45,7 +52,8 @@ uint64_t scratch_for(int64_t count) {
   return round_up(checked_multiply(static_cast<uint64_t>(count), sizeof(T)), 256);
 }
 
-/// What a kernel is bound to. Only the inputs that the schema marks `shape_source` have values.
+/// What a kernel is bound to: the type, shape and layout of each tensor. Only the inputs that the
+/// schema marks `shape_source` have values.
 class KernelShapes {
  public:
   KernelShapes(Inputs inputs, std::span<Tensor> outputs, ThreadPool& threads)
@@ -80,7 +88,7 @@ class KernelContext : public KernelShapes {
   const Epilogue& epilogue() const { return epilogue_; }
   KernelHost& host() const { return host_; }
 
-  /// The next part of the memory that Kernel::scratch_bytes asked for, aligned like a tensor.
+  /// The next part of the memory that the BoundKernel asked for, aligned like a tensor.
   template <typename T>
   T* scratch(int64_t count) {
     return static_cast<T*>(take_scratch(scratch_for<T>(count)));
@@ -95,6 +103,9 @@ class KernelContext : public KernelShapes {
   std::span<std::byte> scratch_;
 };
 
+/// Fills `packed` from a constant as the model has it. Both are on the host.
+using Packer = FunctionRef<void(const Tensor& raw, Tensor& packed)>;
+
 /// Gives a kernel its constant inputs while the session loads.
 class Preparation {
  public:
@@ -103,10 +114,11 @@ class Preparation {
   /// Null if the input is computed or left out.
   virtual const Constant* constant(size_t input) const = 0;
 
-  /// Rearranges a constant input into `count` floats, which `write` fills. Kernels that name the
-  /// same `format` for one weight share the result. In a run, the input may have no values.
-  virtual Tensor pack(size_t input, std::string_view format, int64_t count,
-                      FunctionRef<void(const Tensor& raw, float* packed)> write) = 0;
+  /// Rearranges a constant input into `count` elements of `type`, which `write` fills. Kernels that
+  /// name the same `format` and type for one weight share the result. In a run, the input may have
+  /// no values.
+  virtual Tensor pack(size_t input, std::string_view format, DataType type, int64_t count,
+                      Packer write) = 0;
 
   /// For a tensor attribute.
   virtual Tensor load(const Constant& constant) = 0;
@@ -128,11 +140,19 @@ class Kernel {
   virtual ~Kernel() = default;
 
   virtual void prepare(Preparation& /*preparation*/) {}
-  /// It must not need the device, since plans are made without one.
-  virtual BoundKernel bind(const KernelShapes& shapes) const;
-  /// The sum of `scratch_for` over the parts that `run` takes. Like a shape rule, it reads no data.
-  virtual uint64_t scratch_bytes(const KernelContext& /*context*/) const { return 0; }
-  virtual void run(KernelContext& /*context*/) const {}
+  /// Plans call it too, with no device and with shapes of any size. So it touches no device, and
+  /// builds no table that grows with an axis.
+  virtual BoundKernel bind(const KernelShapes& shapes) const = 0;
+};
+
+/// For a kernel that has nothing worth working out before it runs.
+class SimpleKernel : public Kernel {
+ public:
+  BoundKernel bind(const KernelShapes& shapes) const final;
+
+ private:
+  virtual uint64_t scratch_bytes(const KernelShapes& /*shapes*/) const { return 0; }
+  virtual void run(KernelContext& context) const = 0;
 };
 
 }  // namespace tare::internal

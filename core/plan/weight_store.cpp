@@ -8,10 +8,11 @@ Tensor LoadingStore::load(const Constant& constant, Side side) {
   return move_to(side, constant.load(host_memory_));
 }
 
-Tensor LoadingStore::pack(const Constant& constant, int64_t count, Packer write, Side side) {
+Tensor LoadingStore::pack(const Constant& constant, DataType type, int64_t count, Packer write,
+                          Side side) {
   // What stays is allocated first, so that what goes leaves no hole.
-  Tensor packed = host_memory_.make(DataType::float32, {count});
-  write(constant.load(host_memory_), elements<float>(packed));
+  Tensor packed = host_memory_.make(type, {count});
+  write(constant.load(host_memory_), packed);
   return move_to(side, packed);
 }
 
@@ -33,10 +34,10 @@ Tensor CountingStore::load(const Constant& constant, Side side) {
              : tensor;
 }
 
-Tensor CountingStore::pack(const Constant& constant, int64_t count, Packer /*write*/, Side side) {
-  return this->count(
-      {.type = DataType::float32, .shape = {count}, .working_bytes = constant.loading_bytes()},
-      side);
+Tensor CountingStore::pack(const Constant& constant, DataType type, int64_t count, Packer /*write*/,
+                           Side side) {
+  return this->count({.type = type, .shape = {count}, .working_bytes = constant.loading_bytes()},
+                     side);
 }
 
 Tensor CountingStore::count(const Constant& kept, Side side) {

@@ -13,13 +13,12 @@ inline constexpr int64_t small_elements = 1024;
 
 class WeightStore {
  public:
-  using Packer = FunctionRef<void(const Tensor& raw, float* packed)>;
-
   virtual ~WeightStore() = default;
 
   virtual Tensor load(const Constant& constant, Side side) = 0;
-  /// Keeps the `count` floats that `write` makes of the constant, and not the constant.
-  virtual Tensor pack(const Constant& constant, int64_t count, Packer write, Side side) = 0;
+  /// Keeps the `count` elements that `write` makes of the constant, and not the constant.
+  virtual Tensor pack(const Constant& constant, DataType type, int64_t count, Packer write,
+                      Side side) = 0;
 };
 
 class LoadingStore final : public WeightStore {
@@ -29,7 +28,8 @@ class LoadingStore final : public WeightStore {
       : host_memory_(std::move(host_memory)), device_(device) {}
 
   Tensor load(const Constant& constant, Side side) override;
-  Tensor pack(const Constant& constant, int64_t count, Packer write, Side side) override;
+  Tensor pack(const Constant& constant, DataType type, int64_t count, Packer write,
+              Side side) override;
 
  private:
   Tensor move_to(Side side, const Tensor& tensor);
@@ -55,7 +55,8 @@ class CountingStore final : public WeightStore {
       : host_memory_(std::move(host_memory)), device_(device), held_bytes_(resident_bytes) {}
 
   Tensor load(const Constant& constant, Side side) override;
-  Tensor pack(const Constant& constant, int64_t count, Packer write, Side side) override;
+  Tensor pack(const Constant& constant, DataType type, int64_t count, Packer write,
+              Side side) override;
 
   const WeightTally& tally() const { return tally_; }
 

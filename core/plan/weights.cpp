@@ -16,13 +16,13 @@ class WeightLoader::ForNode final : public Preparation {
     return loader_.model_.constant(node_.input(input)).get();
   }
 
-  Tensor pack(size_t input, std::string_view format, int64_t count,
-              FunctionRef<void(const Tensor&, float*)> write) override {
+  Tensor pack(size_t input, std::string_view format, DataType type, int64_t count,
+              Packer write) override {
     const ValueId id = node_.inputs[input];
-    Tensor& packed =
-        loader_.packed_[{id, fmt::format("{}{}", format, for_device_ ? " on the device" : "")}];
+    Tensor& packed = loader_.packed_[{
+        id, fmt::format("{} of {}{}", format, name_of(type), for_device_ ? " on the device" : "")}];
     if (!is_present(packed)) {
-      packed = loader_.store_.pack(*constant(input), count, write,
+      packed = loader_.store_.pack(*constant(input), type, count, write,
                                    for_device_ ? Side::device : Side::host);
     }
     is_packed_[input] = true;

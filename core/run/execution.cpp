@@ -208,7 +208,7 @@ void Execution::compute(Frame& frame) {
 
   Epilogue epilogue;
   if (fusion.bias != no_value) {
-    epilogue.bias = elements<float>(values_.on(side, fusion.bias));
+    epilogue.bias = &values_.on(side, fusion.bias);
   }
   if (step.tail && values_[fusion.residual].shape() != result.shape()) {
     operation.run(*this, inputs, frame.outputs, epilogue, memory);
@@ -216,7 +216,7 @@ void Execution::compute(Frame& frame) {
     return;
   }
   if (step.tail) {
-    epilogue.residual = elements<float>(values_.on(side, fusion.residual));
+    epilogue.residual = &values_.on(side, fusion.residual);
     values_.await_downloads();
   }
   epilogue.activation = fusion.activation;

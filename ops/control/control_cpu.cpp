@@ -12,7 +12,7 @@
 namespace tare::internal {
 namespace {
 
-class IfCpu final : public Kernel {
+class IfCpu final : public SimpleKernel {
  public:
   explicit IfCpu(const Node& node)
       : chosen_(node.body_index("then_branch")), other_(node.body_index("else_branch")) {}
@@ -37,7 +37,7 @@ Tensor make_scalar(KernelHost& host, T value) {
   return tensor;
 }
 
-class LoopCpu final : public Kernel {
+class LoopCpu final : public SimpleKernel {
  public:
   explicit LoopCpu(const Node& node)
       : carried_(node.bodies[0].inputs.size() - 2),

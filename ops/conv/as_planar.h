@@ -30,7 +30,7 @@ struct StackSlices {
 };
 
 template <typename Each>
-class StackSlicesKernel final : public Kernel {
+class StackSlicesKernel final : public SimpleKernel {
  public:
   explicit StackSlicesKernel(const Node& node) : attributes_(node) {}
 

@@ -94,31 +94,32 @@ class Im2colConvolution final : public CudaConvolution {
   explicit Im2colConvolution(const Node& source) : CudaConvolution(source, {2, 3, 1, 0}) {}
 
  private:
-  static int64_t depth_of(const KernelContext& context) {
-    return count_between(context.input(1).shape(), 1, 4);
+  static int64_t depth_of(const KernelShapes& shapes) {
+    return count_between(shapes.input(1).shape(), 1, 4);
   }
 
   /// 0 if the input is the product's left side as it lies.
-  int64_t pixels_at_once(const KernelContext& context) const {
-    if (window_of(context).is_pointwise() || depth_of(context) == 0) {
+  int64_t pixels_at_once(const KernelShapes& shapes) const {
+    if (window_of(shapes).is_pointwise() || depth_of(shapes) == 0) {
       return 0;
     }
-    return std::clamp<int64_t>(workspace_floats() / depth_of(context), 1,
-                               images_in(context.output(0)).pixel_count());
+    return std::clamp<int64_t>(workspace_floats() / depth_of(shapes), 1,
+                               images_in(shapes.output(0)).pixel_count());
   }
 
-  uint64_t blas_bytes(const KernelContext& context) const {
-    const Images<float> output = images_in(context.output(0));
-    const int64_t gathered = pixels_at_once(context);
+  uint64_t blas_bytes(const KernelShapes& shapes) const {
+    const Images<float> output = images_in(shapes.output(0));
+    const int64_t gathered = pixels_at_once(shapes);
     return Blas::workspace_for(node, gathered > 0 ? gathered : output.pixel_count(),
-                               depth_of(context), output.channels / groups);
+                               depth_of(shapes), output.channels / groups);
   }
 
-  uint64_t workspace_bytes(const KernelContext& context) const override {
-    return blas_bytes(context) + scratch_for<float>(pixels_at_once(context) * depth_of(context));
+  uint64_t workspace_bytes(const KernelShapes& shapes) const override {
+    return blas_bytes(shapes) + scratch_for<float>(pixels_at_once(shapes) * depth_of(shapes));
   }
 
-  void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const override {
+  void convolve(KernelContext& context, const float* weights,
+                FloatEpilogue epilogue) const override {
     const Window window = window_of(context);
     const Geometry job{images_in(context.input(0)), images_in(context.output(0)), window.height,
                        window.width};
@@ -156,7 +157,7 @@ class Im2colConvolution final : public CudaConvolution {
 
 template <int width>
 __global__ void convolve_depthwise(const __grid_constant__ Geometry job, const float* weights,
-                                   Epilogue epilogue, int64_t count) {
+                                   FloatEpilogue epilogue, int64_t count) {
   const int64_t channels = job.output.channels;
   for (const int64_t index : grid_range(count)) {
     int64_t image = index;
@@ -192,9 +193,10 @@ class DepthwiseConvolution final : public CudaConvolution {
   }
 
  private:
-  uint64_t workspace_bytes(const KernelContext& /*context*/) const override { return 0; }
+  uint64_t workspace_bytes(const KernelShapes& /*shapes*/) const override { return 0; }
 
-  void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const override {
+  void convolve(KernelContext& context, const float* weights,
+                FloatEpilogue epilogue) const override {
     const Window window = window_of(context);
     const Geometry job{images_in(context.input(0)), images_in(context.output(0)), window.height,
                        window.width};
@@ -223,18 +225,16 @@ void CudaConvolution::prepare(Preparation& preparation) {
   }
   const std::string format =
       fmt::format("axes {}{}{}{} in {} groups", order_[0], order_[1], order_[2], order_[3], groups);
-  packed = preparation.pack(1, format, weights->shape.element_count(),
-                            [&](const Tensor& raw, float* rearranged) {
-                              const Rearrangement plan(raw.shape(), groups, order_);
-                              Tensor destination(DataType::float32, plan.shape, rearranged);
-                              internal::copy_region(plan.shape, raw, plan.from, destination,
-                                                    plan.to, preparation.threads());
-                            });
+  const auto rearrange = [&](const Tensor& raw, Tensor& rearranged) {
+    const Rearrangement plan(raw.shape(), groups, order_);
+    internal::copy_region(plan.shape, raw, plan.from, rearranged, plan.to, preparation.threads());
+  };
+  packed = preparation.pack(1, format, weights->type, weights->shape.element_count(), rearrange);
 }
 
-uint64_t CudaConvolution::scratch_bytes(const KernelContext& context) const {
-  return scratch_for<float>(is_present(packed) ? 0 : context.input(1).element_count()) +
-         workspace_bytes(context);
+uint64_t CudaConvolution::scratch_bytes(const KernelShapes& shapes) const {
+  return scratch_for<float>(is_present(packed) ? 0 : shapes.input(1).element_count()) +
+         workspace_bytes(shapes);
 }
 
 void CudaConvolution::run(KernelContext& context) const {
@@ -245,7 +245,7 @@ void CudaConvolution::run(KernelContext& context) const {
     weights = Tensor(DataType::float32, plan.shape, context.scratch<float>(raw.element_count()));
     copy_region(plan.shape, raw, plan.from, weights, plan.to, stream_of(context));
   }
-  Epilogue epilogue = context.epilogue();
+  auto epilogue = FloatEpilogue::of(context.epilogue());
   epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;
   convolve(context, elements<float>(weights), epilogue);
 }

@@ -11,23 +11,24 @@ namespace tare::internal::cuda {
 
 /// Rearranges the weights once on the host if they are constant, and else on the device in each
 /// run.
-class CudaConvolution : public Kernel {
+class CudaConvolution : public SimpleKernel {
  public:
   /// The weights' axes go into memory in the order `order`, with the groups outermost.
   CudaConvolution(const Node& source, const std::array<int, 4>& order);
 
   void prepare(Preparation& preparation) override;
-  uint64_t scratch_bytes(const KernelContext& context) const final;
+  uint64_t scratch_bytes(const KernelShapes& shapes) const final;
   void run(KernelContext& context) const final;
 
  protected:
   /// What `convolve` needs beside the weights.
-  virtual uint64_t workspace_bytes(const KernelContext& context) const = 0;
+  virtual uint64_t workspace_bytes(const KernelShapes& shapes) const = 0;
   /// The epilogue includes the node's own bias.
-  virtual void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const = 0;
+  virtual void convolve(KernelContext& context, const float* weights,
+                        FloatEpilogue epilogue) const = 0;
 
-  Window window_of(const KernelContext& context) const {
-    return attributes.over(context.input(0).shape(), context.input(1).shape());
+  Window window_of(const KernelShapes& shapes) const {
+    return attributes.over(shapes.input(0).shape(), shapes.input(1).shape());
   }
 
   /// The most floats of patches or tiles to hold at once, unless a single row of the work takes
@@ -45,7 +46,7 @@ class CudaConvolution : public Kernel {
 
 /// `finish` for neighbouring channels, and then the store.
 template <int width>
-__device__ void finish_lanes(Lanes<width> sums, const Epilogue& epilogue, int64_t channel,
+__device__ void finish_lanes(Lanes<width> sums, const FloatEpilogue& epilogue, int64_t channel,
                              int64_t at, float* output) {
   for (int lane = 0; lane < width; ++lane) {
     sums.values[lane] = finish(sums.values[lane], epilogue, channel + lane, at + lane);

@@ -19,9 +19,9 @@ class DepthwiseConvolution final : public TunedConvolution {
     transpose(elements<float>(weights), taps, groups(), taps, packed, groups());
   }
 
-  int64_t workspace_size(const KernelContext& /*context*/) const override { return 0; }
+  int64_t workspace_size(const KernelShapes& /*shapes*/) const override { return 0; }
 
-  void convolve(KernelContext& context, const float* packed, const Epilogue& epilogue,
+  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
                 float* /*workspace*/) const override {
     const Depthwise job{images_in(context.input(0)), images_in(context.output(0)),
                         window_of(context), packed, epilogue};

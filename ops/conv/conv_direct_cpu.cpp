@@ -51,23 +51,23 @@ class DirectConvolution final : public TunedConvolution {
   }
 
   /// Blocks that share rows gather them twice, so there are no more tasks than threads.
-  GemmBlocks blocks_of(const KernelContext& context, int64_t depth) const {
-    const Images<float> output = images_in(context.output(0));
+  GemmBlocks blocks_of(const KernelShapes& shapes, int64_t depth) const {
+    const Images<float> output = images_in(shapes.output(0));
     return {output.pixel_count(), depth, output.channels / groups(),
-            ceil_divide<int64_t>(context.threads().size(), groups())};
+            ceil_divide<int64_t>(shapes.threads().size(), groups())};
   }
 
-  int64_t workspace_size(const KernelContext& context) const override {
-    const Window window = window_of(context);
+  int64_t workspace_size(const KernelShapes& shapes) const override {
+    const Window window = window_of(shapes);
     if (window.is_pointwise() && groups() == 1) {
       return 0;
     }
-    const PatchProduct patches = patches_of(window, context.input(1).shape());
-    return patches.scratch_size(blocks_of(context, patches.depth()).most_rows()) *
-           context.threads().size();
+    const PatchProduct patches = patches_of(window, shapes.input(1).shape());
+    return patches.scratch_size(blocks_of(shapes, patches.depth()).most_rows()) *
+           shapes.threads().size();
   }
 
-  void convolve(KernelContext& context, const float* packed, const Epilogue& epilogue,
+  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
                 float* workspace) const override {
     const Images<const float> input = images_in(context.input(0));
     const Images<float> output = images_in(context.output(0));

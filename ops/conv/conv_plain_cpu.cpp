@@ -38,7 +38,7 @@ double window_sum(const Window& window, int64_t place, const T* input, const T* 
 }
 
 template <bool transposed>
-class PlainConvolution final : public Kernel {
+class PlainConvolution final : public SimpleKernel {
  public:
   explicit PlainConvolution(const Node& node)
       : attributes_(node), groups_(node.attribute<int64_t>("group", 1)) {}

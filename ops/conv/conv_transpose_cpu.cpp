@@ -106,18 +106,18 @@ class TransposedConvolution final : public TunedConvolution {
   }
 
   /// Each thread has a block of results, and then room for its patches.
-  int64_t workspace_size(const KernelContext& context) const override {
-    const Shape& weights = context.input(1).shape();
+  int64_t workspace_size(const KernelShapes& shapes) const override {
+    const Shape& weights = shapes.input(1).shape();
     const Window window = attributes().of_weights(weights);
     int64_t patches = 0;
     for_each_phase(window, [&](const Phase& down, const Phase& across, int64_t /*taps_before*/) {
       patches =
           std::max(patches, patches_of(window, down, across, weights).scratch_size(block_pixels));
     });
-    return (block_pixels * weights[1] + patches) * context.threads().size();
+    return (block_pixels * weights[1] + patches) * shapes.threads().size();
   }
 
-  void convolve(KernelContext& context, const float* packed, const Epilogue& epilogue,
+  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
                 float* workspace) const override {
     const Images<const float> input = images_in(context.input(0));
     const Images<float> output = images_in(context.output(0));

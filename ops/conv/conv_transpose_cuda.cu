@@ -21,7 +21,7 @@ struct Band {
 
 template <int width>
 __global__ void collect_taps(const __grid_constant__ Band band, const float* spread,
-                             Epilogue epilogue) {
+                             FloatEpilogue epilogue) {
   for (int64_t image : grid_range(band.rows * band.output.width * band.filters / width)) {
     const int64_t filter = peel(image, band.filters / width) * width;
     const int64_t x = peel(image, band.output.width);
@@ -64,30 +64,31 @@ class TransposedConvolution final : public CudaConvolution {
   explicit TransposedConvolution(const Node& source) : CudaConvolution(source, {0, 2, 3, 1}) {}
 
  private:
-  Window transposed_window(const KernelContext& context) const {
-    return attributes.transposed_over(context.input(0).shape(), context.input(1).shape());
+  Window transposed_window(const KernelShapes& shapes) const {
+    return attributes.transposed_over(shapes.input(0).shape(), shapes.input(1).shape());
   }
-  static int64_t spread_size(const KernelContext& context) {
-    return count_between(context.input(1).shape(), 1, 4);
+  static int64_t spread_size(const KernelShapes& shapes) {
+    return count_between(shapes.input(1).shape(), 1, 4);
   }
 
-  int64_t input_rows_at_once(const KernelContext& context) const {
-    const Images<const float> input = images_in(context.input(0));
-    const WindowAxis down = transposed_window(context).height;
-    const int64_t fitting = workspace_floats() / (input.width * spread_size(context));
+  int64_t input_rows_at_once(const KernelShapes& shapes) const {
+    const Images<const float> input = images_in(shapes.input(0));
+    const WindowAxis down = transposed_window(shapes).height;
+    const int64_t fitting = workspace_floats() / (input.width * spread_size(shapes));
     return std::min(std::max(fitting, ceil_divide(down.extent(), down.stride)),
                     input.count * input.height);
   }
 
-  int64_t spread_floats(const KernelContext& context) const {
-    return input_rows_at_once(context) * context.input(0).shape()[3] * spread_size(context);
+  int64_t spread_floats(const KernelShapes& shapes) const {
+    return input_rows_at_once(shapes) * shapes.input(0).shape()[3] * spread_size(shapes);
   }
 
-  uint64_t workspace_bytes(const KernelContext& context) const override {
-    return Blas::least_workspace + scratch_for<float>(spread_floats(context));
+  uint64_t workspace_bytes(const KernelShapes& shapes) const override {
+    return Blas::least_workspace + scratch_for<float>(spread_floats(shapes));
   }
 
-  void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const override {
+  void convolve(KernelContext& context, const float* weights,
+                FloatEpilogue epilogue) const override {
     const Images<const float> input = images_in(context.input(0));
     const Window window = transposed_window(context);
     const int64_t channels = input.channels / groups;

@@ -32,10 +32,10 @@ struct Schedule {
   int64_t lead;
   int64_t block_size;
 
-  Schedule(int side, const KernelContext& context) {
-    const Images<float> output = images_in(context.output(0));
-    const int64_t channels = context.input(0).shape()[1];
-    const int64_t threads = context.threads().size();
+  Schedule(int side, const KernelShapes& shapes) {
+    const Images<float> output = images_in(shapes.output(0));
+    const int64_t channels = shapes.input(0).shape()[1];
+    const int64_t threads = shapes.threads().size();
     const int64_t tile_rows = gemm_tile().rows;
     tiles_down = ceil_divide(output.height, side);
     tiles_across = ceil_divide(output.width, side);
@@ -96,12 +96,12 @@ class WinogradConvolution final : public TunedConvolution {
     });
   }
 
-  int64_t workspace_size(const KernelContext& context) const override {
-    const Schedule schedule(side, context);
-    return schedule.block_size * (schedule.shared ? 1 : context.threads().size());
+  int64_t workspace_size(const KernelShapes& shapes) const override {
+    const Schedule schedule(side, shapes);
+    return schedule.block_size * (schedule.shared ? 1 : shapes.threads().size());
   }
 
-  void convolve(KernelContext& context, const float* packed, const Epilogue& epilogue,
+  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
                 float* workspace) const override {
     const Schedule schedule(side, context);
     const Window window = window_of(context);

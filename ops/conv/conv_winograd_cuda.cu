@@ -110,7 +110,7 @@ __global__ void transform_input(Images<const float> input, Tiles tiles, int64_t 
   }
 }
 
-__global__ void transform_output(const float* products, Tiles tiles, Epilogue epilogue,
+__global__ void transform_output(const float* products, Tiles tiles, FloatEpilogue epilogue,
                                  Images<float> output) {
   const int64_t matrix_size = tiles.count * output.channels;
   for (const int64_t index : grid_range(matrix_size)) {
@@ -152,34 +152,35 @@ class WinogradConvolution final : public CudaConvolution {
 
   void prepare(Preparation& preparation) override {
     const Shape& shape = preparation.constant(1)->shape;
-    packed = preparation.pack(1, "winograd4", points * shape[0] * shape[1],
-                              [&](const Tensor& raw, float* transformed) {
-                                transform_weights(raw, transformed, preparation.threads());
+    packed = preparation.pack(1, "winograd4", DataType::float32, points * shape[0] * shape[1],
+                              [&](const Tensor& raw, Tensor& transformed) {
+                                transform_weights(raw, elements<float>(transformed),
+                                                  preparation.threads());
                               });
   }
 
  private:
-  static Tiles all_tiles(const KernelContext& context) {
-    const Images<float> output = images_in(context.output(0));
+  static Tiles all_tiles(const KernelShapes& shapes) {
+    const Images<float> output = images_in(shapes.output(0));
     const int64_t down = ceil_divide(output.height, side);
     const int64_t across = ceil_divide(output.width, side);
     return {0, output.count * down * across, down, across};
   }
 
-  int64_t tiles_at_once(const KernelContext& context) const {
-    const Shape& weights = context.input(1).shape();
+  int64_t tiles_at_once(const KernelShapes& shapes) const {
+    const Shape& weights = shapes.input(1).shape();
     return std::clamp<int64_t>(workspace_floats() / (points * (weights[0] + weights[1])), 1,
-                               all_tiles(context).count);
+                               all_tiles(shapes).count);
   }
 
-  uint64_t workspace_bytes(const KernelContext& context) const override {
-    const Shape& weights = context.input(1).shape();
-    return Blas::least_workspace +
-           scratch_for<float>(points * tiles_at_once(context) * weights[1]) +
-           scratch_for<float>(points * tiles_at_once(context) * weights[0]);
+  uint64_t workspace_bytes(const KernelShapes& shapes) const override {
+    const Shape& weights = shapes.input(1).shape();
+    return Blas::least_workspace + scratch_for<float>(points * tiles_at_once(shapes) * weights[1]) +
+           scratch_for<float>(points * tiles_at_once(shapes) * weights[0]);
   }
 
-  void convolve(KernelContext& context, const float* weights, Epilogue epilogue) const override {
+  void convolve(KernelContext& context, const float* weights,
+                FloatEpilogue epilogue) const override {
     const Images<const float> input = images_in(context.input(0));
     const Images<float> output = images_in(context.output(0));
     const Window window = window_of(context);

@@ -7,15 +7,17 @@ TunedConvolution::TunedConvolution(const Node& node, std::string format)
 
 void TunedConvolution::prepare(Preparation& preparation) {
   if (const Constant* weights = preparation.constant(1)) {
-    packed_ = preparation.pack(
-        1, fmt::format("{} in {} groups", format_, groups_), packed_size(weights->shape),
-        [&](const Tensor& raw, float* packed) { pack(raw, packed, preparation.threads()); });
+    packed_ =
+        preparation.pack(1, fmt::format("{} in {} groups", format_, groups_), DataType::float32,
+                         packed_size(weights->shape), [&](const Tensor& raw, Tensor& packed) {
+                           pack(raw, elements<float>(packed), preparation.threads());
+                         });
   }
 }
 
-uint64_t TunedConvolution::scratch_bytes(const KernelContext& context) const {
-  return scratch_for<float>(is_present(packed_) ? 0 : packed_size(context.input(1).shape())) +
-         scratch_for<float>(workspace_size(context));
+uint64_t TunedConvolution::scratch_bytes(const KernelShapes& shapes) const {
+  return scratch_for<float>(is_present(packed_) ? 0 : packed_size(shapes.input(1).shape())) +
+         scratch_for<float>(workspace_size(shapes));
 }
 
 void TunedConvolution::run(KernelContext& context) const {
@@ -25,7 +27,7 @@ void TunedConvolution::run(KernelContext& context) const {
     pack(context.input(1), fresh, context.threads());
     packed = fresh;
   }
-  Epilogue epilogue = context.epilogue();
+  auto epilogue = FloatEpilogue::of(context.epilogue());
   epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;
   convolve(context, packed, epilogue, context.scratch<float>(workspace_size(context)));
 }

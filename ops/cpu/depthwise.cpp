@@ -28,7 +28,7 @@ HWY_INLINE void convolve_vector(const Depthwise& job, const Strip& strip, int64_
   const int64_t pixel_step = job.window.width.stride * channels;
   const int64_t column_step = job.window.width.dilation * channels;
   const int64_t row_step = job.window.height.dilation * job.input.width * channels;
-  const Epilogue epilogue = job.epilogue;
+  const FloatEpilogue epilogue = job.epilogue;
   std::array<Vector, pixels> sums;
   sums.fill(epilogue.bias != nullptr ? load(epilogue.bias + channel, count) : hn::Zero(tag));
   for (int64_t row = 0; row < strip.tap_rows; ++row) {

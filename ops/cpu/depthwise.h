@@ -1,9 +1,9 @@
 // The SIMD loop of a depthwise convolution.
 #pragma once
 
-#include "core/op/kernel.h"
 #include "ops/conv/images.h"
 #include "ops/conv/window.h"
+#include "ops/linalg/float_epilogue.h"
 
 namespace tare::internal {
 
@@ -13,7 +13,7 @@ struct Depthwise {
   Window window;
   /// A row of channels for each tap.
   const float* weights;
-  Epilogue epilogue;
+  FloatEpilogue epilogue;
 };
 
 /// Computes one row of one output image.

@@ -166,7 +166,7 @@ const float* panel_at(const Gemm& gemm, int64_t row, int64_t column) {
 }
 
 void multiply_slice(const Gemm& gemm, const float* a, int64_t begin, int64_t end) {
-  const Epilogue& epilogue = gemm.epilogue;
+  const FloatEpilogue& epilogue = gemm.epilogue;
   const float* bias = begin == 0 ? epilogue.bias : nullptr;
   const float* addend = begin == 0 ? epilogue.residual : gemm.c;
   const float* following = end < gemm.depth ? panel_at(gemm, end, 0) : gemm.next_b;

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/op/kernel.h"
+#include "ops/linalg/float_epilogue.h"
 
 namespace tare::internal {
 
@@ -28,7 +28,7 @@ struct Gemm {
   float* c = nullptr;
   /// Also the residual's.
   int64_t c_stride = 0;
-  Epilogue epilogue;
+  FloatEpilogue epilogue;
   /// The packed matrix that this thread will need next, to be fetched meanwhile. May be null.
   const float* next_b = nullptr;
 };

@@ -66,9 +66,9 @@ void remap_row(const Tables& tables, int64_t row, const T* input, T filler, T* o
 
 }  // namespace
 
-uint64_t remap_scratch_bytes(const KernelContext& context) {
+uint64_t remap_scratch_bytes(const KernelShapes& shapes) {
   uint64_t bytes = 0;
-  for (const int64_t size : context.output(0).shape()) {
+  for (const int64_t size : shapes.output(0).shape()) {
     bytes += scratch_for<int64_t>(size);
   }
   return bytes;

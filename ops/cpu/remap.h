@@ -5,7 +5,7 @@
 
 namespace tare::internal {
 
-uint64_t remap_scratch_bytes(const KernelContext& context);
+uint64_t remap_scratch_bytes(const KernelShapes& shapes);
 
 /// Fills the first output from the first input, which has the same rank and layout.
 /// `source_of(axis, position)` gives a position in the input, or -1 for `filler`.

@@ -19,11 +19,13 @@ class RightMatrix {
     }
     const int64_t depth = matrix->shape[transposed_ ? 1 : 0];
     const int64_t columns = matrix->shape[transposed_ ? 0 : 1];
-    packed_ = preparation.pack(
-        input_, fmt::format("panels, transposed {}, times {}", transposed_, factor_),
-        PackedLayout(depth, columns).size(), [&](const Tensor& raw, float* packed) {
-          pack(elements<float>(raw), depth, columns, packed, preparation.threads());
-        });
+    packed_ = preparation.pack(input_,
+                               fmt::format("panels, transposed {}, times {}", transposed_, factor_),
+                               DataType::float32, PackedLayout(depth, columns).size(),
+                               [&](const Tensor& raw, Tensor& packed) {
+                                 pack(elements<float>(raw), depth, columns, elements<float>(packed),
+                                      preparation.threads());
+                               });
   }
 
   uint64_t scratch_bytes(int64_t depth, int64_t columns) const {

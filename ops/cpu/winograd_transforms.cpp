@@ -123,7 +123,7 @@ HWY_FLATTEN void input_of(const Images<const float> input, const WinogradTile ti
 
 template <int side, bool whole>
 HWY_FLATTEN void output_of(const float* points, int64_t point_stride, const WinogradTile tile,
-                           const Epilogue epilogue, const Images<float> output) {
+                           const FloatEpilogue epilogue, const Images<float> output) {
   const int64_t corner = output.offset(tile.image, tile.y, tile.x);
   for (int64_t at = 0; at < output.channels; at += lanes) {
     const int64_t count = whole ? lanes : output.channels - at;
@@ -164,7 +164,7 @@ void transform_input(const Images<const float>& input, const WinogradTile& tile,
 }
 
 void transform_output(const float* points, int64_t point_stride, const WinogradTile& tile,
-                      const Epilogue& epilogue, const Images<float>& output) {
+                      const FloatEpilogue& epilogue, const Images<float>& output) {
   const auto whole = tile.side == 4 ? output_of<4, true> : output_of<2, true>;
   const auto partial = tile.side == 4 ? output_of<4, false> : output_of<2, false>;
   (is_whole(output, tile, tile.side) ? whole : partial)(points, point_stride, tile, epilogue,
@@ -193,7 +193,7 @@ void transform_input(const Images<const float>& input, const WinogradTile& tile,
 }
 
 void transform_output(const float* points, int64_t point_stride, const WinogradTile& tile,
-                      const Epilogue& epilogue, const Images<float>& output) {
+                      const FloatEpilogue& epilogue, const Images<float>& output) {
   HWY_DYNAMIC_DISPATCH(transform_output)(points, point_stride, tile, epilogue, output);
 }
 

@@ -1,8 +1,8 @@
 // The three transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3), with SIMD across channels.
 #pragma once
 
-#include "core/op/kernel.h"
 #include "ops/conv/images.h"
+#include "ops/linalg/float_epilogue.h"
 
 namespace tare::internal {
 
@@ -26,6 +26,6 @@ void transform_input(const Images<const float>& input, const WinogradTile& tile,
 
 /// The way back, with the epilogue. Pixels outside the image are dropped.
 void transform_output(const float* points, int64_t point_stride, const WinogradTile& tile,
-                      const Epilogue& epilogue, const Images<float>& output);
+                      const FloatEpilogue& epilogue, const Images<float>& output);
 
 }  // namespace tare::internal

@@ -206,8 +206,8 @@ void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream) {
   }
 }
 
-uint64_t remap_scratch_bytes(const KernelContext& context) {
-  return scratch_for<int64_t>(table_size(context.output(0).shape()));
+uint64_t remap_scratch_bytes(const KernelShapes& shapes) {
+  return scratch_for<int64_t>(table_size(shapes.output(0).shape()));
 }
 
 void remap(KernelContext& context, FunctionRef<int64_t(int, int64_t)> source_of, uint64_t filler,

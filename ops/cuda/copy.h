@@ -13,7 +13,7 @@ void copy_tensor(const Tensor& source, Tensor& destination, CudaStream& stream);
 /// Takes each tensor's memory as that many rows, and puts the parts' rows side by side.
 void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream);
 
-uint64_t remap_scratch_bytes(const KernelContext& context);
+uint64_t remap_scratch_bytes(const KernelShapes& shapes);
 
 /// `source_of(axis, position)` runs on the host. Where it gives -1, the output takes the element
 /// at `device_filler` or, if that is null, the low bytes of `filler`.

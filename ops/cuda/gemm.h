@@ -4,6 +4,7 @@
 
 #include "ops/cuda/kernel.h"
 #include "ops/cuda/launch.h"
+#include "ops/linalg/float_epilogue.h"
 
 namespace tare::internal::cuda {
 
@@ -60,7 +61,8 @@ __device__ inline float activate(float value, const Activation& activation) {
 }
 
 /// For a kernel to apply as it stores. `at` is the offset in the output.
-__device__ inline float finish(float sum, const Epilogue& epilogue, int64_t channel, int64_t at) {
+__device__ inline float finish(float sum, const FloatEpilogue& epilogue, int64_t channel,
+                               int64_t at) {
   sum += epilogue.bias != nullptr ? epilogue.bias[channel] : 0;
   sum += epilogue.residual != nullptr ? epilogue.residual[at] : 0;
   return activate(sum, epilogue.activation);

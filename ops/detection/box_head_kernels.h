@@ -8,7 +8,7 @@
 namespace tare::internal {
 
 template <typename Steps>
-class TransformBoxes final : public Kernel {
+class TransformBoxes final : public SimpleKernel {
  public:
   explicit TransformBoxes(const Node& node) : node_(node) {}
 
@@ -74,7 +74,7 @@ class TransformBoxes final : public Kernel {
 
 /// Each class of each image has a line as long as all the rows, and its own rows come first in it.
 template <typename Steps>
-class LimitDetections final : public Kernel {
+class LimitDetections final : public SimpleKernel {
  public:
   explicit LimitDetections(const Node& node) : node_(node) {}
 
@@ -209,8 +209,8 @@ class LimitDetections final : public Kernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const LimitJob job(node_, context.inputs());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const LimitJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.classes * job.rows;
     return scratch_for<int64_t>(job.images + 1) + 2 * Steps::sort_bytes(count) +
            scratch_for<Box>(count) + scratch_for<bool>(count) +

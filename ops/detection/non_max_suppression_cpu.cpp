@@ -7,13 +7,13 @@
 namespace tare::internal {
 namespace {
 
-class NonMaxSuppressionCpu final : public Kernel {
+class NonMaxSuppressionCpu final : public SimpleKernel {
  public:
   explicit NonMaxSuppressionCpu(const Node& node) : centred_(node.flag("center_point_box")) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return scratch_for<int64_t>(context.input(1).element_count()) +
-           scratch_for<float>(KeptBoxes::floats_per_box * Suppression(context.inputs()).boxes);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return scratch_for<int64_t>(shapes.input(1).element_count()) +
+           scratch_for<float>(KeptBoxes::floats_per_box * Suppression(shapes.inputs()).boxes);
   }
 
   void run(KernelContext& context) const override {

@@ -40,13 +40,13 @@ struct WriteRow {
   }
 };
 
-class NonMaxSuppressionCuda final : public Kernel {
+class NonMaxSuppressionCuda final : public SimpleKernel {
  public:
   explicit NonMaxSuppressionCuda(const Node& node) : centred_(node.flag("center_point_box")) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const int64_t count = context.input(1).element_count();
-    const int64_t length = Suppression(context.inputs()).boxes;
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const int64_t count = shapes.input(1).element_count();
+    const int64_t length = Suppression(shapes.inputs()).boxes;
     return sort_scratch_bytes(count) + scratch_for<Box>(count) + scratch_for<bool>(count) +
            suppression_scratch_bytes(length > 0 ? count / length : 0, length) +
            compaction_scratch_bytes(count);

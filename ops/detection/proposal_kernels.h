@@ -26,7 +26,7 @@ struct IsFlagged {
 };
 
 template <typename Steps>
-class GenerateProposals final : public Kernel {
+class GenerateProposals final : public SimpleKernel {
  public:
   explicit GenerateProposals(const Node& node) : node_(node) {}
 
@@ -83,10 +83,10 @@ class GenerateProposals final : public Kernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const ProposalJob job(node_, context.inputs());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const ProposalJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.ranked;
-    return Steps::sort_bytes(context.input(0).element_count()) + scratch_for<Box>(count) +
+    return Steps::sort_bytes(shapes.input(0).element_count()) + scratch_for<Box>(count) +
            scratch_for<bool>(count) + scratch_for<Corners>(count) + scratch_for<int64_t>(count) +
            Steps::suppress_bytes(job.images, job.ranked) + Steps::compact_bytes(count);
   }
@@ -128,7 +128,7 @@ class GenerateProposals final : public Kernel {
 };
 
 template <typename Steps>
-class CollectProposals final : public Kernel {
+class CollectProposals final : public SimpleKernel {
  public:
   explicit CollectProposals(const Node& node) : node_(node) {}
 
@@ -146,8 +146,8 @@ class CollectProposals final : public Kernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return Steps::sort_bytes(CollectionJob(node_, context.inputs()).total);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return Steps::sort_bytes(CollectionJob(node_, shapes.inputs()).total);
   }
 
   void run(KernelContext& context) const override {
@@ -174,7 +174,7 @@ class CollectProposals final : public Kernel {
 };
 
 template <typename Steps>
-class DistributeProposals final : public Kernel {
+class DistributeProposals final : public SimpleKernel {
  public:
   explicit DistributeProposals(const Node& node) : job_(node) {}
 
@@ -201,8 +201,8 @@ class DistributeProposals final : public Kernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return (context.output_count() - 1) * Steps::compact_bytes(regions_in(context.input(0)).count);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return (shapes.output_count() - 1) * Steps::compact_bytes(regions_in(shapes.input(0)).count);
   }
 
   void run(KernelContext& context) const override {
@@ -225,7 +225,7 @@ class DistributeProposals final : public Kernel {
 };
 
 template <typename Steps>
-class SplitRegions final : public Kernel {
+class SplitRegions final : public SimpleKernel {
  public:
   struct Split {
     Regions regions;

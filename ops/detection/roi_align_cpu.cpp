@@ -28,7 +28,7 @@ Roi region_at(const RoiAlignAttributes& attributes, const KernelContext& context
   return {image, grid};
 }
 
-class PlainRoiAlign final : public Kernel {
+class PlainRoiAlign final : public SimpleKernel {
  public:
   explicit PlainRoiAlign(const Node& node) : attributes_(node) {}
 
@@ -95,12 +95,12 @@ class AxisWeights {
 };
 
 /// An average is a weighted sum of whole pixels, which is SIMD work across the channels.
-class ChannelsLastRoiAlign final : public Kernel {
+class ChannelsLastRoiAlign final : public SimpleKernel {
  public:
   explicit ChannelsLastRoiAlign(const Node& node) : attributes_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return scratch_for<float>(region_size(context) * context.threads().size());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return scratch_for<float>(region_size(shapes) * shapes.threads().size());
   }
 
   void run(KernelContext& context) const override {
@@ -124,8 +124,8 @@ class ChannelsLastRoiAlign final : public Kernel {
     std::vector<WeightedRow> terms;
   };
 
-  static int64_t region_size(const KernelContext& context) {
-    return context.output(0).element_count() / context.output(0).shape()[0];
+  static int64_t region_size(const KernelShapes& shapes) {
+    return shapes.output(0).element_count() / shapes.output(0).shape()[0];
   }
 
   void pool(const Roi& region, const Images<const float>& input, Workspace& workspace,

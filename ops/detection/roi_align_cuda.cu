@@ -29,7 +29,7 @@ __global__ void align_regions(RoiAlignAttributes attributes, Images<const float>
   }
 }
 
-class RoiAlignCuda final : public Kernel {
+class RoiAlignCuda final : public SimpleKernel {
  public:
   explicit RoiAlignCuda(const Node& node) : attributes_(node) {}
 

@@ -13,7 +13,7 @@ EngineBuilder broadcasting(std::string op, decltype(Engine::create) create) {
 }
 
 template <typename Operator>
-class BinaryCpu final : public Kernel {
+class BinaryCpu final : public SimpleKernel {
  public:
   explicit BinaryCpu(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
@@ -48,7 +48,7 @@ const auto binary_engines =
 const auto variadic_engines =
     binary::VariadicOperators::register_each<EngineRegistration>(describe_engine);
 
-class PowCpu final : public Kernel {
+class PowCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     binary::Pow::Types::visit(context.input(0).type(), [&]<typename T>() {
@@ -62,7 +62,7 @@ class PowCpu final : public Kernel {
 
 TARE_ENGINE = broadcasting("Pow", create_kernel<PowCpu>).types(binary::Pow::Types::values);
 
-class WhereCpu final : public Kernel {
+class WhereCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     Tensor& output = context.output(0);

@@ -4,7 +4,7 @@
 namespace tare::internal {
 namespace {
 
-class CastCpu final : public Kernel {
+class CastCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     AllTypes::visit(context.input(0).type(), [&]<typename From>() {

@@ -30,7 +30,7 @@ EngineBuilder mapping(std::string op) {
 }
 
 template <typename Operator>
-class UnaryCuda final : public Kernel {
+class UnaryCuda final : public SimpleKernel {
  public:
   explicit UnaryCuda(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
@@ -61,7 +61,7 @@ struct ConvertTo {
   }
 };
 
-class CastCuda final : public Kernel {
+class CastCuda final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     AllTypes::visit(context.input(0).type(), [&]<typename From>() { cast_from<From>(context); });
@@ -92,7 +92,7 @@ struct Clamp {
   }
 };
 
-class ClipCuda final : public Kernel {
+class ClipCuda final : public SimpleKernel {
  public:
   explicit ClipCuda(const Node& node)
       : low_(node.attribute("min", -INFINITY)), high_(node.attribute("max", INFINITY)) {}
@@ -148,7 +148,7 @@ EngineBuilder broadcasting(std::string op) {
 }
 
 template <typename Operator>
-class BinaryCuda final : public Kernel {
+class BinaryCuda final : public SimpleKernel {
  public:
   explicit BinaryCuda(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
@@ -181,7 +181,7 @@ const auto binary_engines = binary::Operators::register_each<DeferredEngine>(Des
 const auto variadic_engines =
     binary::VariadicOperators::register_each<DeferredEngine>(DescribeBinary());
 
-class PowCuda final : public Kernel {
+class PowCuda final : public SimpleKernel {
  public:
   static std::optional<std::string> unless_device_exponent(const EngineRequest& request) {
     if (std::ranges::count(DeviceNumbers::values,
@@ -210,7 +210,7 @@ __global__ void choose_elements(const __grid_constant__ Indexer<4> indexer, cons
   }
 }
 
-class WhereCuda final : public Kernel {
+class WhereCuda final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     const Inputs inputs = context.inputs();

@@ -66,7 +66,7 @@ struct Rescale {
 };
 
 template <typename Each, typename Operator>
-class RescaleKernel final : public Kernel {
+class RescaleKernel final : public SimpleKernel {
  public:
   explicit RescaleKernel(const Node& node) : node_(node) {}
 

@@ -15,7 +15,7 @@ EngineBuilder mapping(std::string op, decltype(Engine::create) create) {
 }
 
 template <typename Operator>
-class UnaryCpu final : public Kernel {
+class UnaryCpu final : public SimpleKernel {
  public:
   explicit UnaryCpu(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
@@ -35,7 +35,7 @@ const auto unary_engines =
     });
 
 template <VectorFunction function>
-class VectorUnary final : public Kernel {
+class VectorUnary final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     Tensor& output = context.output(0);
@@ -65,7 +65,7 @@ TARE_ENGINE = vectorised<VectorFunction::erf>("Erf");
 TARE_ENGINE = vectorised<VectorFunction::sigmoid>("Sigmoid");
 TARE_ENGINE = vectorised<VectorFunction::gelu>("Gelu").unless(unless_exact);
 
-class ClipCpu final : public Kernel {
+class ClipCpu final : public SimpleKernel {
  public:
   explicit ClipCpu(const Node& node)
       : low_(node.attribute("min", -infinity)), high_(node.attribute("max", infinity)) {}

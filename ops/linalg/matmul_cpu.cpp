@@ -9,13 +9,13 @@
 namespace tare::internal {
 namespace {
 
-class PackedMatMul final : public Kernel {
+class PackedMatMul final : public SimpleKernel {
  public:
   void prepare(Preparation& preparation) override { right_.prepare(preparation); }
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
-    const int64_t copies = sizes.b_batch.element_count() == 1 ? 1 : context.threads().size();
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
+    const int64_t copies = sizes.b_batch.element_count() == 1 ? 1 : shapes.threads().size();
     return right_.scratch_bytes(sizes.depth, sizes.columns) * copies;
   }
 
@@ -28,7 +28,7 @@ class PackedMatMul final : public Kernel {
               .a_stride = sizes.depth,
               .c = elements<float>(context.output(0)),
               .c_stride = sizes.columns,
-              .epilogue = context.epilogue()};
+              .epilogue = FloatEpilogue::of(context.epilogue())};
     if (sizes.b_batch.element_count() == 1) {
       gemm.b = right_.packed(context, sizes.depth, sizes.columns);
       multiply(gemm, context.threads());
@@ -61,16 +61,16 @@ class PackedMatMul final : public Kernel {
   RightMatrix right_{false, 1};
 };
 
-class PackedGemm final : public Kernel {
+class PackedGemm final : public SimpleKernel {
  public:
   explicit PackedGemm(const Node& node)
       : attributes_(node), right_(attributes_.transpose_b, attributes_.alpha) {}
 
   void prepare(Preparation& preparation) override { right_.prepare(preparation); }
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return right_.scratch_bytes(depth_of(context), context.output(0).shape()[1]) +
-           scratch_for<float>(attributes_.transpose_a ? context.input(0).element_count() : 0);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return right_.scratch_bytes(depth_of(shapes), shapes.output(0).shape()[1]) +
+           scratch_for<float>(attributes_.transpose_a ? shapes.input(0).element_count() : 0);
   }
 
   void run(KernelContext& context) const override {
@@ -82,7 +82,7 @@ class PackedGemm final : public Kernel {
               .a_stride = depth_of(context),
               .c = elements<float>(output),
               .c_stride = output.shape()[1],
-              .epilogue = context.epilogue()};
+              .epilogue = FloatEpilogue::of(context.epilogue())};
     gemm.b = right_.packed(context, gemm.depth, gemm.columns);
     if (attributes_.transpose_a) {
       auto* upright = context.scratch<float>(gemm.rows * gemm.depth);
@@ -97,8 +97,8 @@ class PackedGemm final : public Kernel {
   }
 
  private:
-  int64_t depth_of(const KernelContext& context) const {
-    return context.input(0).shape()[attributes_.transpose_a ? 0 : 1];
+  int64_t depth_of(const KernelShapes& shapes) const {
+    return shapes.input(0).shape()[attributes_.transpose_a ? 0 : 1];
   }
 
   /// A plain row becomes the bias. Anything else is written to the output, as the residual.

@@ -8,22 +8,22 @@
 namespace tare::internal::cuda {
 namespace {
 
-class MatMulCuda final : public Kernel {
+class MatMulCuda final : public SimpleKernel {
  public:
   explicit MatMulCuda(const Node& node) : node_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
     return sizes.b_batch.element_count() > 1
                ? Blas::least_workspace
-               : Blas::workspace_for(node_, context.output(0).element_count() / sizes.columns,
+               : Blas::workspace_for(node_, shapes.output(0).element_count() / sizes.columns,
                                      sizes.depth, sizes.columns);
   }
 
   void run(KernelContext& context) const override {
     const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
     Tensor& output = context.output(0);
-    const Epilogue& epilogue = context.epilogue();
+    const auto epilogue = FloatEpilogue::of(context.epilogue());
     const Blas blas(context, scratch_bytes(context));
     const Product whole{.rows = output.element_count() / sizes.columns,
                         .depth = sizes.depth,
@@ -72,13 +72,13 @@ __global__ void add_and_activate(const __grid_constant__ Indexer<2> indexer, con
   }
 }
 
-class GemmCuda final : public Kernel {
+class GemmCuda final : public SimpleKernel {
  public:
   explicit GemmCuda(const Node& node) : node_(node), attributes_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const Shape& output = context.output(0).shape();
-    return Blas::workspace_for(node_, output[0], depth_of(context), output[1]);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const Shape& output = shapes.output(0).shape();
+    return Blas::workspace_for(node_, output[0], depth_of(shapes), output[1]);
   }
 
   void run(KernelContext& context) const override {
@@ -87,7 +87,7 @@ class GemmCuda final : public Kernel {
     const Tensor* addend = attributes_.beta != 0 ? context.inputs().find(2) : nullptr;
     Tensor& output = context.output(0);
     const int64_t columns = output.shape()[1];
-    Epilogue epilogue = context.epilogue();
+    auto epilogue = FloatEpilogue::of(context.epilogue());
     if (addend != nullptr && addend->shape() == Shape{columns} && attributes_.beta == 1 &&
         epilogue.bias == nullptr) {
       epilogue.bias = elements<float>(*std::exchange(addend, nullptr));
@@ -114,8 +114,8 @@ class GemmCuda final : public Kernel {
   }
 
  private:
-  int64_t depth_of(const KernelContext& context) const {
-    return context.input(0).shape()[attributes_.transpose_a ? 0 : 1];
+  int64_t depth_of(const KernelShapes& shapes) const {
+    return shapes.input(0).shape()[attributes_.transpose_a ? 0 : 1];
   }
 
   const Node& node_;

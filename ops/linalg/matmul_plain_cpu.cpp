@@ -16,7 +16,7 @@ auto dot(const T* a, int64_t a_step, const T* b, int64_t b_step, int64_t depth) 
   return sum;
 }
 
-class PlainMatMul final : public Kernel {
+class PlainMatMul final : public SimpleKernel {
  public:
   using Types = FloatTypes::With<int32_t, int64_t, uint32_t, uint64_t>;
 
@@ -41,7 +41,7 @@ class PlainMatMul final : public Kernel {
   }
 };
 
-class PlainGemm final : public Kernel {
+class PlainGemm final : public SimpleKernel {
  public:
   explicit PlainGemm(const Node& node) : attributes_(node) {}
 

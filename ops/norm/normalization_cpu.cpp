@@ -10,12 +10,12 @@
 namespace tare::internal {
 namespace {
 
-class BatchNormalizationCpu final : public Kernel {
+class BatchNormalizationCpu final : public SimpleKernel {
  public:
   explicit BatchNormalizationCpu(const Node& node) : epsilon_(inference_epsilon(node)) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return scratch_for<double>(context.input(1).element_count());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return scratch_for<double>(shapes.input(1).element_count());
   }
 
   void run(KernelContext& context) const override {
@@ -49,7 +49,7 @@ class BatchNormalizationCpu final : public Kernel {
 };
 
 template <bool simd>
-class LayerNormalizationCpu final : public Kernel {
+class LayerNormalizationCpu final : public SimpleKernel {
  public:
   explicit LayerNormalizationCpu(const Node& node) : attributes_(node) {}
 
@@ -120,7 +120,7 @@ class LayerNormalizationCpu final : public Kernel {
   LayerNormalizationAttributes attributes_;
 };
 
-class DropoutCpu final : public Kernel {
+class DropoutCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     const Inputs inputs = context.inputs();

@@ -30,7 +30,7 @@ __global__ void softmax(const float* input, AxisSplit rows, bool logarithm, floa
   }
 }
 
-class SoftmaxCuda final : public Kernel {
+class SoftmaxCuda final : public SimpleKernel {
  public:
   explicit SoftmaxCuda(const Node& node) : node_(node), logarithm_(node.op == "LogSoftmax") {}
 
@@ -88,7 +88,7 @@ __global__ void normalize_layer(const __grid_constant__ LayerJob job) {
   }
 }
 
-class LayerNormalizationCuda final : public Kernel {
+class LayerNormalizationCuda final : public SimpleKernel {
  public:
   explicit LayerNormalizationCuda(const Node& node) : attributes_(node) {}
 
@@ -130,7 +130,7 @@ __global__ void normalize_batch(const __grid_constant__ Indexer<2> indexer,
   }
 }
 
-class BatchNormalizationCuda final : public Kernel {
+class BatchNormalizationCuda final : public SimpleKernel {
  public:
   explicit BatchNormalizationCuda(const Node& node) : epsilon_(inference_epsilon(node)) {}
 

@@ -11,7 +11,7 @@ namespace {
 enum class Method : uint8_t { plain, simd, logarithm };
 
 template <Method method>
-class SoftmaxCpu final : public Kernel {
+class SoftmaxCpu final : public SimpleKernel {
  public:
   explicit SoftmaxCpu(const Node& node) : node_(node) {}
 

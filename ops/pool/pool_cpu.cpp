@@ -26,7 +26,7 @@ void for_each_place(const Window& window, KernelContext& context, const Pool& po
       });
 }
 
-class MaxPoolCpu final : public Kernel {
+class MaxPoolCpu final : public SimpleKernel {
  public:
   using Types = FloatTypes::With<int8_t, uint8_t>;
 
@@ -76,7 +76,7 @@ class MaxPoolCpu final : public Kernel {
   bool column_major_;
 };
 
-class AveragePoolCpu final : public Kernel {
+class AveragePoolCpu final : public SimpleKernel {
  public:
   explicit AveragePoolCpu(const Node& node) : attributes_(node), divisor_(pool_divisor(node)) {}
 

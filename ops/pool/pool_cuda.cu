@@ -74,7 +74,7 @@ __global__ void pool_average(const __grid_constant__ PoolJob job, PoolDivisor di
   }
 }
 
-class PoolCuda final : public Kernel {
+class PoolCuda final : public SimpleKernel {
  public:
   explicit PoolCuda(const Node& node)
       : attributes_(node),

@@ -145,7 +145,7 @@ struct RecurrenceJob {
 
 /// `Weights` multiplies rows by one of the node's matrices, transposed, on the device of `Each`.
 template <typename Each, typename Weights>
-class RecurrenceKernel final : public Kernel {
+class RecurrenceKernel final : public SimpleKernel {
  public:
   explicit RecurrenceKernel(const Node& node) : attributes_(node) {}
 
@@ -154,10 +154,10 @@ class RecurrenceKernel final : public Kernel {
     candidate_weights_.prepare(preparation);
   }
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const int64_t units = context.output(1).element_count();
-    return scratch_for<float>(attributes_.first_gates() * units) + weights_.scratch_bytes(context) +
-           (is_gru() ? 2 * scratch_for<float>(units) + candidate_weights_.scratch_bytes(context)
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const int64_t units = shapes.output(1).element_count();
+    return scratch_for<float>(attributes_.first_gates() * units) + weights_.scratch_bytes(shapes) +
+           (is_gru() ? 2 * scratch_for<float>(units) + candidate_weights_.scratch_bytes(shapes)
                      : 0);
   }
 

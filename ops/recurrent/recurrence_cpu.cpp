@@ -18,8 +18,8 @@ class PackedWeights {
     }
   }
 
-  uint64_t scratch_bytes(const KernelContext& context) const {
-    const Shape& shape = context.input(input_).shape();
+  uint64_t scratch_bytes(const KernelShapes& shapes) const {
+    const Shape& shape = shapes.input(input_).shape();
     return matrix_.scratch_bytes(shape[1], shape[0]);
   }
 

@@ -10,7 +10,7 @@ struct BlasWeights {
   size_t input;
 
   static void prepare(Preparation& /*preparation*/) {}
-  static uint64_t scratch_bytes(const KernelContext& /*context*/) { return Blas::least_workspace; }
+  static uint64_t scratch_bytes(const KernelShapes& /*shapes*/) { return Blas::least_workspace; }
 
   auto multiplier(KernelContext& context) const {
     const Tensor& weights = context.input(input);

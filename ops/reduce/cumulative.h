@@ -31,7 +31,7 @@ inline int cumulative_axis(Inputs inputs) {
 }
 
 template <typename Each, typename Operator, typename Types>
-class CumulativeKernel final : public Kernel {
+class CumulativeKernel final : public SimpleKernel {
  public:
   explicit CumulativeKernel(const Node& node)
       : exclusive_(node.flag("exclusive")), reverse_(node.flag("reverse")) {}

@@ -15,13 +15,13 @@ bool is_above(T a, T b) {
 }
 
 /// The result is always sorted, which `sorted=0` allows too. Of equals, the lower index is first.
-class TopKCpu final : public Kernel {
+class TopKCpu final : public SimpleKernel {
  public:
   explicit TopKCpu(const Node& node)
       : axis_(node.attribute<int64_t>("axis", -1)), largest_(node.flag("largest", true)) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return scratch_for<int64_t>(split(context.output(0)).length * context.threads().size());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return scratch_for<int64_t>(split(shapes.output(0)).length * shapes.threads().size());
   }
 
   void run(KernelContext& context) const override {
@@ -77,7 +77,7 @@ class TopKCpu final : public Kernel {
 
 /// NaN wins in both directions, as in NumPy.
 template <bool largest>
-class ArgCpu final : public Kernel {
+class ArgCpu final : public SimpleKernel {
  public:
   explicit ArgCpu(const Node& node)
       : axis_(node.attribute<int64_t>("axis", 0)), last_wins_(node.flag("select_last_index")) {}

@@ -36,13 +36,13 @@ __global__ void write_best(const T* input, AxisSplit rows, const SortItem* sorte
   }
 }
 
-class TopKCuda final : public Kernel {
+class TopKCuda final : public SimpleKernel {
  public:
   explicit TopKCuda(const Node& node)
       : axis_(node.attribute<int64_t>("axis", -1)), largest_(node.flag("largest", true)) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return sort_scratch_bytes(context.input(0).element_count());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return sort_scratch_bytes(shapes.input(0).element_count());
   }
 
   void run(KernelContext& context) const override {
@@ -94,7 +94,7 @@ __global__ void find_extreme(const T* input, AxisSplit rows, bool largest, bool 
   }
 }
 
-class ArgCuda final : public Kernel {
+class ArgCuda final : public SimpleKernel {
  public:
   explicit ArgCuda(const Node& node)
       : axis_(node.attribute<int64_t>("axis", 0)),

@@ -49,7 +49,7 @@ void reduce_tensor(const Tensor& input, const Parts& parts, Tensor& output, Thre
 }
 
 template <typename Operator>
-class ReduceCpu final : public Kernel {
+class ReduceCpu final : public SimpleKernel {
  public:
   explicit ReduceCpu(const Node& node) : node_(node) {}
 

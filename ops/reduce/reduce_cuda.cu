@@ -49,14 +49,14 @@ int64_t splits_for(int64_t terms) {
 }
 
 template <typename Operator>
-class ReduceCuda final : public Kernel {
+class ReduceCuda final : public SimpleKernel {
  public:
   explicit ReduceCuda(const Node& node) : node_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    const int64_t results = context.output(0).element_count();
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    const int64_t results = shapes.output(0).element_count();
     uint64_t bytes = 0;
-    for (int64_t splits = splits_for(context.input(0).element_count() / results); splits > 1;
+    for (int64_t splits = splits_for(shapes.input(0).element_count() / results); splits > 1;
          splits = splits_for(splits)) {
       bytes += scratch_for<int64_t>(results * splits);
     }

@@ -125,7 +125,7 @@ inline std::array<int64_t, 3> sizes_from_innermost(const Shape& shape, int end, 
 }
 
 template <typename Each>
-class GridSampleKernel final : public Kernel {
+class GridSampleKernel final : public SimpleKernel {
  public:
   explicit GridSampleKernel(const Node& node) : sampling_(node) {}
 
@@ -169,7 +169,7 @@ struct TransformPoint {
 };
 
 template <typename Each>
-class AffineGridKernel final : public Kernel {
+class AffineGridKernel final : public SimpleKernel {
  public:
   explicit AffineGridKernel(const Node& node) : aligns_corners_(node.flag("align_corners")) {}
 

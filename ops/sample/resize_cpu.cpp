@@ -8,12 +8,12 @@
 namespace tare::internal {
 namespace {
 
-class NearestResize final : public Kernel {
+class NearestResize final : public SimpleKernel {
  public:
   explicit NearestResize(const Node& node) : attributes_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return remap_scratch_bytes(context);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return remap_scratch_bytes(shapes);
   }
 
   void run(KernelContext& context) const override {
@@ -33,12 +33,12 @@ class NearestResize final : public Kernel {
   ResizeAttributes attributes_;
 };
 
-class FilteredResize final : public Kernel {
+class FilteredResize final : public SimpleKernel {
  public:
   explicit FilteredResize(const Node& node) : filter_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return filter_.scratch_bytes(context.inputs());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return filter_.scratch_bytes(shapes.inputs());
   }
 
   void run(KernelContext& context) const override {

@@ -9,12 +9,12 @@
 namespace tare::internal::cuda {
 namespace {
 
-class NearestResize final : public Kernel {
+class NearestResize final : public SimpleKernel {
  public:
   explicit NearestResize(const Node& node) : attributes_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return remap_scratch_bytes(context);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return remap_scratch_bytes(shapes);
   }
 
   void run(KernelContext& context) const override {
@@ -51,12 +51,12 @@ __global__ void filter_axis(ResizePass pass, const ResizeTap* all_taps, float ex
   }
 }
 
-class FilteredResize final : public Kernel {
+class FilteredResize final : public SimpleKernel {
  public:
   explicit FilteredResize(const Node& node) : filter_(node) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return filter_.scratch_bytes(context.inputs());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return filter_.scratch_bytes(shapes.inputs());
   }
 
   void run(KernelContext& context) const override {

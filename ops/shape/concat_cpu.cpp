@@ -5,7 +5,7 @@
 namespace tare::internal {
 namespace {
 
-class ConcatCpu final : public Kernel {
+class ConcatCpu final : public SimpleKernel {
  public:
   explicit ConcatCpu(const Node& node) : axis_(node.required("axis")) {}
 
@@ -23,7 +23,7 @@ class ConcatCpu final : public Kernel {
   int64_t axis_;
 };
 
-class SplitCpu final : public Kernel {
+class SplitCpu final : public SimpleKernel {
  public:
   explicit SplitCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 

@@ -27,7 +27,7 @@ void gather_blocks(KernelContext& context, int64_t block, const auto& source_of)
   });
 }
 
-class GatherCpu final : public Kernel {
+class GatherCpu final : public SimpleKernel {
  public:
   explicit GatherCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
@@ -45,7 +45,7 @@ class GatherCpu final : public Kernel {
   int64_t axis_;
 };
 
-class GatherNdCpu final : public Kernel {
+class GatherNdCpu final : public SimpleKernel {
  public:
   explicit GatherNdCpu(const Node& node) : batch_axes_(node.attribute<int64_t>("batch_dims", 0)) {}
 
@@ -67,7 +67,7 @@ class GatherNdCpu final : public Kernel {
   int64_t batch_axes_;
 };
 
-class GatherElementsCpu final : public Kernel {
+class GatherElementsCpu final : public SimpleKernel {
  public:
   explicit GatherElementsCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
@@ -93,7 +93,7 @@ class GatherElementsCpu final : public Kernel {
   int64_t axis_;
 };
 
-class NonZeroCpu final : public Kernel {
+class NonZeroCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     const Tensor& input = context.input(0);

@@ -28,7 +28,7 @@ void gather(KernelContext& context, const Lookup& lookup, int64_t block_size) {
   });
 }
 
-class GatherCuda final : public Kernel {
+class GatherCuda final : public SimpleKernel {
  public:
   explicit GatherCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
@@ -45,7 +45,7 @@ class GatherCuda final : public Kernel {
   int64_t axis_;
 };
 
-class GatherElementsCuda final : public Kernel {
+class GatherElementsCuda final : public SimpleKernel {
  public:
   explicit GatherElementsCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
@@ -65,7 +65,7 @@ class GatherElementsCuda final : public Kernel {
   int64_t axis_;
 };
 
-class GatherNdCuda final : public Kernel {
+class GatherNdCuda final : public SimpleKernel {
  public:
   explicit GatherNdCuda(const Node& node) : batch_axes_(node.attribute<int64_t>("batch_dims", 0)) {}
 
@@ -98,10 +98,10 @@ struct WriteCoordinates {
   }
 };
 
-class NonZeroCuda final : public Kernel {
+class NonZeroCuda final : public SimpleKernel {
  public:
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return compaction_scratch_bytes(context.input(0).element_count());
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return compaction_scratch_bytes(shapes.input(0).element_count());
   }
 
   void run(KernelContext& context) const override {

@@ -9,7 +9,7 @@
 namespace tare::internal {
 namespace {
 
-class ShapeCpu final : public Kernel {
+class ShapeCpu final : public SimpleKernel {
  public:
   explicit ShapeCpu(const Node& node) : node_(node) {}
 
@@ -22,14 +22,14 @@ class ShapeCpu final : public Kernel {
   const Node& node_;
 };
 
-class SizeCpu final : public Kernel {
+class SizeCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     *elements<int64_t>(context.output(0)) = context.input(0).element_count();
   }
 };
 
-class ConstantOfShapeCpu final : public Kernel {
+class ConstantOfShapeCpu final : public SimpleKernel {
  public:
   explicit ConstantOfShapeCpu(const Node& node)
       : constant_(node.attribute<ConstantPointer>("value", nullptr)) {}
@@ -49,7 +49,7 @@ class ConstantOfShapeCpu final : public Kernel {
   Tensor value_;
 };
 
-class RangeCpu final : public Kernel {
+class RangeCpu final : public SimpleKernel {
  public:
   using Types = FloatTypes::With<int16_t, int32_t, int64_t>;
 

@@ -15,7 +15,7 @@ void copy_selection(const Selection& selection, KernelContext& context) {
               Region::whole(output), context.threads());
 }
 
-class TransposeCpu final : public Kernel {
+class TransposeCpu final : public SimpleKernel {
  public:
   explicit TransposeCpu(const Node& node) : node_(node) {}
 
@@ -27,24 +27,24 @@ class TransposeCpu final : public Kernel {
   const Node& node_;
 };
 
-class SliceCpu final : public Kernel {
+class SliceCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     copy_selection(sliced_selection(context.inputs()), context);
   }
 };
 
-class CopyCpu final : public Kernel {
+class CopyCpu final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     copy_tensor(context.input(0), context.output(0), context.threads());
   }
 };
 
-class TileCpu final : public Kernel {
+class TileCpu final : public SimpleKernel {
  public:
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return remap_scratch_bytes(context);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return remap_scratch_bytes(shapes);
   }
 
   void run(KernelContext& context) const override {
@@ -53,12 +53,12 @@ class TileCpu final : public Kernel {
   }
 };
 
-class PadCpu final : public Kernel {
+class PadCpu final : public SimpleKernel {
  public:
   explicit PadCpu(const Node& node) : mode_(pad_mode(node)) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const override {
-    return mode_ == PadMode::constant ? 0 : remap_scratch_bytes(context);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+    return mode_ == PadMode::constant ? 0 : remap_scratch_bytes(shapes);
   }
 
   void run(KernelContext& context) const override {

@@ -15,7 +15,7 @@ void copy_selection(const Selection& selection, KernelContext& context) {
               Region::whole(output), stream_of(context));
 }
 
-class TransposeCuda final : public Kernel {
+class TransposeCuda final : public SimpleKernel {
  public:
   explicit TransposeCuda(const Node& node) : node_(node) {}
 
@@ -27,21 +27,21 @@ class TransposeCuda final : public Kernel {
   const Node& node_;
 };
 
-class SliceCuda final : public Kernel {
+class SliceCuda final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     copy_selection(sliced_selection(context.inputs()), context);
   }
 };
 
-class CopyCuda final : public Kernel {
+class CopyCuda final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     copy_tensor(context.input(0), context.output(0), stream_of(context));
   }
 };
 
-class ConcatCuda final : public Kernel {
+class ConcatCuda final : public SimpleKernel {
  public:
   explicit ConcatCuda(const Node& node) : axis_(node.required("axis")) {}
 
@@ -69,7 +69,7 @@ class ConcatCuda final : public Kernel {
   int64_t axis_;
 };
 
-class SplitCuda final : public Kernel {
+class SplitCuda final : public SimpleKernel {
  public:
   explicit SplitCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
@@ -86,10 +86,10 @@ class SplitCuda final : public Kernel {
   int64_t axis_;
 };
 
-class Remapping : public Kernel {
+class Remapping : public SimpleKernel {
  public:
-  uint64_t scratch_bytes(const KernelContext& context) const final {
-    return remap_scratch_bytes(context);
+  uint64_t scratch_bytes(const KernelShapes& shapes) const final {
+    return remap_scratch_bytes(shapes);
   }
 };
 
@@ -125,7 +125,7 @@ __global__ void count_up(T start, T delta, T* output, int64_t count) {
   }
 }
 
-class RangeCuda final : public Kernel {
+class RangeCuda final : public SimpleKernel {
  public:
   void run(KernelContext& context) const override {
     Tensor& output = context.output(0);
@@ -137,7 +137,7 @@ class RangeCuda final : public Kernel {
   }
 };
 
-class ConstantOfShapeCuda final : public Kernel {
+class ConstantOfShapeCuda final : public SimpleKernel {
  public:
   explicit ConstantOfShapeCuda(const Node& node) : node_(node) {}
 

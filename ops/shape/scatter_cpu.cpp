@@ -35,7 +35,7 @@ void with_update(ScatterReduction reduction, KernelContext& context, const auto&
   });
 }
 
-class ScatterElementsCpu final : public Kernel {
+class ScatterElementsCpu final : public SimpleKernel {
  public:
   explicit ScatterElementsCpu(const Node& node)
       : axis_(node.attribute<int64_t>("axis", 0)), reduction_(scatter_reduction(node)) {}
@@ -63,7 +63,7 @@ class ScatterElementsCpu final : public Kernel {
   ScatterReduction reduction_;
 };
 
-class ScatterNdCpu final : public Kernel {
+class ScatterNdCpu final : public SimpleKernel {
  public:
   explicit ScatterNdCpu(const Node& node) : reduction_(scatter_reduction(node)) {}
 

@@ -40,13 +40,13 @@ __global__ void apply_updates(const SortItem* items, int64_t count, int64_t bloc
   }
 }
 
-class ScatterCuda : public Kernel {
+class ScatterCuda : public SimpleKernel {
  public:
   explicit ScatterCuda(const Node& node) : reduction_(scatter_reduction(node)) {}
 
-  uint64_t scratch_bytes(const KernelContext& context) const final {
-    const int64_t updates = context.input(2).element_count();
-    return updates == 0 ? 0 : sort_scratch_bytes(updates / block_size(context));
+  uint64_t scratch_bytes(const KernelShapes& shapes) const final {
+    const int64_t updates = shapes.input(2).element_count();
+    return updates == 0 ? 0 : sort_scratch_bytes(updates / block_size(shapes));
   }
 
   void run(KernelContext& context) const final {
@@ -82,7 +82,7 @@ class ScatterCuda : public Kernel {
 
  private:
   /// How many neighbouring updates share one index.
-  virtual int64_t block_size(const KernelContext& context) const = 0;
+  virtual int64_t block_size(const KernelShapes& shapes) const = 0;
   virtual void list_targets(KernelContext& context, SortItem* items, int64_t count) const = 0;
 
   ScatterReduction reduction_;
@@ -94,8 +94,8 @@ class ScatterElementsCuda final : public ScatterCuda {
       : ScatterCuda(node), axis_(node.attribute<int64_t>("axis", 0)) {}
 
  private:
-  int64_t block_size(const KernelContext& context) const override {
-    const ScatterWalk scatter(context.inputs(), axis_);
+  int64_t block_size(const KernelShapes& shapes) const override {
+    const ScatterWalk scatter(shapes.inputs(), axis_);
     return scatter.moves_runs() ? scatter.walk.axis(0).size : 1;
   }
 
@@ -117,9 +117,9 @@ class ScatterNdCuda final : public ScatterCuda {
   explicit ScatterNdCuda(const Node& node) : ScatterCuda(node) {}
 
  private:
-  int64_t block_size(const KernelContext& context) const override {
-    const Shape& updates = context.input(2).shape();
-    return count_between(updates, context.input(1).shape().rank() - 1, updates.rank());
+  int64_t block_size(const KernelShapes& shapes) const override {
+    const Shape& updates = shapes.input(2).shape();
+    return count_between(updates, shapes.input(1).shape().rank() - 1, updates.rank());
   }
 
   void list_targets(KernelContext& context, SortItem* items, int64_t count) const override {

@@ -11,7 +11,7 @@
 namespace tare::internal {
 namespace {
 
-class WrongKernel final : public Kernel {
+class WrongKernel final : public SimpleKernel {
  public:
   WrongKernel(const Node& node, float factor) : node_(node), factor_(factor) {}
 

@@ -34,7 +34,7 @@ TEST(AddingAnOperator, TheSchemaAndTheKernelRegister) {
 namespace cuda {
 namespace {
 
-class DetCuda final : public Kernel {
+class DetCuda final : public SimpleKernel {
  public:
   explicit DetCuda(const Node& /*node*/) {}
   void run(KernelContext& /*context*/) const override {}
