@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "core/base/passing_table.h"
+#include "core/base/monotonic_table.h"
 #include "core/graph/model.h"
 
 namespace tare::internal {
@@ -41,7 +41,7 @@ class GraphEditor {
   void count_uses(const Node& node, int change);
 
   Graph& graph_;
-  PassingMap<ValueId, Links> links_;
+  MonotonicMap<ValueId, Links> links_;
   bool has_gaps_ = false;
 };
 

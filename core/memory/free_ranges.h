@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "core/base/function_ref.h"
-#include "core/memory/node_stock.h"
+#include "core/memory/node_pool.h"
 
 namespace tare::internal {
 
@@ -25,8 +25,8 @@ class FreeRanges {
   };
 
   /// Until this many more ranges have been made, no call needs the heap, so none can fail.
-  void make_room(size_t ranges) { stock_.fill_to(2 * ranges); }
-  void give_up_room_past(size_t ranges) { stock_.shrink_to(2 * ranges); }
+  void make_room(size_t ranges) { nodes_.reserve(2 * ranges); }
+  void give_up_room_past(size_t ranges) { nodes_.shrink_to(2 * ranges); }
 
   void add(Range range);
   /// Takes bytes from the smallest range that can serve, the lowest among equals.
@@ -53,10 +53,10 @@ class FreeRanges {
   void insert(const Range& range);
   void erase(Position position);
 
-  NodeStock stock_;
-  std::pmr::map<uintptr_t, Range> by_address_{&stock_};
-  std::pmr::set<std::pair<uint64_t, uintptr_t>> by_size_{&stock_};
-  std::pmr::set<uintptr_t> fences_{&stock_};
+  NodePool nodes_;
+  std::pmr::map<uintptr_t, Range> by_address_{&nodes_};
+  std::pmr::set<std::pair<uint64_t, uintptr_t>> by_size_{&nodes_};
+  std::pmr::set<uintptr_t> fences_{&nodes_};
 };
 
 }  // namespace tare::internal

@@ -100,7 +100,7 @@ bool has_constant_inputs(const Model& model, const Node& node) {
 void fold_constants(Model& model, const TensorFactory& memory) {
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
-    PassingSet<ValueId> folded(0);
+    MonotonicSet<ValueId> folded(0);
     for (Node& node : graph.nodes) {
       Constants results;
       try {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/passing_table.h"
+#include "core/base/monotonic_table.h"
 
 namespace tare::internal {
 namespace {
@@ -90,7 +90,7 @@ bool Step::may_overwrite(const Tensor& input, const Tensor& output) const {
 Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weights)
     : graph(&source) {
   // Values of outer graphs are not this one's to release.
-  PassingSet<ValueId> alive(source.nodes.size());
+  MonotonicSet<ValueId> alive(source.nodes.size());
   alive.insert(source.inputs.begin(), source.inputs.end());
   steps.reserve(source.nodes.size());
   for (const Node& node : source.nodes) {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/base/passing_table.h"
+#include "core/base/monotonic_table.h"
 #include "core/import/caffe2/lowering.h"
 #include "core/import/list_constant.h"
 #include "core/import/onnx/onnx_functions.h"
@@ -112,7 +112,7 @@ class Importer {
   }
 
  private:
-  using Scope = PassingMap<std::string, ValueId>;
+  using Scope = MonotonicMap<std::string, ValueId>;
 
   /// What the names in a node refer to. Each call of a function has its own.
   struct Context {

@@ -1,4 +1,4 @@
-// Memory for the nodes of maps and sets, which can be laid in ahead so that inserting cannot fail.
+// Preallocated nodes for maps and sets, so that inserting into them cannot fail.
 #pragma once
 
 #include <array>
@@ -9,13 +9,13 @@
 
 namespace tare::internal {
 
-/// Not thread-safe. A freed node goes back into the stock.
-class NodeStock final : public std::pmr::memory_resource {
+/// Not thread-safe. A freed node goes back to the pool.
+class NodePool final : public std::pmr::memory_resource {
  public:
-  NodeStock() = default;
-  NodeStock(const NodeStock&) = delete;
-  NodeStock& operator=(const NodeStock&) = delete;
-  ~NodeStock() override { shrink_to(0); }
+  NodePool() = default;
+  NodePool(const NodePool&) = delete;
+  NodePool& operator=(const NodePool&) = delete;
+  ~NodePool() override { shrink_to(0); }
 
   void shrink_to(size_t count) {
     while (count_ > count) {
@@ -23,7 +23,7 @@ class NodeStock final : public std::pmr::memory_resource {
     }
   }
 
-  void fill_to(size_t count) {
+  void reserve(size_t count) {
     while (count_ < count) {
       push(std::make_unique<Block>().release());
     }
@@ -50,7 +50,7 @@ class NodeStock final : public std::pmr::memory_resource {
     if (bytes > sizeof(Block)) {
       throw std::bad_alloc();
     }
-    fill_to(1);
+    reserve(1);
     return pop();
   }
   void do_deallocate(void* node, size_t /*bytes*/, size_t /*alignment*/) override {
