@@ -35,6 +35,8 @@ endfunction()
 tare_add_part(tare_core core/base core/memory core/device core/tensor core/graph core/op
               core/passes core/plan core/run core/compare core/api)
 
+tare_add_part(tare_backends backends)
+
 tare_add_part(tare_allocators allocators)
 target_link_libraries(tare_allocators PUBLIC ${numa_library})
 
@@ -57,7 +59,7 @@ target_compile_definitions(tare_internals INTERFACE "HWY_DISABLED_TARGETS=(${unu
 
 add_library(tare SHARED)
 add_library(tare::tare ALIAS tare)
-target_link_libraries(tare PRIVATE tare_core tare_allocators tare_import tare_ops)
+target_link_libraries(tare PRIVATE tare_core tare_backends tare_allocators tare_import tare_ops)
 target_include_directories(tare PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tare PUBLIC cxx_std_20)
 target_link_options(tare PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")

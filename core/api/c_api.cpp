@@ -3,6 +3,7 @@
 
 #include "core/api/c_allocators.h"
 #include "core/api/c_boundary.h"
+#include "core/base/device_kinds.h"
 #include "tare/devices.h"
 
 struct tare_registration {  // NOLINT(readability-identifier-naming): the C API's name.
@@ -45,8 +46,7 @@ tare_status tare_memory_info(const char* device, uint64_t* free_bytes, uint64_t*
 tare_status tare_gpu_count(int32_t* count) {
   return with_status(__func__, [&] {
     not_null(count, "count");
-    *count =
-        static_cast<int32_t>(std::ranges::count(list_devices(), DeviceKind::cuda, &Device::kind));
+    *count = static_cast<int32_t>(std::ranges::count(list_devices(), gpu_kind, &Device::kind));
   });
 }
 

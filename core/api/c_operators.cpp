@@ -5,6 +5,7 @@
 
 #include "core/api/c_allocators.h"
 #include "core/base/check.h"
+#include "core/base/device_kinds.h"
 #include "core/tensor/element_types.h"
 #include "tare/op.h"
 
@@ -182,7 +183,7 @@ Registration register_c_kernel(const tare_kernel& table) {
     return reason != nullptr ? std::optional(reason) : std::nullopt;
   };
   return register_kernel(
-      {table.op, table.name, table.device == TARE_ON_CPU ? DeviceKind::cpu : DeviceKind::cuda,
+      {table.op, table.name, table.device == TARE_ON_CPU ? DeviceKind::cpu : gpu_kind,
        table.priority,
        [table](const NodeInfo& node) { return std::make_unique<CKernel>(table, node); }, refusal});
 }

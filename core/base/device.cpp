@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/base/check.h"
+#include "core/base/device_kinds.h"
 
 namespace tare {
 
@@ -10,27 +11,27 @@ Device Device::parse(std::string_view text) {
   if (text == "cpu") {
     return {};
   }
-  Device device{.kind = DeviceKind::cuda};
-  if (text == "cuda") {
+  constexpr std::string_view gpu = internal::kind_name(internal::gpu_kind);
+  Device device{.kind = internal::gpu_kind};
+  if (text == gpu) {
     return device;
   }
-  constexpr std::string_view prefix = "cuda:";
-  if (text.starts_with(prefix)) {
+  if (const std::string prefix = fmt::format("{}:", gpu); text.starts_with(prefix)) {
     const char* end = text.data() + text.size();
     const auto parsed = std::from_chars(text.data() + prefix.size(), end, device.index);
     if (parsed.ec == std::errc() && parsed.ptr == end && device.index >= 0) {
       return device;
     }
   }
-  internal::fail(ErrorCode::invalid_argument, "'{}' is not a device; use cpu, cuda or cuda:N",
-                 text);
+  internal::fail(ErrorCode::invalid_argument, "'{0}' is not a device; use cpu, {1} or {1}:N", text,
+                 gpu);
 }
 
 std::string Device::name() const {
   if (kind == DeviceKind::cpu) {
     return "cpu";
   }
-  return fmt::format("{}:{}", kind == DeviceKind::cuda ? "cuda" : "tpu", index);
+  return fmt::format("{}:{}", internal::kind_name(kind), index);
 }
 
 }  // namespace tare

@@ -1,5 +1,6 @@
 #include "core/device/allocator_registry.h"
 
+#include "core/base/device_kinds.h"
 #include "core/device/backend.h"
 #include "core/memory/tracking.h"
 
@@ -15,7 +16,7 @@ AllocatorRegistry& allocator_registry(MemoryKind kind) {
 AllocatorQuery query_for(MemoryKind kind, Device device) {
   const int node =
       device.kind == DeviceKind::cpu ? -1 : backend_for(device)->describe(device.index).numa_node;
-  return {kind, device, is_enabled(DeviceKind::cuda), node};
+  return {kind, device, is_enabled(gpu_kind), node};
 }
 
 std::string_view forced_for(MemoryKind kind, Device device, std::string_view forced) {

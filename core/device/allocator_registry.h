@@ -14,7 +14,7 @@ using AllocatorRegistry = PriorityRegistry<decltype(AllocatorEntry::create), All
 
 AllocatorRegistry& allocator_registry(MemoryKind kind);
 
-/// For a GPU, this enables CUDA first, so that no choice for it is made without `pinned`.
+/// Enables an accelerator first, so that its back end's allocators are among the choices.
 AllocatorQuery query_for(MemoryKind kind, Device device);
 
 /// `forced` if it is meant for this kind of memory, and else empty. A name means a device allocator

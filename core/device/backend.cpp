@@ -4,21 +4,17 @@
 #include <map>
 #include <mutex>
 
+#include "core/base/device_kinds.h"
 #include "core/base/priority_registry.h"
 #include "core/base/shared_library.h"
 
 namespace tare::internal {
 namespace {
 
-struct Candidate {
-  DeviceKind kind;
-  std::function<std::shared_ptr<Backend>(const std::string&)> create;
-};
-
 struct Backends {
-  PriorityRegistry<Candidate, DeviceKind> registry{"back end", ErrorCode::device};
+  PriorityRegistry<BackendEntry, DeviceKind> registry{"back end", ErrorCode::device};
   std::recursive_mutex mutex;
-  bool has_cuda_library = false;
+  std::map<DeviceKind, BackendLibrary> unloaded;
   std::map<DeviceKind, std::shared_ptr<Backend>> enabled;
 };
 
@@ -27,63 +23,72 @@ Backends& backends() {
   return all;
 }
 
-std::filesystem::path cuda_library_path() {
+std::filesystem::path path_of(const BackendLibrary& library) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): tare never changes the environment.
-  if (const char* named = std::getenv("TARE_CUDA_BACKEND"); named != nullptr && *named != '\0') {
+  if (const char* named = std::getenv(library.variable); named != nullptr && *named != '\0') {
     return named;
   }
   Dl_info own{};
-  dladdr(reinterpret_cast<void*>(&cuda_library_path), &own);
-  const auto beside = std::filesystem::path(own.dli_fname).replace_filename("libtare_cuda.so");
+  dladdr(reinterpret_cast<void*>(&backends), &own);
+  const auto beside = std::filesystem::path(own.dli_fname).replace_filename(library.file);
   std::error_code ignored;
-  TARE_CHECK_AS(
-      device, exists(beside, ignored),
-      "{} is missing; build tare where the CUDA toolkit is installed, or set TARE_CUDA_BACKEND",
-      beside.string());
+  TARE_CHECK_AS(device, exists(beside, ignored), "{} is missing; {}, or set {}", beside.string(),
+                library.how_to_build, library.variable);
   return beside;
+}
+
+/// `address` is only for the error.
+auto select_backend(DeviceKind kind, const std::string& address) {
+  load_backend(kind);
+  const auto& registry = backends().registry;
+  const auto is_for_kind = [kind](const auto& entry) { return entry->factory.kind == kind; };
+  TARE_CHECK_AS(device, std::ranges::any_of(registry.entries(), is_for_kind),
+                "cannot use the device{}: no back end is installed as '{}'",
+                address.empty() ? "" : " at '" + address + "'", kind_name(kind));
+  return registry.select(kind);
 }
 
 }  // namespace
 
-Registration register_backend(DeviceKind kind, std::string name, int priority,
-                              std::function<std::shared_ptr<Backend>(const std::string&)> create) {
-  const auto refusal = [kind](DeviceKind wanted) {
+Registration register_backend(BackendEntry entry) {
+  const auto refusal = [kind = entry.kind](DeviceKind wanted) {
     return wanted == kind ? Refusal() : "is for another kind of device";
   };
-  return backends().registry.add({std::move(name), priority, {kind, std::move(create)}, refusal});
+  return backends().registry.add({entry.name, entry.priority, std::move(entry), refusal});
 }
 
-void load_cuda_library() {
+BackendLibraryDeclaration::BackendLibraryDeclaration(const BackendLibrary& library) {
   const std::scoped_lock lock(backends().mutex);
-  if (backends().has_cuda_library) {
+  backends().unloaded.emplace(library.kind, library);
+}
+
+void load_backend(DeviceKind kind) {
+  Backends& all = backends();
+  const std::scoped_lock lock(all.mutex);
+  if (!all.unloaded.contains(kind)) {
     return;
   }
+  const BackendLibrary library = all.unloaded.at(kind);
   try {
     const std::string_view version = load_function<decltype(tare_register_backend)>(
-        cuda_library_path(), "tare_register_backend", ErrorCode::device)(TARE_VERSION);
+        path_of(library), "tare_register_backend", ErrorCode::device)(TARE_VERSION);
     TARE_CHECK_AS(device, version == TARE_VERSION, "it is from tare {}, and this is {}", version,
                   TARE_VERSION);
   } catch (...) {
-    rethrow_within(
-        "cannot load the CUDA back end, which needs NVIDIA's driver and CUDA 13's libraries");
+    rethrow_within(fmt::format("cannot load {}", library.description));
   }
-  backends().has_cuda_library = true;
+  all.unloaded.erase(kind);
+}
+
+DeviceTraits traits_of(DeviceKind kind) {
+  return kind == DeviceKind::cpu ? DeviceTraits() : select_backend(kind, {})->factory.traits;
 }
 
 std::shared_ptr<Backend> backend_for(DeviceKind kind, const std::string& address) {
   Backends& all = backends();
   const std::scoped_lock lock(all.mutex);
   if (!all.enabled.contains(kind)) {
-    if (kind == DeviceKind::cuda) {
-      load_cuda_library();
-    }
-    TARE_CHECK_AS(
-        device,
-        kind != DeviceKind::tpu ||
-            std::ranges::any_of(all.registry.entries(),
-                                [&](const auto& entry) { return entry->factory.kind == kind; }),
-        "cannot use the TPU at '{}': no back end is installed as 'tpu'", address);
-    all.enabled.emplace(kind, all.registry.select(kind)->factory.create(address));
+    all.enabled.emplace(kind, select_backend(kind, address)->factory.create(address));
   }
   return all.enabled.at(kind);
 }

@@ -6,13 +6,11 @@
 #include <memory>
 #include <string>
 
+#include "core/device/device_traits.h"
 #include "tare/devices.h"
 #include "tare/registration.h"
 
 namespace tare::internal {
-
-/// What NVIDIA's GPUs map at a time. Even cudaMalloc rounds a large block up to it.
-inline constexpr uint64_t gpu_page_bytes = uint64_t{2} << 20U;
 
 struct StreamCounts {
   uint64_t launches = 0;
@@ -68,13 +66,36 @@ class Backend {
   virtual void wait_for_device(int index) const noexcept = 0;
 };
 
-/// `create` takes a TPU's address, and throws if no device answers.
-[[nodiscard]] Registration register_backend(
-    DeviceKind kind, std::string name, int priority,
-    std::function<std::shared_ptr<Backend>(const std::string&)> create);
+/// How a back end describes itself.
+struct BackendEntry {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string name;
+  int priority = 0;
+  DeviceTraits traits;
+  /// Takes the address of a remote device, and throws if no device answers.
+  std::function<std::shared_ptr<Backend>(const std::string&)> create;
+};
 
-/// Registers CUDA's back end, allocators and kernels from their library, once. It enables nothing.
-void load_cuda_library();
+[[nodiscard]] Registration register_backend(BackendEntry entry);
+
+/// A shared library that holds a back end, with its allocators and kernels.
+struct BackendLibrary {
+  DeviceKind kind;
+  /// It is looked for beside libtare, unless the environment's `variable` gives a path.
+  const char* file;
+  const char* variable;
+  /// These two go into the error if it cannot be loaded.
+  const char* description;
+  const char* how_to_build;
+};
+
+/// A static one of these tells `load_backend` of a library.
+struct BackendLibraryDeclaration {
+  explicit BackendLibraryDeclaration(const BackendLibrary& library);
+};
+
+/// Registers what the kind's library holds, if it has one that is not loaded. It enables nothing.
+void load_backend(DeviceKind kind);
 
 /// Enables the kind of device, on the first call.
 std::shared_ptr<Backend> backend_for(DeviceKind kind, const std::string& address = {});

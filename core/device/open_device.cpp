@@ -1,6 +1,6 @@
 #include "core/device/open_device.h"
 
-#include "core/base/byte_size.h"
+#include "core/base/check.h"
 #include "core/device/allocator_registry.h"
 #include "core/memory/limit.h"
 
@@ -22,23 +22,23 @@ class WaitBeforeFreeing final : public Adaptor {
   std::function<void()> wait_;
 };
 
-/// An allocator with neither pages nor a capacity of its own is taken to draw on cudaMalloc.
-uint64_t chunk_bytes(const AllocatorTraits& traits) {
+/// An allocator with neither pages nor a capacity of its own is taken to draw on the device's
+/// driver, which rounds a large block up to whole pages.
+uint64_t chunk_bytes(const AllocatorTraits& traits, const DeviceTraits& device) {
   const bool is_plain = traits.page_bytes == 0 && traits.capacity_bytes == 0 &&
                         !traits.per_tensor && !traits.stream_ordered;
-  return is_plain ? gpu_page_bytes : 0;
+  return is_plain ? device.page_bytes : 0;
 }
 
 uint64_t actual_limit(std::optional<uint64_t> asked, uint64_t free_bytes,
-                      const AllocatorTraits& traits) {
-  // The libraries load kernels as they need them, and each further stream has handles of its own.
-  const uint64_t headroom = std::min(512 * mebibyte, free_bytes / 8);
+                      const AllocatorTraits& traits, const DeviceTraits& device) {
+  const uint64_t headroom = std::min(device.headroom_bytes, free_bytes / 8);
   uint64_t limit = std::min(asked.value_or(free_bytes), free_bytes - headroom);
   if (traits.capacity_bytes != 0) {
     limit = std::min(limit, traits.capacity_bytes);
   }
   const uint64_t unit =
-      std::max(traits.page_bytes, limit > gpu_page_bytes / 2 ? chunk_bytes(traits) : 0);
+      std::max(traits.page_bytes, limit > device.page_bytes / 2 ? chunk_bytes(traits, device) : 0);
   return unit != 0 ? limit / unit * unit : limit;
 }
 
@@ -55,13 +55,15 @@ OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
   allocator_name_ = entry->name;
   allocator_ = create_allocator(*entry, query);
   const AllocatorTraits traits = allocator_->traits();
-  limit_bytes_ = settled_limit.value_or(actual_limit(options.memory_limit, free_bytes, traits));
+  const DeviceTraits device_traits = traits_of(device.kind);
+  limit_bytes_ =
+      settled_limit.value_or(actual_limit(options.memory_limit, free_bytes, traits, device_traits));
   allocator_ = std::make_shared<Limit>(allocator_, limit_bytes_, "the limit of " + device.name());
 
   const auto wait = [this] { wait_for_all_streams(); };
   const bool grows = options.allow_growth.value_or(true);
-  allocator_ =
-      pooled(allocator_, {device, wait, grows ? 0 : limit_bytes_, {}, chunk_bytes(traits)});
+  allocator_ = pooled(
+      allocator_, {device, wait, grows ? 0 : limit_bytes_, {}, chunk_bytes(traits, device_traits)});
   pool_ = dynamic_cast<Pool*>(allocator_.get());
   TARE_CHECK(grows || pool_ != nullptr,
              "allocator '{}' takes no pool, so it cannot take its limit at the start; allow growth",

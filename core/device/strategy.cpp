@@ -1,5 +1,6 @@
 // Chooses devices from what a caller asks for.
 #include "core/base/check.h"
+#include "core/base/device_kinds.h"
 #include "core/device/backend.h"
 
 namespace tare {
@@ -25,18 +26,18 @@ Strategy create_strategy(const std::string& tpu_address, int num_gpus) {
   if (num_gpus == 0) {
     return {Strategy::Kind::cpu, {Device()}};
   }
-  const int present = internal::backend_for(DeviceKind::cuda)->device_count();
+  const int present = internal::backend_for(internal::gpu_kind)->device_count();
   TARE_CHECK_AS(device, num_gpus <= present, "{} GPUs were asked for, but this machine has {}",
                 num_gpus, present);
   return {num_gpus == 1 ? Strategy::Kind::one_gpu : Strategy::Kind::mirrored,
-          first_devices(DeviceKind::cuda, num_gpus)};
+          first_devices(internal::gpu_kind, num_gpus)};
 }
 
 std::vector<Device> list_devices() {
   std::vector<Device> devices;
   try {
-    devices =
-        first_devices(DeviceKind::cuda, internal::backend_for(DeviceKind::cuda)->device_count());
+    devices = first_devices(internal::gpu_kind,
+                            internal::backend_for(internal::gpu_kind)->device_count());
   } catch (const Error& error) {
     if (error.code() != ErrorCode::device) {
       throw;

@@ -68,7 +68,8 @@ class DeviceQueue {
   Fault fault(const char* message);
 
   const Node* running_node = nullptr;
-  bool allows_tf32 = false;
+  /// The back end may round the inputs of matrix products, in whatever way its device is fast at.
+  bool allows_rounding = false;
 
  private:
   struct Pending {

@@ -35,7 +35,7 @@ class WholeRun {
                       checked_add(checked_add(weights.bytes, plan_.inputs_bytes), run_bytes));
     };
     const bool on_cpu = executable_.device.kind == DeviceKind::cpu;
-    const uint64_t alignment = on_cpu ? 1 : tensor_alignment(executable_.device);
+    const uint64_t alignment = on_cpu ? 1 : traits_of(executable_.device.kind).alignment;
     plan_.weights_bytes = weights.bytes;
     plan_.loading_bytes = weights.loading_bytes;
     plan_.least_bytes = total(run_peak(first_unsure_step_, 1));
@@ -325,7 +325,7 @@ MemoryPlan plan_run(const Executable& executable, const WeightTally& weights,
 }
 
 uint64_t in_whole_pages(uint64_t bytes, Device device) {
-  return device.kind == DeviceKind::cpu ? bytes : round_up(bytes, gpu_page_bytes);
+  return round_up(bytes, traits_of(device.kind).page_bytes);
 }
 
 OutOfMemory does_not_fit(const MemoryPlan& plan, Device device, uint64_t limit) {

@@ -72,9 +72,7 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                {},
                options.preferred_engines,
                options.session.optimize} {
-  if (device_.kind == DeviceKind::cuda) {
-    load_cuda_library();
-  }
+  load_backend(device_.kind);
   check_model(model_);
   check_shapes(model_, options.session.expected_shapes);
 

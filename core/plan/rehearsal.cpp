@@ -242,7 +242,8 @@ uint64_t Rehearsal::close_stage(bool is_first) {
     if (buffer.suits_arena && buffer.users == 0) {
       members.push_back(&buffer);
       lives.push_back(buffer.life);
-      lives.back().bytes = round_up(buffer.life.bytes, tensor_alignment(executable_.device));
+      lives.back().bytes =
+          round_up(buffer.life.bytes, traits_of(executable_.device.kind).alignment);
     }
     // A run's next stage sees that there are several users, but not who they are.
     buffer.is_shared = buffer.users > 1;

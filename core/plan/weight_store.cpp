@@ -48,7 +48,7 @@ Tensor CountingStore::count(const Constant& kept, Side side) {
     held_bytes_ += kept.is_resident ? 0 : bytes;
   } else if (side == Side::device) {
     tally_.loading_bytes = tally_.bytes = checked_add(tally_.bytes, bytes);
-    tally_.padding_bytes += round_up(bytes, tensor_alignment(device_)) - bytes;
+    tally_.padding_bytes += round_up(bytes, traits_of(device_.kind).alignment) - bytes;
   }
   return {kept.type, kept.shape, nullptr, {}, side == Side::device ? device_ : Device()};
 }

@@ -21,7 +21,7 @@ void check_placement(std::string_view name, const Tensor& tensor, Device device)
 
 Program::Program(Model model, const ProgramOptions& options)
     : device_(options.session.device),
-      allows_tf32_(options.session.allow_tf32),
+      allows_rounding_(options.session.allow_tf32),
       timeout_(options.session.timeout),
       memory_(options.session),
       threads_(start_threads(options.session.threads)) {
@@ -157,7 +157,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
 
   std::optional<DeviceQueue> own_queue;
   if (const DeviceMemory* memory = memory_.device()) {
-    own_queue.emplace(*memory, Purpose::arena, options.stream).allows_tf32 = allows_tf32_;
+    own_queue.emplace(*memory, Purpose::arena, options.stream).allows_rounding = allows_rounding_;
   }
   DeviceQueue* const queue = own_queue ? &*own_queue : nullptr;
   RunValues values(executable_->constants, queue);

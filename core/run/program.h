@@ -59,7 +59,7 @@ class Program {
                  DeviceQueue* queue) const;
 
   Device device_;
-  bool allows_tf32_;
+  bool allows_rounding_;
   std::optional<std::chrono::duration<double>> timeout_;
   /// Before all that holds tensors, so that it can trim after they have been freed.
   SessionMemory memory_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "allocators/cuda/allocators.h"
+#include "core/base/byte_size.h"
 #include "core/base/check.h"
 #include "ops/cuda/kernel.h"
 
@@ -16,6 +17,14 @@ constexpr bool simulated = true;
 #else
 constexpr bool simulated = false;
 #endif
+
+constexpr DeviceTraits gpu_traits{
+    // What cudaMalloc gives and cuBLAS expects.
+    .alignment = 256,
+    .page_bytes = 2 * mebibyte,
+    // The libraries load kernels as they need them, and each further stream has handles of its own.
+    .headroom_bytes = 512 * mebibyte,
+};
 
 int count_devices() {
   int count = 0;
@@ -67,9 +76,11 @@ class CudaBackend final : public Backend {
 
 std::vector<Registration> register_everything() {
   std::vector<Registration> entries;
-  entries.push_back(register_backend(DeviceKind::cuda, "cuda", 0, [](const std::string&) {
-    return std::make_shared<CudaBackend>();
-  }));
+  entries.push_back(register_backend(
+      {.kind = DeviceKind::cuda,
+       .name = "cuda",
+       .traits = gpu_traits,
+       .create = [](const std::string&) { return std::make_shared<CudaBackend>(); }}));
   for (const AllocatorEntry& entry : {pinned_entry(), growth_entry(), blocks_entry()}) {
     entries.push_back(register_allocator(entry));
   }

@@ -86,7 +86,7 @@ uint64_t Blas::workspace_for(const Node& node, int64_t rows, int64_t depth, int6
 
 Blas::Blas(KernelContext& context, uint64_t workspace_bytes)
     : stream_(stream_of(context)),
-      allows_tf32_(queue_of(context).allows_tf32),
+      allows_tf32_(queue_of(context).allows_rounding),
       workspace_(context.scratch<char>(static_cast<int64_t>(workspace_bytes)), workspace_bytes) {}
 
 void Blas::multiply(const Product& product) const {

@@ -82,9 +82,7 @@ void print_summary(const Summary& summary, Device device) {
 int info_command(const Arguments& arguments) {
   const Device device =
       arguments.num_gpus > 0 ? Device{DeviceKind::cuda} : Device::parse(arguments.device);
-  if (device.kind == DeviceKind::cuda) {
-    load_cuda_library();  // Its list of kernels needs no GPU.
-  }
+  load_backend(device.kind);  // Its list of kernels needs no device.
   Summary summary{import_model(arguments.model)};
   for_each_node(summary.model.graph, [&](const Node& node) { ++summary.operators[node.op]; });
   for (const Value& value : summary.model.values) {

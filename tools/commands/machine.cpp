@@ -11,7 +11,7 @@ namespace {
 /// So that `pinned` is listed, with its reason, even for the CPU.
 void load_cuda_library_if_possible() {
   try {
-    load_cuda_library();
+    load_backend(DeviceKind::cuda);
   } catch (const Error&) {
     return;
   }

@@ -46,7 +46,7 @@ std::string describe_support(const Schema& schema, DeviceKind device) {
 }
 
 void print_table() {
-  load_cuda_library();
+  load_backend(DeviceKind::cuda);
   std::map<std::string, std::vector<const Schema*>> by_op;
   for (const Schema* schema : all_schemas()) {
     if (schema->op.find('.') == std::string::npos) {

@@ -60,7 +60,7 @@ TEST_F(Pinned, BuffersFromBeforeTheSwitchGoBackToTheirOwnAllocator) {
 }
 
 TEST_F(Pinned, NeverWinsWithoutCuda) {
-  load_cuda_library();
+  load_backend(DeviceKind::cuda);
   EXPECT_NE(open_session({}).host_allocator(), "pinned");
   start_over({.has_driver = false});
   EXPECT_THAT([] { open_session(); }, fails_with(ErrorCode::device, "driver"));
@@ -344,11 +344,11 @@ TEST_F(Strategies, FollowTheTable) {
               fails_with(ErrorCode::device, "'pod'", "no back end is installed as 'tpu'"));
 
   std::string address;
-  const Registration tpu =
-      register_backend(DeviceKind::tpu, "tpu", 0, [&](const std::string& given) {
-        address = given;
-        return backend_for(DeviceKind::cuda);
-      });
+  const Registration tpu = register_backend(
+      {.kind = DeviceKind::tpu, .name = "tpu", .create = [&](const std::string& given) {
+         address = given;
+         return backend_for(DeviceKind::cuda);
+       }});
   EXPECT_EQ(create_strategy("pod", -1).kind, Kind::tpu);
   EXPECT_EQ(address, "pod");
 }
