@@ -1,6 +1,7 @@
 // Allocators written in C, whether they are registered by a call or come from a plug-in.
 #include "core/api/c_allocators.h"
 
+#include "core/api/c_boundary.h"
 #include "core/base/check.h"
 
 namespace tare::internal {
@@ -66,17 +67,8 @@ class CAllocator final : public Allocator {
 
 }  // namespace
 
-void check_c_table(std::string_view noun, uint32_t abi_version, uint32_t struct_size,
-                   size_t least_size) {
-  TARE_CHECK(abi_version == TARE_ABI_VERSION,
-             "the {} is built for ABI version {}, and tare has version {}", noun, abi_version,
-             TARE_ABI_VERSION);
-  TARE_CHECK(struct_size >= least_size, "the {}'s struct_size is {}; expected {} or more", noun,
-             struct_size, least_size);
-}
-
-Registration register_c_allocator(const tare_allocator& table) {
-  check_c_table("allocator", table.abi_version, table.struct_size, sizeof table);
+Registration register_c_allocator(const tare_allocator* given) {
+  const tare_allocator table = read_table(given, "allocator");
   TARE_CHECK(table.name != nullptr && *table.name != '\0' && table.allocate != nullptr &&
                  table.deallocate != nullptr,
              "an allocator needs a name, allocate and deallocate");

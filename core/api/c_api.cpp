@@ -80,7 +80,7 @@ tare_status tare_trim() {
 tare_status tare_register_allocator(const tare_allocator* allocator,
                                     tare_registration** registration) {
   return with_status(__func__, [&] {
-    hand_over(register_c_allocator(*not_null(allocator, "allocator")), registration);
+    hand_over(register_c_allocator(not_null(allocator, "allocator")), registration);
   });
 }
 

@@ -3,14 +3,17 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "core/base/check.h"
 #include "core/base/function_ref.h"
 #include "tare/c_api.h"
+#include "tare/c_op.h"
 #include "tare/tensor.h"
 
 struct tare_tensor {  // NOLINT(readability-identifier-naming): the C API's name.
@@ -46,9 +49,27 @@ inline Shape shape_from_c(const int64_t* sizes, size_t rank) {
   return Shape(array_at(sizes, rank, "sizes"));
 }
 
-/// The least `struct_size` there can be. A struct that grows specialises this with its old size.
+/// The least `struct_size` there can be: that of the release in which the struct first appeared.
 template <typename Struct>
-inline constexpr size_t first_size = sizeof(Struct);
+constexpr size_t first_size() = delete;
+
+#define TARE_FIRST_ENDED_WITH(type, field)              \
+  template <>                                           \
+  constexpr size_t first_size<type>() {                 \
+    return offsetof(type, field) + sizeof(type::field); \
+  }
+TARE_FIRST_ENDED_WITH(tare_allocator, trim)
+TARE_FIRST_ENDED_WITH(tare_device_info, description)
+TARE_FIRST_ENDED_WITH(tare_device_options, allocator)
+TARE_FIRST_ENDED_WITH(tare_kernel, scratch_bytes)
+TARE_FIRST_ENDED_WITH(tare_operator, output_shapes)
+TARE_FIRST_ENDED_WITH(tare_plan, least_bytes)
+TARE_FIRST_ENDED_WITH(tare_port, name)
+TARE_FIRST_ENDED_WITH(tare_run_options, stop_context)
+TARE_FIRST_ENDED_WITH(tare_session_info, limit_bytes)
+TARE_FIRST_ENDED_WITH(tare_session_options, timeout_ms)
+TARE_FIRST_ENDED_WITH(tare_tensor_info, bytes)
+#undef TARE_FIRST_ENDED_WITH
 
 /// The bytes of a caller's struct, whose header may be older or newer than this library.
 template <typename Struct>
@@ -57,7 +78,7 @@ size_t size_given(const Struct* given, const char* name) {
                 "a later field could not be told from padding");
   constexpr size_t most = 4096;  // Any more is a field that was never set.
   const size_t size = not_null(given, name)->struct_size;
-  TARE_CHECK(size >= first_size<Struct> && size <= most,
+  TARE_CHECK(size >= first_size<Struct>() && size <= most,
              "the struct_size of '{}' is {}; set it to the struct's sizeof, {}", name, size,
              sizeof(Struct));
   return size;
@@ -76,6 +97,20 @@ Struct read_options(const Struct* given) {
     std::memcpy(&options, bytes.data(), known);
   }
   return options;
+}
+
+/// A copy of a plug-in's table, with 0 for the fields that it lacks. `noun` is for errors.
+template <typename Table>
+Table read_table(const Table* given, std::string_view noun) {
+  TARE_CHECK(given->abi_version == TARE_ABI_VERSION,
+             "the {} is built for ABI version {}, and tare has version {}", noun,
+             given->abi_version, TARE_ABI_VERSION);
+  TARE_CHECK(given->struct_size >= first_size<Table>(),
+             "the {}'s struct_size is {}; expected {} or more", noun, given->struct_size,
+             first_size<Table>());
+  Table table{};
+  std::memcpy(&table, given, std::min<size_t>(given->struct_size, sizeof table));
+  return table;
 }
 
 /// Fills as much as the caller has room for, with 0 for fields that this library lacks.

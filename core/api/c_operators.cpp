@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <list>
 
-#include "core/api/c_allocators.h"
+#include "core/api/c_boundary.h"
 #include "core/base/check.h"
 #include "core/base/device_kinds.h"
 #include "core/tensor/element_types.h"
@@ -150,8 +150,8 @@ std::vector<Shape> output_shapes(const tare_operator& table, const NodeInfo& nod
 
 }  // namespace
 
-Registration register_c_operator(const tare_operator& table) {
-  check_c_table("operator", table.abi_version, table.struct_size, sizeof table);
+Registration register_c_operator(const tare_operator* given) {
+  const tare_operator table = read_table(given, "operator");
   TARE_CHECK(table.op != nullptr, "an operator needs a name");
   OperatorDefinition definition{table.op, table.since, table.required_inputs, table.optional_inputs,
                                 table.outputs};
@@ -169,8 +169,8 @@ Registration register_c_operator(const tare_operator& table) {
   return register_operator(definition);
 }
 
-Registration register_c_kernel(const tare_kernel& table) {
-  check_c_table("kernel", table.abi_version, table.struct_size, sizeof table);
+Registration register_c_kernel(const tare_kernel* given) {
+  const tare_kernel table = read_table(given, "kernel");
   TARE_CHECK(table.op != nullptr && table.name != nullptr && table.run != nullptr,
              "a kernel needs an operator, a name and run");
   TARE_CHECK(table.device == TARE_ON_CPU || table.device == TARE_ON_CUDA,

@@ -6,7 +6,7 @@
 
 namespace tare::internal {
 
-Registration register_c_operator(const tare_operator& table);
-Registration register_c_kernel(const tare_kernel& table);
+Registration register_c_operator(const tare_operator* given);
+Registration register_c_kernel(const tare_kernel* given);
 
 }  // namespace tare::internal

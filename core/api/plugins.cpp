@@ -12,7 +12,7 @@ namespace {
 
 /// False if the library does not define the function.
 template <typename Table>
-bool register_all(void* library, const char* function, Registration (*register_one)(const Table&),
+bool register_all(void* library, const char* function, Registration (*register_one)(const Table*),
                   std::vector<Registration>& entries) {
   constexpr uint32_t most_entries = 1024;
   auto* const table_at = reinterpret_cast<const Table* (*)(uint32_t)>(dlsym(library, function));
@@ -21,7 +21,7 @@ bool register_all(void* library, const char* function, Registration (*register_o
   }
   for (uint32_t index = 0; const Table* table = table_at(index); ++index) {
     TARE_CHECK(index < most_entries, "the list of {} does not end", function);
-    entries.push_back(register_one(*table));
+    entries.push_back(register_one(table));
   }
   return true;
 }
