@@ -62,6 +62,7 @@ if(CUDAToolkit_FOUND)
 endif()
 
 add_subdirectory(docs)
+add_subdirectory(release)
 
 if(TARGET tare_cuda)
   tare_add_tests(tare_gpu_tests ${portable})

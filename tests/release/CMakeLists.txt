@@ -1,0 +1,30 @@
+# What users of release 0.1.0 have written. The tests in this folder run it on today's library.
+
+# C needs no rebuild, so these see the frozen headers and never today's.
+add_executable(release_caller caller.c)
+target_link_libraries(release_caller PRIVATE $<TARGET_FILE:tare>)
+set_target_properties(release_caller PROPERTIES BUILD_RPATH $ORIGIN/../lib)
+add_library(release_allocator_plugin MODULE allocator_plugin.c)
+add_library(release_operator_plugin MODULE operator_plugin.c)
+foreach(target IN ITEMS release_caller release_allocator_plugin release_operator_plugin)
+  target_include_directories(${target} PRIVATE 0.1.0/include)
+  target_compile_definitions(${target} PRIVATE _DEFAULT_SOURCE)
+  set_target_properties(${target} PROPERTIES PREFIX "")
+  tare_use_strict_c99(${target})
+endforeach()
+
+# C++ is kept in source. Sanitizers would see nothing here that today's examples do not show them.
+if(NOT TARE_SANITIZERS)
+  set(examples arena_allocator gate_operator run_model)
+  if(TARGET cudasim)
+    list(APPEND examples async_allocator)
+  endif()
+  foreach(name IN LISTS examples)
+    add_executable(release_${name} 0.1.0/examples/${name}.cpp)
+    target_compile_options(release_${name} PRIVATE -O0)
+    target_link_libraries(release_${name} PRIVATE tare::tare)
+  endforeach()
+  if(TARGET cudasim)
+    target_link_libraries(release_async_allocator PRIVATE cudasim)
+  endif()
+endif()
