@@ -62,9 +62,8 @@ add_library(tare::tare ALIAS tare)
 target_link_libraries(tare PRIVATE tare_core tare_backends tare_allocators tare_import tare_ops)
 target_include_directories(tare PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tare PUBLIC cxx_std_20)
-target_link_options(tare PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
-set_target_properties(tare PROPERTIES SOVERSION 1
-                                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(tare PROPERTIES SOVERSION 1)
+include(cmake/exports.cmake)
 
 include(cmake/cuda.cmake)
 add_subdirectory(tools)

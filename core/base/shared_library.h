@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <string_view>
 
 #include "core/base/check.h"
 
@@ -13,7 +14,12 @@ inline void* open_library(const std::filesystem::path& library, ErrorCode on_fai
   // Absolute, or a bare name would be looked for on the system's search path.
   void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
-    fail(on_failure, "{}", dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
+    const std::string_view reason =
+        dlerror();  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
+    // The names of libtare's symbol versions hold a fingerprint of its headers.
+    const bool is_stale = reason.find("`TARE_") != std::string_view::npos;
+    fail(on_failure, "{}{}",
+         is_stale ? "it was built from other headers than this libtare; rebuild it: " : "", reason);
   }
   return handle;
 }

@@ -75,9 +75,9 @@ def test_the_library_exports_its_headers_and_one_private_namespace(tree, library
     listing = output_of("nm", "--dynamic", "--defined-only", "--demangle", library)
     public = set()
     for symbol, version in re.findall(
-        r"^\w+ [^A] (?:[a-z ]+ for )?(.*?)(?:@@(\w+))?$", listing, re.M
+        r"^\w+ [^A] (?:[a-z ]+ for )?(.*?)(?:@@?(\w+))?$", listing, re.M
     ):
-        if version == "TARE_PRIVATE":
+        if version.startswith("TARE_PRIVATE_"):
             assert "tare::internal::" in symbol
         else:
             assert version

@@ -1,0 +1,81 @@
+// Turns away C++ programs that were linked against release 0.1.0. They ask for symbols of version
+// TARE_1, which C programs still need, so the system's loader cannot refuse them by itself.
+#include <cstdio>
+#include <cstdlib>
+
+extern "C" [[noreturn]] void refuse_stale_program() {
+  static_cast<void>(std::fputs(
+      "error: this C++ program was built from the headers of tare 0.1.0, and has loaded a later "
+      "libtare; rebuild it\n",
+      stderr));
+  std::_Exit(127);  // As the loader does.
+}
+
+#define TARE_REFUSE(symbol) asm(".symver refuse_stale_program, " #symbol "@TARE_1")
+
+// Every C++ function that the release exported.
+// clang-format off
+TARE_REFUSE(_ZN4tare11OutOfMemoryC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEmmm);
+TARE_REFUSE(_ZN4tare11OutOfMemoryC2ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEmmm);
+TARE_REFUSE(_ZN4tare11OutOfMemoryD0Ev);
+TARE_REFUSE(_ZN4tare11OutOfMemoryD1Ev);
+TARE_REFUSE(_ZN4tare11OutOfMemoryD2Ev);
+TARE_REFUSE(_ZN4tare11device_infoENS_6DeviceE);
+TARE_REFUSE(_ZN4tare11load_pluginERKNSt10filesystem7__cxx114pathE);
+TARE_REFUSE(_ZN4tare11plan_memoryERKNSt10filesystem7__cxx114pathERKNS_14SessionOptionsE);
+TARE_REFUSE(_ZN4tare12list_devicesEv);
+TARE_REFUSE(_ZN4tare15MirroredSessionC1ERKNSt10filesystem7__cxx114pathERKNS_8StrategyERKNS_14SessionOptionsE);
+TARE_REFUSE(_ZN4tare15MirroredSessionC2ERKNSt10filesystem7__cxx114pathERKNS_8StrategyERKNS_14SessionOptionsE);
+TARE_REFUSE(_ZN4tare15create_strategyERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEi);
+TARE_REFUSE(_ZN4tare15register_kernelENS_11KernelEntryE);
+TARE_REFUSE(_ZN4tare15set_log_handlerESt8functionIFvSt17basic_string_viewIcSt11char_traitsIcEEEE);
+TARE_REFUSE(_ZN4tare16configure_deviceENS_6DeviceERKNS_13DeviceOptionsE);
+TARE_REFUSE(_ZN4tare17register_operatorERKNS_18OperatorDefinitionE);
+TARE_REFUSE(_ZN4tare18explain_allocatorsENS_6DeviceERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE);
+TARE_REFUSE(_ZN4tare18register_allocatorENS_14AllocatorEntryE);
+TARE_REFUSE(_ZN4tare4trimEv);
+TARE_REFUSE(_ZN4tare5ErrorC1ENS_9ErrorCodeERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE);
+TARE_REFUSE(_ZN4tare5ErrorC2ENS_9ErrorCodeERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE);
+TARE_REFUSE(_ZN4tare5ErrorD0Ev);
+TARE_REFUSE(_ZN4tare5ErrorD1Ev);
+TARE_REFUSE(_ZN4tare5ErrorD2Ev);
+TARE_REFUSE(_ZN4tare5Shape9push_backEl);
+TARE_REFUSE(_ZN4tare5ShapeC1ESt4spanIKlLm18446744073709551615EE);
+TARE_REFUSE(_ZN4tare5ShapeC2ESt4spanIKlLm18446744073709551615EE);
+TARE_REFUSE(_ZN4tare5resetEv);
+TARE_REFUSE(_ZN4tare6Device5parseESt17basic_string_viewIcSt11char_traitsIcEE);
+TARE_REFUSE(_ZN4tare6TensorC1ENS_8DataTypeERKNS_5ShapeE);
+TARE_REFUSE(_ZN4tare6TensorC1ENS_8DataTypeERKNS_5ShapeEPvSt10shared_ptrIvENS_6DeviceENS_6LayoutE);
+TARE_REFUSE(_ZN4tare6TensorC2ENS_8DataTypeERKNS_5ShapeE);
+TARE_REFUSE(_ZN4tare6TensorC2ENS_8DataTypeERKNS_5ShapeEPvSt10shared_ptrIvENS_6DeviceENS_6LayoutE);
+TARE_REFUSE(_ZN4tare7SessionC1ERKNSt10filesystem7__cxx114pathERKNS_14SessionOptionsE);
+TARE_REFUSE(_ZN4tare7SessionC2ERKNSt10filesystem7__cxx114pathERKNS_14SessionOptionsE);
+TARE_REFUSE(_ZN4tare7compareERKNS_7SessionERKNSt10filesystem7__cxx114pathERKNS_14CompareOptionsE);
+TARE_REFUSE(_ZN4tare7compareERKSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_6TensorESt4lessIvESaISt4pairIKS6_S7_EEESG_RKNS_14CompareOptionsE);
+TARE_REFUSE(_ZN4tare7name_ofENS_8DataTypeE);
+TARE_REFUSE(_ZN4tare7size_ofENS_8DataTypeE);
+TARE_REFUSE(_ZN4tare9Allocator4trimEv);
+TARE_REFUSE(_ZN4tare9Allocator6extendEPvRKNS_17AllocationRequestE);
+TARE_REFUSE(_ZN4tare9AllocatorD0Ev);
+TARE_REFUSE(_ZN4tare9AllocatorD1Ev);
+TARE_REFUSE(_ZN4tare9AllocatorD2Ev);
+TARE_REFUSE(_ZN4tare9max_batchERKNSt10filesystem7__cxx114pathERKNS_14SessionOptionsE);
+TARE_REFUSE(_ZNK4tare15MirroredSession8run_eachERKSt6vectorISt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_6TensorESt4lessIvESaISt4pairIKS8_S9_EEESaISG_EERKSt8functionIFbvEE);
+TARE_REFUSE(_ZNK4tare15MirroredSession9run_splitERKSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_6TensorESt4lessIvESaISt4pairIKS7_S8_EEEiRKSt8functionIFbvEE);
+TARE_REFUSE(_ZNK4tare5Shape13element_countEv);
+TARE_REFUSE(_ZNK4tare5Shape9to_stringB5cxx11Ev);
+TARE_REFUSE(_ZNK4tare5ShapeeqERKS0_);
+TARE_REFUSE(_ZNK4tare6Device4nameB5cxx11Ev);
+TARE_REFUSE(_ZNK4tare6Tensor11expect_typeENS_8DataTypeE);
+TARE_REFUSE(_ZNK4tare7Session13cpu_fallbacksB5cxx11Ev);
+TARE_REFUSE(_ZNK4tare7Session14host_allocatorB5cxx11Ev);
+TARE_REFUSE(_ZNK4tare7Session3runERKSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_6TensorESt4lessIvESaISt4pairIKS7_S8_EEERKNS_10RunOptionsE);
+TARE_REFUSE(_ZNK4tare7Session4planERKSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_5ShapeESt4lessIS7_ESaISt4pairIKS7_S8_EEE);
+TARE_REFUSE(_ZNK4tare7Session4trimEv);
+TARE_REFUSE(_ZNK4tare7Session6inputsEv);
+TARE_REFUSE(_ZNK4tare7Session6memoryEv);
+TARE_REFUSE(_ZNK4tare7Session7outputsEv);
+TARE_REFUSE(_ZNK4tare7Session9max_batchERKSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_5ShapeESt4lessIS7_ESaISt4pairIKS7_S8_EEE);
+TARE_REFUSE(_ZNK4tare9Allocator10statisticsEv);
+TARE_REFUSE(_ZNK4tare9Allocator6traitsEv);
+// clang-format on
