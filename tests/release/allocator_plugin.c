@@ -5,7 +5,7 @@
 
 #include "fenced.h"
 
-struct counts {
+struct Counts {
   int taken;
   int given_back;
   int trims;
@@ -17,7 +17,7 @@ static const char* refusal(void* context, const tare_allocator_query* query) {
 
 static const char* create(void* context, const tare_allocator_query* query, void** state) {
   (void)context, (void)query;
-  *state = calloc(1, sizeof(struct counts));
+  *state = calloc(1, sizeof(struct Counts));
   return *state != NULL ? NULL : "out of memory";
 }
 
@@ -27,20 +27,20 @@ static void* allocate(void* state, const tare_allocation_request* request) {
       posix_memalign(&block, request->alignment, request->bytes) != 0) {
     return NULL;
   }
-  ++((struct counts*)state)->taken;
+  ++((struct Counts*)state)->taken;
   return block;
 }
 
 static void deallocate(void* state, void* block, const tare_allocation_request* request) {
   (void)request;
-  ++((struct counts*)state)->given_back;
+  ++((struct Counts*)state)->given_back;
   free(block);
 }
 
-static void trim(void* state) { ++((struct counts*)state)->trims; }
+static void trim(void* state) { ++((struct Counts*)state)->trims; }
 
 static void destroy(void* state) {
-  const struct counts* counts = state;
+  const struct Counts* counts = state;
   (void)fprintf(stderr, "%d taken, %d given back, %d trims\n", counts->taken, counts->given_back,
                 counts->trims);
   free(state);
