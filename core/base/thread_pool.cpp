@@ -162,6 +162,13 @@ void ThreadPool::for_each(int64_t count, FunctionRef<void(int64_t, int)> task) {
 }
 
 void ThreadPool::for_ranges(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) {
+  // Tiny steps come here, and the divisions below would take longer than their work.
+  if (count < least_shared_cost && cost < least_shared_cost && count * cost < least_shared_cost) {
+    if (count > 0) {
+      body(0, count);
+    }
+    return;
+  }
   const int64_t least = ceil_divide(least_shared_cost, std::max<int64_t>(cost, 1));
   const int64_t most = size_ > 1 ? size_ * ranges_per_thread : 1;
   const int64_t ranges = std::clamp<int64_t>(count / least, 1, most);
