@@ -1,7 +1,7 @@
 #include "ops/conv/as_planar.h"
 
 #include "core/op/expander.h"
-#include "ops/cpu/each_index.h"
+#include "ops/cpu/on_cpu.h"
 
 namespace tare::internal {
 namespace {
@@ -101,7 +101,7 @@ TARE_SCHEMA = windowed(
     helper_view("tare.SlicesAsVolumes", slices_as_volumes).input("volumes", only_for_its_shape));
 TARE_SCHEMA = windowed(SchemaBuilder("tare.StackSlices").input("volumes").shape(stacked_slices));
 TARE_ENGINE =
-    EngineBuilder("tare.StackSlices", DeviceKind::cpu, create_kernel<StackSlicesKernel<EachOnCpu>>)
+    EngineBuilder("tare.StackSlices", DeviceKind::cpu, create_kernel<StackSlicesKernel<OnCpu>>)
         .types(Float32Type::values);
 
 }  // namespace

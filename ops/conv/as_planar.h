@@ -29,17 +29,18 @@ struct StackSlices {
   }
 };
 
-template <typename Each>
+template <typename On>
 class StackSlicesKernel final : public SimpleKernel {
  public:
   explicit StackSlicesKernel(const Node& node) : attributes_(node) {}
 
   void run(KernelContext& context) const override {
     const Shape& input = context.input(0).shape();
-    Each::run(context, context.output(0).element_count(), 8,
-              StackSlices{elements<float>(context.input(0)), elements<float>(context.output(0)),
-                          attributes_.over(input, context.input(1).shape()).depth, input[1],
-                          input[3] * input[4]});
+    On(context).for_each(
+        context.output(0).element_count(), 8,
+        StackSlices{elements<float>(context.input(0)), elements<float>(context.output(0)),
+                    attributes_.over(input, context.input(1).shape()).depth, input[1],
+                    input[3] * input[4]});
   }
 
  private:

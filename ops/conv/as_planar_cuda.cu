@@ -1,12 +1,12 @@
 // The first step of a 3-D convolution on CUDA.
 #include "ops/conv/as_planar.h"
-#include "ops/cuda/each_index.h"
+#include "ops/cuda/on_cuda.h"
 
 namespace tare::internal::cuda {
 namespace {
 
 TARE_CUDA_ENGINE =
-    engine_of<StackSlicesKernel<EachOnCuda>>("tare.StackSlices").types(Float32Type::values);
+    engine_of<StackSlicesKernel<OnCuda>>("tare.StackSlices").types(Float32Type::values);
 
 }  // namespace
 }  // namespace tare::internal::cuda

@@ -1,5 +1,4 @@
-// The kernels that turn a box head's outputs into detections, for every device, on the `Steps` of
-// proposal_kernels.h.
+// The kernels that turn a box head's outputs into detections, for every device.
 #pragma once
 
 #include "core/op/device_queue.h"
@@ -7,7 +6,7 @@
 
 namespace tare::internal {
 
-template <typename Steps>
+template <typename On>
 class TransformBoxes final : public SimpleKernel {
  public:
   explicit TransformBoxes(const Node& node) : node_(node) {}
@@ -58,13 +57,14 @@ class TransformBoxes final : public SimpleKernel {
 
   void run(KernelContext& context) const override {
     const TransformJob job(node_, context.inputs());
-    Steps steps(context);
-    steps.for_each(job.regions.count * job.classes,
-                   Transform{job, elements<float>(context.input(1)),
-                             elements<float>(context.input(2)), elements<float>(context.output(0)),
-                             steps.fault("a region names an image that im_info does not have")});
+    On on(context);
+    on.for_each(job.regions.count * job.classes, 32,
+                Transform{job, elements<float>(context.input(1)), elements<float>(context.input(2)),
+                          elements<float>(context.output(0)),
+                          on.fault("a region names an image that im_info does not have")});
     if (context.has_output(1)) {
-      steps.for_each(job.images, CountRows{job.regions, elements<float>(context.output(1))});
+      on.for_each(job.images, job.regions.count,
+                  CountRows{job.regions, elements<float>(context.output(1))});
     }
   }
 
@@ -73,7 +73,7 @@ class TransformBoxes final : public SimpleKernel {
 };
 
 /// Each class of each image has a line as long as all the rows, and its own rows come first in it.
-template <typename Steps>
+template <typename On, typename Suppressor>
 class LimitDetections final : public SimpleKernel {
  public:
   explicit LimitDetections(const Node& node) : node_(node) {}
@@ -212,56 +212,57 @@ class LimitDetections final : public SimpleKernel {
   uint64_t scratch_bytes(const KernelShapes& shapes) const override {
     const LimitJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.classes * job.rows;
-    return scratch_for<int64_t>(job.images + 1) + 2 * Steps::sort_bytes(count) +
+    return scratch_for<int64_t>(job.images + 1) + 2 * On::sort_scratch_bytes(count) +
            scratch_for<Box>(count) + scratch_for<bool>(count) +
-           Steps::suppress_bytes(job.images * job.classes, job.rows) + Steps::compact_bytes(count) +
+           Suppressor::scratch_bytes(job.images * job.classes, job.rows) +
+           On::compaction_scratch_bytes(count) +
            scratch_for<int32_t>(job.images * (job.classes + 1));
   }
 
   void run(KernelContext& context) const override {
     const LimitJob job(node_, context.inputs());
     const int64_t count = job.images * job.classes * job.rows;
-    Steps steps(context);
+    On on(context);
     auto* starts = context.scratch<int64_t>(job.images + 1);
-    steps.for_each(
-        1, FindStarts{job, context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr,
-                      starts,
-                      steps.fault("the rows of the images do not add up to those of the scores")});
+    on.for_each(
+        1, job.images,
+        FindStarts{job, context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr,
+                   starts,
+                   on.fault("the rows of the images do not add up to those of the scores")});
     const Table table{job, elements<float>(context.input(0)), elements<float>(context.input(1)),
                       starts};
 
     auto* items = context.scratch<SortItem>(count);
-    steps.for_each(count, ListCandidates{table, items});
-    const SortItem* sorted = steps.sort(items, count, job.rows, job.rows);
+    on.for_each(count, 8, ListCandidates{table, items});
+    const SortItem* sorted = on.sort(items, count, job.rows, job.rows);
     const RankedBoxes ranked{job.images * job.classes,    job.rows,
                              {job.most_overlap, true},    job.most_detections,
                              context.scratch<Box>(count), context.scratch<bool>(count)};
-    steps.for_each(count, ReadBoxes{table, sorted, ranked});
-    bool* is_kept = steps.suppress(ranked);
+    on.for_each(count, 8, ReadBoxes{table, sorted, ranked});
+    bool* is_kept = Suppressor::run(context, ranked);
 
     items = context.scratch<SortItem>(count);
-    steps.for_each(count, ListSurvivors{sorted, is_kept, items});
-    steps.for_each(
-        count,
-        DropTheRest{job, steps.sort(items, count, job.classes * job.rows, job.most_detections),
-                    is_kept});
+    on.for_each(count, 2, ListSurvivors{sorted, is_kept, items});
+    on.for_each(count, 2,
+                DropTheRest{job, on.sort(items, count, job.classes * job.rows, job.most_detections),
+                            is_kept});
 
-    steps.compact(count, IsFlagged{is_kept}, [&](int64_t kept) {
-      return Write{table,
-                   sorted,
-                   {steps.template make_output<float>(0, {kept}),
-                    steps.template make_output<float>(1, {kept, 4}),
-                    steps.template make_output<float>(2, {kept})},
-                   steps.template make_output<int32_t>(4, {kept})};
+    on.compact(count, IsFlagged{is_kept}, [&](int64_t kept) {
+      return Write{
+          table,
+          sorted,
+          {on.template make_output<float>(0, {kept}), on.template make_output<float>(1, {kept, 4}),
+           on.template make_output<float>(2, {kept})},
+          on.template make_output<int32_t>(4, {kept})};
     });
     if (context.has_output(3) || context.has_output(5)) {
       auto* by_class = context.has_output(5)
-                           ? steps.template make_output<int32_t>(5, {job.images, job.classes + 1})
+                           ? on.template make_output<int32_t>(5, {job.images, job.classes + 1})
                            : context.scratch<int32_t>(job.images * (job.classes + 1));
-      steps.for_each(job.images * (job.classes + 1), CountByClass{job, is_kept, by_class});
-      steps.for_each(context.has_output(3) ? job.images : 0,
-                     CountByImage{job.classes + 1, by_class,
-                                  steps.template make_output<float>(3, {job.images})});
+      on.for_each(job.images * (job.classes + 1), job.rows, CountByClass{job, is_kept, by_class});
+      on.for_each(
+          context.has_output(3) ? job.images : 0, job.classes,
+          CountByImage{job.classes + 1, by_class, on.template make_output<float>(3, {job.images})});
     }
   }
 
@@ -270,15 +271,15 @@ class LimitDetections final : public SimpleKernel {
 };
 
 /// Calls `add.template operator()<KernelType>(op)` for each of Caffe2's detection operators.
-template <typename Steps, typename Add>
+template <typename On, typename Suppressor, typename Add>
 auto with_caffe2_kernels(const Add& add) {
   return std::array {
-    add.template operator()<GenerateProposals<Steps>>(caffe2_op("GenerateProposals")),
-    add.template operator()<CollectProposals<Steps>>(caffe2_op("CollectRpnProposals")),
-    add.template operator()<DistributeProposals<Steps>>(caffe2_op("DistributeFpnProposals")),
-    add.template operator()<SplitRegions<Steps>>(caffe2_op("SplitRegions")),
-    add.template operator()<TransformBoxes<Steps>>(caffe2_op("BBoxTransform")),
-    add.template operator()<LimitDetections<Steps>>(caffe2_op("BoxWithNMSLimit"))
+    add.template operator()<GenerateProposals<On, Suppressor>>(caffe2_op("GenerateProposals")),
+    add.template operator()<CollectProposals<On>>(caffe2_op("CollectRpnProposals")),
+    add.template operator()<DistributeProposals<On>>(caffe2_op("DistributeFpnProposals")),
+    add.template operator()<SplitRegions<On>>(caffe2_op("SplitRegions")),
+    add.template operator()<TransformBoxes<On>>(caffe2_op("BBoxTransform")),
+    add.template operator()<LimitDetections<On, Suppressor>>(caffe2_op("BoxWithNMSLimit"))
   };
 }
 

@@ -1,5 +1,5 @@
-// The kernels that make regions and share them out, written once for every device. `Steps` gives a
-// device's loop, sort, suppression and compaction; caffe2_detection_cpu.cpp has the plain one.
+// The kernels that make regions and share them out, for every device. A `Suppressor` is a device's
+// greedy suppression; caffe2_detection_cpu.cpp has the plain one.
 #pragma once
 
 #include "core/op/kernel.h"
@@ -25,7 +25,7 @@ struct IsFlagged {
   constexpr bool operator()(int64_t index) const { return flags[index]; }
 };
 
-template <typename Steps>
+template <typename On, typename Suppressor>
 class GenerateProposals final : public SimpleKernel {
  public:
   explicit GenerateProposals(const Node& node) : node_(node) {}
@@ -86,9 +86,9 @@ class GenerateProposals final : public SimpleKernel {
   uint64_t scratch_bytes(const KernelShapes& shapes) const override {
     const ProposalJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.ranked;
-    return Steps::sort_bytes(shapes.input(0).element_count()) + scratch_for<Box>(count) +
+    return On::sort_scratch_bytes(shapes.input(0).element_count()) + scratch_for<Box>(count) +
            scratch_for<bool>(count) + scratch_for<Corners>(count) + scratch_for<int64_t>(count) +
-           Steps::suppress_bytes(job.images, job.ranked) + Steps::compact_bytes(count);
+           Suppressor::scratch_bytes(job.images, job.ranked) + On::compaction_scratch_bytes(count);
   }
 
   void run(KernelContext& context) const override {
@@ -96,11 +96,11 @@ class GenerateProposals final : public SimpleKernel {
     const auto input = [&](size_t index) { return elements<float>(context.input(index)); };
     const int64_t total = context.input(0).element_count();
     const int64_t count = job.images * job.ranked;
-    Steps steps(context);
+    On on(context);
     auto* items = context.scratch<SortItem>(total);
-    steps.for_each(total, ListScores{input(0), 0, items});
+    on.for_each(total, 2, ListScores{input(0), 0, items});
     const Decode decode{job,
-                        steps.sort(items, total, job.per_image(), job.ranked),
+                        on.sort(items, total, job.per_image(), job.ranked),
                         input(1),
                         input(2),
                         input(3),
@@ -112,14 +112,14 @@ class GenerateProposals final : public SimpleKernel {
                          context.scratch<bool>(count)},
                         context.scratch<Corners>(count),
                         context.scratch<int64_t>(count)};
-    steps.for_each(count, decode);
-    steps.compact(count, IsFlagged{steps.suppress(decode.ranked)}, [&](int64_t kept) {
+    on.for_each(count, 32, decode);
+    on.compact(count, IsFlagged{Suppressor::run(context, decode.ranked)}, [&](int64_t kept) {
       return Write{job.ranked,
                    decode.corners,
                    decode.positions,
                    input(0),
-                   steps.template make_output<float>(0, {kept, 5}),
-                   steps.template make_output<float>(1, {kept})};
+                   on.template make_output<float>(0, {kept, 5}),
+                   on.template make_output<float>(1, {kept})};
     });
   }
 
@@ -127,7 +127,7 @@ class GenerateProposals final : public SimpleKernel {
   const Node& node_;
 };
 
-template <typename Steps>
+template <typename On>
 class CollectProposals final : public SimpleKernel {
  public:
   explicit CollectProposals(const Node& node) : node_(node) {}
@@ -147,24 +147,24 @@ class CollectProposals final : public SimpleKernel {
   };
 
   uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return Steps::sort_bytes(CollectionJob(node_, shapes.inputs()).total);
+    return On::sort_scratch_bytes(CollectionJob(node_, shapes.inputs()).total);
   }
 
   void run(KernelContext& context) const override {
     const CollectionJob job(node_, context.inputs());
-    Steps steps(context);
+    On on(context);
     auto* items = context.scratch<SortItem>(job.total);
     int64_t first = 0;
     for (size_t level = 0; level < job.levels; ++level) {
       const Tensor& scores = context.input(job.levels + level);
-      steps.for_each(scores.element_count(), ListScores{elements<float>(scores), first, items});
+      on.for_each(scores.element_count(), 2, ListScores{elements<float>(scores), first, items});
       first += scores.element_count();
     }
-    const SortItem* sorted = steps.sort(items, job.total, job.total, job.kept);
+    const SortItem* sorted = on.sort(items, job.total, job.total, job.kept);
     first = 0;
     for (size_t level = 0; level < job.levels; ++level) {
       const Regions regions = regions_in(context.input(level));
-      steps.for_each(job.kept, Write{sorted, regions, first, elements<float>(context.output(0))});
+      on.for_each(job.kept, 5, Write{sorted, regions, first, elements<float>(context.output(0))});
       first += regions.count;
     }
   }
@@ -173,7 +173,7 @@ class CollectProposals final : public SimpleKernel {
   const Node& node_;
 };
 
-template <typename Steps>
+template <typename On>
 class DistributeProposals final : public SimpleKernel {
  public:
   explicit DistributeProposals(const Node& node) : job_(node) {}
@@ -202,19 +202,19 @@ class DistributeProposals final : public SimpleKernel {
   };
 
   uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return (shapes.output_count() - 1) * Steps::compact_bytes(regions_in(shapes.input(0)).count);
+    return (shapes.output_count() - 1) *
+           On::compaction_scratch_bytes(regions_in(shapes.input(0)).count);
   }
 
   void run(KernelContext& context) const override {
     const Regions regions = regions_in(context.input(0));
-    Steps steps(context);
-    auto* places = steps.template make_output<int32_t>(context.output_count() - 1, {regions.count});
+    On on(context);
+    auto* places = on.template make_output<int32_t>(context.output_count() - 1, {regions.count});
     int64_t first = 0;
     for (int64_t level = job_.least_level; level <= job_.most_level; ++level) {
-      steps.compact(regions.count, IsOfLevel{job_, regions, level}, [&](int64_t count) {
+      on.compact(regions.count, IsOfLevel{job_, regions, level}, [&](int64_t count) {
         first += count;
-        return Write{regions,
-                     steps.template make_output<float>(level - job_.least_level, {count, 5}),
+        return Write{regions, on.template make_output<float>(level - job_.least_level, {count, 5}),
                      first - count, places};
       });
     }
@@ -224,7 +224,7 @@ class DistributeProposals final : public SimpleKernel {
   DistributionJob job_;
 };
 
-template <typename Steps>
+template <typename On>
 class SplitRegions final : public SimpleKernel {
  public:
   struct Split {
@@ -240,8 +240,9 @@ class SplitRegions final : public SimpleKernel {
 
   void run(KernelContext& context) const override {
     const Regions regions = regions_in(context.input(0));
-    Steps(context).for_each(regions.count, Split{regions, elements<float>(context.output(0)),
-                                                 elements<int64_t>(context.output(1))});
+    On(context).for_each(
+        regions.count, 5,
+        Split{regions, elements<float>(context.output(0)), elements<int64_t>(context.output(1))});
   }
 };
 

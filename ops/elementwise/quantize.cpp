@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "core/op/expander.h"
-#include "ops/cpu/each_index.h"
+#include "ops/cpu/on_cpu.h"
 
 namespace tare::internal {
 
@@ -130,8 +130,8 @@ TARE_OP(DynamicQuantizeLinear)
     .outputs({DataType::uint8, DataType::float32, DataType::uint8}, 3)
     .expands(expand_dynamic_quantize);
 
-using QuantizeCpu = RescaleKernel<EachOnCpu, Quantize>;
-using DequantizeCpu = RescaleKernel<EachOnCpu, Dequantize>;
+using QuantizeCpu = RescaleKernel<OnCpu, Quantize>;
+using DequantizeCpu = RescaleKernel<OnCpu, Dequantize>;
 
 TARE_KERNEL(QuantizeLinear, cpu, QuantizeCpu).types(Float32Type::values);
 TARE_ENGINE =

@@ -65,7 +65,7 @@ struct Rescale {
   }
 };
 
-template <typename Each, typename Operator>
+template <typename On, typename Operator>
 class RescaleKernel final : public SimpleKernel {
  public:
   explicit RescaleKernel(const Node& node) : node_(node) {}
@@ -89,11 +89,11 @@ class RescaleKernel final : public SimpleKernel {
         inputs.has(2) ? elements<Q>(inputs[2]) : nullptr, elements<Out>(context.output(0)),
         ScaleMap(node_, inputs)};
     if (inputs[1].element_count() == 1) {
-      Each::run(context, inputs[0].element_count(), 1, job);
+      On(context).for_each(inputs[0].element_count(), 1, job);
     } else {
-      Each::run(context, inputs[0].element_count(), 8,
-                Rescale<Operator, In, Q, Out, false>{job.input, job.scales, job.zeros, job.output,
-                                                     job.map});
+      On(context).for_each(inputs[0].element_count(), 8,
+                           Rescale<Operator, In, Q, Out, false>{job.input, job.scales, job.zeros,
+                                                                job.output, job.map});
     }
   }
 

@@ -1,17 +1,16 @@
 // QuantizeLinear and DequantizeLinear on CUDA.
-#include "ops/cuda/each_index.h"
+#include "ops/cuda/on_cuda.h"
 #include "ops/elementwise/quantize.h"
 
 namespace tare::internal::cuda {
 namespace {
 
 EngineBuilder quantizing() {
-  return engine_of<RescaleKernel<EachOnCuda, Quantize>>("QuantizeLinear")
-      .types(Float32Type::values);
+  return engine_of<RescaleKernel<OnCuda, Quantize>>("QuantizeLinear").types(Float32Type::values);
 }
 
 EngineBuilder dequantizing() {
-  return engine_of<RescaleKernel<EachOnCuda, Dequantize>>("DequantizeLinear")
+  return engine_of<RescaleKernel<OnCuda, Dequantize>>("DequantizeLinear")
       .types(DequantizedTypes::values);
 }
 

@@ -143,8 +143,8 @@ struct RecurrenceJob {
   }
 };
 
-/// `Weights` multiplies rows by one of the node's matrices, transposed, on the device of `Each`.
-template <typename Each, typename Weights>
+/// `Weights` multiplies rows by one of the node's matrices, transposed, on the device of `On`.
+template <typename On, typename Weights>
 class RecurrenceKernel final : public SimpleKernel {
  public:
   explicit RecurrenceKernel(const Node& node) : attributes_(node) {}
@@ -165,7 +165,7 @@ class RecurrenceKernel final : public SimpleKernel {
     RecurrenceJob job = first_job(context);
     const auto run_phase = [&](RecurrenceJob::Phase phase) {
       job.phase = phase;
-      Each::run(context, job.batch * job.size, 64, job);
+      On(context).for_each(job.batch * job.size, 64, job);
     };
     const auto multiply = weights_.multiplier(context);
     const auto multiply_candidate = is_gru() ? candidate_weights_.multiplier(context) : multiply;

@@ -1,6 +1,6 @@
 // The recurrence of RNN, GRU and LSTM on the CPU.
-#include "ops/cpu/each_index.h"
 #include "ops/cpu/gemm_blocks.h"
+#include "ops/cpu/on_cpu.h"
 #include "ops/cpu/right_matrix.h"
 #include "ops/recurrent/recurrence.h"
 
@@ -40,7 +40,7 @@ class PackedWeights {
 template <bool packs_at_load>
 EngineBuilder recurrence() {
   return EngineBuilder("tare.Recurrence", DeviceKind::cpu,
-                       create_kernel<RecurrenceKernel<EachOnCpu, PackedWeights<packs_at_load>>>)
+                       create_kernel<RecurrenceKernel<OnCpu, PackedWeights<packs_at_load>>>)
       .types(Float32Type::values);
 }
 

@@ -1,6 +1,6 @@
 // The recurrence of RNN, GRU and LSTM on CUDA.
-#include "ops/cuda/each_index.h"
 #include "ops/cuda/gemm.h"
+#include "ops/cuda/on_cuda.h"
 #include "ops/recurrent/recurrence.h"
 
 namespace tare::internal::cuda {
@@ -29,7 +29,7 @@ struct BlasWeights {
   }
 };
 
-TARE_CUDA_ENGINE = engine_of<RecurrenceKernel<EachOnCuda, BlasWeights>>("tare.Recurrence")
+TARE_CUDA_ENGINE = engine_of<RecurrenceKernel<OnCuda, BlasWeights>>("tare.Recurrence")
                        .named("cublas", 0)
                        .types(Float32Type::values);
 

@@ -1,7 +1,7 @@
 // What CumSum and CumProd mean, and their kernels on the CPU.
 #include "ops/reduce/cumulative.h"
 
-#include "ops/cpu/each_index.h"
+#include "ops/cpu/on_cpu.h"
 
 namespace tare::internal {
 namespace {
@@ -23,10 +23,10 @@ TARE_SCHEMA = cumulative("CumSum").since(11);
 TARE_SCHEMA = cumulative("CumProd").since(26);
 
 using Types = reduce::Summing::Types;
-TARE_KERNEL(CumSum, cpu, CumulativeKernel<EachOnCpu, reduce::ReduceSum, Types>)
+TARE_KERNEL(CumSum, cpu, CumulativeKernel<OnCpu, reduce::ReduceSum, Types>)
     .types(Types::values)
     .in_place();
-TARE_KERNEL(CumProd, cpu, CumulativeKernel<EachOnCpu, reduce::ReduceProd, Types>)
+TARE_KERNEL(CumProd, cpu, CumulativeKernel<OnCpu, reduce::ReduceProd, Types>)
     .types(Types::values)
     .in_place();
 

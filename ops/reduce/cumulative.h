@@ -30,7 +30,7 @@ inline int cumulative_axis(Inputs inputs) {
   return resolve_axis(scalar_as<int64_t>(inputs[1]), inputs[0].shape().rank());
 }
 
-template <typename Each, typename Operator, typename Types>
+template <typename On, typename Operator, typename Types>
 class CumulativeKernel final : public SimpleKernel {
  public:
   explicit CumulativeKernel(const Node& node)
@@ -40,9 +40,10 @@ class CumulativeKernel final : public SimpleKernel {
     const Tensor& input = context.input(0);
     const AxisSplit lines(input.shape(), cumulative_axis(context.inputs()));
     Types::visit(input.type(), [&]<typename T>() {
-      Each::run(context, lines.outer * lines.inner, lines.length,
-                AccumulateLine<Operator, T>{elements<T>(input), elements<T>(context.output(0)),
-                                            lines.length, lines.inner, exclusive_, reverse_});
+      On(context).for_each(
+          lines.outer * lines.inner, lines.length,
+          AccumulateLine<Operator, T>{elements<T>(input), elements<T>(context.output(0)),
+                                      lines.length, lines.inner, exclusive_, reverse_});
     });
   }
 

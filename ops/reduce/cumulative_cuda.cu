@@ -1,14 +1,14 @@
 // CumSum and CumProd on CUDA.
-#include "ops/cuda/each_index.h"
+#include "ops/cuda/on_cuda.h"
 #include "ops/reduce/cumulative.h"
 
 namespace tare::internal::cuda {
 namespace {
 
-TARE_CUDA_KERNEL(CumSum, CumulativeKernel<EachOnCuda, reduce::ReduceSum, DeviceNumbers>)
+TARE_CUDA_KERNEL(CumSum, CumulativeKernel<OnCuda, reduce::ReduceSum, DeviceNumbers>)
     .types(DeviceNumbers::values)
     .in_place();
-TARE_CUDA_KERNEL(CumProd, CumulativeKernel<EachOnCuda, reduce::ReduceProd, DeviceNumbers>)
+TARE_CUDA_KERNEL(CumProd, CumulativeKernel<OnCuda, reduce::ReduceProd, DeviceNumbers>)
     .types(DeviceNumbers::values)
     .in_place();
 

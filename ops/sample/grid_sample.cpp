@@ -1,7 +1,7 @@
 // What GridSample and AffineGrid mean, and their kernels on the CPU.
 #include "ops/sample/grid_sample.h"
 
-#include "ops/cpu/each_index.h"
+#include "ops/cpu/on_cpu.h"
 
 namespace tare::internal {
 
@@ -47,8 +47,8 @@ TARE_OP(AffineGrid)
     .attributes<int64_t>({"align_corners"})
     .shape(grid_shape);
 
-TARE_KERNEL(GridSample, cpu, GridSampleKernel<EachOnCpu>).types(Float32Type::values);
-TARE_KERNEL(AffineGrid, cpu, AffineGridKernel<EachOnCpu>).types(Float32Type::values);
+TARE_KERNEL(GridSample, cpu, GridSampleKernel<OnCpu>).types(Float32Type::values);
+TARE_KERNEL(AffineGrid, cpu, AffineGridKernel<OnCpu>).types(Float32Type::values);
 
 }  // namespace
 }  // namespace tare::internal

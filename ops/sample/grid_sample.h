@@ -124,7 +124,7 @@ inline std::array<int64_t, 3> sizes_from_innermost(const Shape& shape, int end, 
   return sizes;
 }
 
-template <typename Each>
+template <typename On>
 class GridSampleKernel final : public SimpleKernel {
  public:
   explicit GridSampleKernel(const Node& node) : sampling_(node) {}
@@ -133,11 +133,12 @@ class GridSampleKernel final : public SimpleKernel {
     const Shape& input = context.input(0).shape();
     const int axes = input.rank() - 2;
     const int64_t points = count_between(context.output(0).shape(), 2, input.rank());
-    Each::run(context, input[0] * points, 8 * input[1],
-              SamplePoint{elements<float>(context.input(0)), elements<float>(context.input(1)),
-                          elements<float>(context.output(0)),
-                          sizes_from_innermost(input, input.rank(), axes), input[1], points, axes,
-                          sampling_});
+    On(context).for_each(
+        input[0] * points, 8 * input[1],
+        SamplePoint{elements<float>(context.input(0)), elements<float>(context.input(1)),
+                    elements<float>(context.output(0)),
+                    sizes_from_innermost(input, input.rank(), axes), input[1], points, axes,
+                    sampling_});
   }
 
  private:
@@ -168,7 +169,7 @@ struct TransformPoint {
   }
 };
 
-template <typename Each>
+template <typename On>
 class AffineGridKernel final : public SimpleKernel {
  public:
   explicit AffineGridKernel(const Node& node) : aligns_corners_(node.flag("align_corners")) {}
@@ -176,10 +177,10 @@ class AffineGridKernel final : public SimpleKernel {
   void run(KernelContext& context) const override {
     Tensor& output = context.output(0);
     const int axes = output.shape().rank() - 2;
-    Each::run(context, output.element_count(), 16,
-              TransformPoint{elements<float>(context.input(0)), elements<float>(output),
-                             sizes_from_innermost(output.shape(), axes + 1, axes), axes,
-                             aligns_corners_});
+    On(context).for_each(output.element_count(), 16,
+                         TransformPoint{elements<float>(context.input(0)), elements<float>(output),
+                                        sizes_from_innermost(output.shape(), axes + 1, axes), axes,
+                                        aligns_corners_});
   }
 
  private:
