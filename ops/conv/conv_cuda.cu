@@ -8,23 +8,20 @@
 namespace tare::internal::cuda {
 namespace {
 
-/// The weights as [group, axis 0 within the group, axis 1, height, width], and their new places.
-struct Rearrangement {
-  Shape shape;
-  Region from;
+/// Takes the weights as [group, axis 0 within the group, axis 1, height, width] to their new
+/// places.
+BlockMove rearrangement(const Tensor& weights, int64_t groups, const std::array<int, 4>& order) {
+  const Shape& sizes = weights.shape();
+  const Shape shape{groups, sizes[0] / groups, sizes[1], sizes[2], sizes[3]};
   Region to;
-
-  Rearrangement(const Shape& weights, int64_t groups, const std::array<int, 4>& order)
-      : shape{groups, weights[0] / groups, weights[1], weights[2], weights[3]},
-        from{0, strides_of(shape)} {
-    int64_t stride = 1;
-    for (size_t place = order.size(); place-- > 0;) {
-      to.strides[1 + order[place]] = stride;
-      stride *= shape[1 + order[place]];
-    }
-    to.strides[0] = stride;
+  int64_t stride = 1;
+  for (size_t place = order.size(); place-- > 0;) {
+    to.strides[1 + order[place]] = stride;
+    stride *= shape[1 + order[place]];
   }
-};
+  to.strides[0] = stride;
+  return {weights.type(), shape, {0, strides_of(shape)}, to};
+}
 
 struct Geometry {
   Images<const float> input;
@@ -226,8 +223,8 @@ void CudaConvolution::prepare(Preparation& preparation) {
   const std::string format =
       fmt::format("axes {}{}{}{} in {} groups", order_[0], order_[1], order_[2], order_[3], groups);
   const auto rearrange = [&](const Tensor& raw, Tensor& rearranged) {
-    const Rearrangement plan(raw.shape(), groups, order_);
-    internal::copy_region(plan.shape, raw, plan.from, rearranged, plan.to, preparation.threads());
+    internal::StridedCopy(rearrangement(raw, groups, order_))(raw, rearranged,
+                                                              preparation.threads());
   };
   packed = preparation.pack(1, format, weights->type, weights->shape.element_count(), rearrange);
 }
@@ -241,9 +238,8 @@ void CudaConvolution::run(KernelContext& context) const {
   Tensor weights = packed;
   if (!is_present(weights)) {
     const Tensor& raw = context.input(1);
-    const Rearrangement plan(raw.shape(), groups, order_);
-    weights = Tensor(DataType::float32, plan.shape, context.scratch<float>(raw.element_count()));
-    copy_region(plan.shape, raw, plan.from, weights, plan.to, stream_of(context));
+    weights = Tensor(DataType::float32, raw.shape(), context.scratch<float>(raw.element_count()));
+    StridedCopy(rearrangement(raw, groups, order_))(raw, weights, stream_of(context));
   }
   auto epilogue = FloatEpilogue::of(context.epilogue());
   epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;

@@ -4,6 +4,7 @@
 
 #include "core/op/device_queue.h"
 #include "core/op/engine.h"
+#include "ops/cpu/strided_copy.h"
 #include "ops/reduce/sort_item.h"
 
 namespace tare::internal {
@@ -29,6 +30,12 @@ class OnCpu {
   Fault fault(const char* message) {
     fault_message_ = message;
     return {&fault_flag_, 1};
+  }
+
+  /// Made from a BlockMove when the kernel binds.
+  using Copy = StridedCopy;
+  void copy(const Copy& prepared, const Tensor& source, Tensor& destination) const {
+    prepared(source, destination, context_.threads());
   }
 
   /// With the room for the items themselves.

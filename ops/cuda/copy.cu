@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "ops/cuda/indexer.h"
 #include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
@@ -25,15 +24,6 @@ __global__ void copy_elements(const __grid_constant__ Indexer<2> indexer, const 
 constexpr int side = 64;
 /// One more than a side, so that a column of the tile lies in different banks.
 constexpr int pitch = side + 1;
-
-/// A batch of matrices that are read along their rows and written along their columns.
-struct Transposition {
-  Indexer<2> batch;
-  StridedWalk<2>::Axis rows;
-  StridedWalk<2>::Axis columns;
-  int64_t down;
-  int64_t across;
-};
 
 /// Through shared memory, so that both the reads and the writes are coalesced.
 __global__ void copy_transposed(const __grid_constant__ Transposition job, const uint32_t* source,
@@ -64,25 +54,22 @@ __global__ void copy_transposed(const __grid_constant__ Transposition job, const
   }
 }
 
-bool try_transposing(StridedWalk<2> walk, const uint32_t* source, uint32_t* destination,
-                     CudaStream& stream) {
+/// For four-byte elements. Empty unless the walk is a transposition that is worth its tiles.
+std::optional<Transposition> transposition_of(BlockMove::Walk walk) {
   constexpr int64_t least_side = 16;
   if (walk.axis(0).strides[0] != 1 || walk.axis(0).strides[1] <= 1 ||
       walk.axis(0).size < least_side) {
-    return false;
+    return std::nullopt;
   }
   for (int axis = 1; axis < walk.rank(); ++axis) {
     if (walk.axis(axis).strides[1] == 1 && walk.axis(axis).size >= least_side) {
       const auto columns = walk.take_axis(axis);
       const auto rows = walk.take_axis(0);
-      const Transposition job{Indexer<2>(walk), rows, columns, ceil_divide(rows.size, side),
-                              ceil_divide(columns.size, side)};
-      launch({job.batch.count * job.down * job.across, sizeof(uint32_t) * side * pitch}, stream,
-             copy_transposed, job, source, destination);
-      return true;
+      return Transposition{Indexer<2>(walk), rows, columns, ceil_divide(rows.size, side),
+                           ceil_divide(columns.size, side)};
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 /// Some parts of a Concat, each a matrix with as many rows as the output.
@@ -161,36 +148,39 @@ int64_t table_size(const Shape& shape) {
 
 }  // namespace
 
-void copy_region(const Shape& shape, const Tensor& source, const Region& from, Tensor& destination,
-                 const Region& to, CudaStream& stream) {
-  if (shape.element_count() == 0) {
-    return;
+StridedCopy::StridedCopy(const BlockMove& move)
+    : source_offset_(move.from.offset),
+      destination_offset_(move.to.offset),
+      elements_(move.walk()) {
+  const auto element_bytes = static_cast<int64_t>(size_of(move.type));
+  if (Indexer<2> groups = elements_; groups.try_grouping(widest_bytes / element_bytes)) {
+    groups_ = groups;
+  } else if (element_bytes == sizeof(uint32_t)) {
+    transposition_ = transposition_of(move.walk());
   }
-  const StridedWalk<2> walk(shape, {to.strides, from.strides});
-  visit_by_size(source.type(), [&]<typename T>() {
-    const T* in = elements<T>(source) + from.offset;
-    T* out = elements<T>(destination) + to.offset;
-    if constexpr (std::is_same_v<T, uint32_t>) {
-      if (try_transposing(walk, in, out, stream)) {
-        return;
-      }
-    }
-    if (Indexer<2> indexer(walk); is_aligned(in) && is_aligned(out) &&
-                                  indexer.try_grouping(widest_bytes / int64_t{sizeof(T)})) {
-      launch_over(indexer.count, stream, copy_elements<Widest>, indexer,
-                  reinterpret_cast<const Widest*>(in), reinterpret_cast<Widest*>(out));
-    } else {
-      launch_over(indexer.count, stream, copy_elements<T>, indexer, in, out);
-    }
-  });
 }
 
-void copy_tensor(const Tensor& source, Tensor& destination, CudaStream& stream) {
-  if (source.data() != destination.data()) {
-    copy_region(destination.shape(), source,
-                {0, strides_within(source, destination.shape().rank())}, destination,
-                Region::whole(destination), stream);
+void StridedCopy::operator()(const Tensor& source, Tensor& destination, CudaStream& stream) const {
+  if (elements_.count == 0 || source.data() == destination.data()) {
+    return;
   }
+  if (transposition_) {
+    const Transposition& job = *transposition_;
+    launch({job.batch.count * job.down * job.across, sizeof(uint32_t) * side * pitch}, stream,
+           copy_transposed, job, elements<uint32_t>(source) + source_offset_,
+           elements<uint32_t>(destination) + destination_offset_);
+    return;
+  }
+  visit_by_size(source.type(), [&]<typename T>() {
+    const T* in = elements<T>(source) + source_offset_;
+    T* out = elements<T>(destination) + destination_offset_;
+    if (groups_ && is_aligned(in) && is_aligned(out)) {
+      launch_over(groups_->count, stream, copy_elements<Widest>, *groups_,
+                  reinterpret_cast<const Widest*>(in), reinterpret_cast<Widest*>(out));
+    } else {
+      launch_over(elements_.count, stream, copy_elements<T>, elements_, in, out);
+    }
+  });
 }
 
 void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/cuda/compact.h"
+#include "ops/cuda/copy.h"
 #include "ops/cuda/sort.h"
 
 namespace tare::internal::cuda {
@@ -24,6 +25,11 @@ class OnCuda {
   }
 
   Fault fault(const char* message) const { return queue_of(context_).fault(message); }
+
+  using Copy = StridedCopy;
+  void copy(const Copy& prepared, const Tensor& source, Tensor& destination) const {
+    prepared(source, destination, stream_of(context_));
+  }
 
   static uint64_t sort_scratch_bytes(int64_t count) { return cuda::sort_scratch_bytes(count); }
   const SortItem* sort(SortItem* items, int64_t count, int64_t length, int64_t /*wanted*/) const {

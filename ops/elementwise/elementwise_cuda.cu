@@ -155,7 +155,8 @@ class BinaryCuda final : public SimpleKernel {
   void run(KernelContext& context) const override {
     const Inputs inputs = context.inputs();
     if (inputs.size() == 1) {
-      copy_tensor(inputs[0], context.output(0), stream_of(context));
+      StridedCopy(BlockMove::whole(inputs[0], context.output(0)))(inputs[0], context.output(0),
+                                                                  stream_of(context));
     }
     visit_common<typename Operator::Types>(inputs[0].type(), [&]<typename T>() {
       for (size_t index = 1; index < inputs.size(); ++index) {

@@ -62,7 +62,8 @@ class FilteredResize final : public SimpleKernel {
   void run(KernelContext& context) const override {
     const std::vector<ResizePass> passes = filter_.passes_of(context.inputs());
     if (passes.empty()) {
-      copy_tensor(context.input(0), context.output(0), stream_of(context));
+      StridedCopy(BlockMove::whole(context.input(0), context.output(0)))(
+          context.input(0), context.output(0), stream_of(context));
     }
     const auto* source = elements<float>(context.input(0));
     for (const ResizePass& pass : passes) {

@@ -1,45 +1,12 @@
 // Transpose, Slice, Expand, Tile, Pad and changes of layout on the CPU.
 #include <algorithm>
 
-#include "core/op/engine.h"
+#include "ops/cpu/on_cpu.h"
 #include "ops/cpu/remap.h"
-#include "ops/cpu/strided_copy.h"
-#include "ops/shape/rearrange.h"
+#include "ops/shape/copy_kernels.h"
 
 namespace tare::internal {
 namespace {
-
-void copy_selection(const Selection& selection, KernelContext& context) {
-  Tensor& output = context.output(0);
-  copy_region(selection.shape, context.input(0), {selection.offset, selection.strides}, output,
-              Region::whole(output), context.threads());
-}
-
-class TransposeCpu final : public SimpleKernel {
- public:
-  explicit TransposeCpu(const Node& node) : node_(node) {}
-
-  void run(KernelContext& context) const override {
-    copy_selection(transposed_selection(node_, context.input(0)), context);
-  }
-
- private:
-  const Node& node_;
-};
-
-class SliceCpu final : public SimpleKernel {
- public:
-  void run(KernelContext& context) const override {
-    copy_selection(sliced_selection(context.inputs()), context);
-  }
-};
-
-class CopyCpu final : public SimpleKernel {
- public:
-  void run(KernelContext& context) const override {
-    copy_tensor(context.input(0), context.output(0), context.threads());
-  }
-};
 
 class TileCpu final : public SimpleKernel {
  public:
@@ -87,18 +54,19 @@ class PadCpu final : public SimpleKernel {
       from.offset += padding.first[axis] * from.strides[axis];
       to.offset += std::max<int64_t>(padding.before[axis], 0) * to.strides[axis];
     }
-    copy_region(kept, context.input(0), from, output, to, context.threads());
+    StridedCopy({output.type(), kept, from, to})(context.input(0), output, context.threads());
   }
 
   PadMode mode_;
 };
 
-TARE_KERNEL(Transpose, cpu, TransposeCpu).layouts(Reads::any, Writes::row_major);
-TARE_KERNEL(Slice, cpu, SliceCpu).layouts(Reads::any, Writes::like_input);
-TARE_KERNEL(Expand, cpu, CopyCpu).layouts(Reads::any, Writes::like_input).in_place();
+TARE_KERNEL(Transpose, cpu, TransposeKernel<OnCpu>).layouts(Reads::any, Writes::row_major);
+TARE_KERNEL(Slice, cpu, SliceKernel<OnCpu>).layouts(Reads::any, Writes::like_input);
+TARE_KERNEL(Expand, cpu, CopyKernel<OnCpu>).layouts(Reads::any, Writes::like_input).in_place();
 TARE_KERNEL(Tile, cpu, TileCpu).layouts(Reads::any, Writes::like_input);
 TARE_KERNEL(Pad, cpu, PadCpu).layouts(Reads::any, Writes::like_input);
-TARE_ENGINE = EngineBuilder("tare.Reorder", DeviceKind::cpu, create_kernel<CopyCpu>).in_place();
+TARE_ENGINE =
+    EngineBuilder("tare.Reorder", DeviceKind::cpu, create_kernel<CopyKernel<OnCpu>>).in_place();
 
 }  // namespace
 }  // namespace tare::internal

@@ -1,85 +1,29 @@
 // The operators that make or move elements without indices, on CUDA.
 #include <cstring>
 
-#include "ops/cuda/copy.h"
-#include "ops/cuda/launch.h"
+#include "ops/cuda/on_cuda.h"
 #include "ops/elementwise/expression.h"
-#include "ops/shape/rearrange.h"
+#include "ops/shape/copy_kernels.h"
 
 namespace tare::internal::cuda {
 namespace {
 
-void copy_selection(const Selection& selection, KernelContext& context) {
-  Tensor& output = context.output(0);
-  copy_region(selection.shape, context.input(0), {selection.offset, selection.strides}, output,
-              Region::whole(output), stream_of(context));
-}
-
-class TransposeCuda final : public SimpleKernel {
- public:
-  explicit TransposeCuda(const Node& node) : node_(node) {}
-
-  void run(KernelContext& context) const override {
-    copy_selection(transposed_selection(node_, context.input(0)), context);
-  }
-
- private:
-  const Node& node_;
-};
-
-class SliceCuda final : public SimpleKernel {
- public:
-  void run(KernelContext& context) const override {
-    copy_selection(sliced_selection(context.inputs()), context);
-  }
-};
-
-class CopyCuda final : public SimpleKernel {
- public:
-  void run(KernelContext& context) const override {
-    copy_tensor(context.input(0), context.output(0), stream_of(context));
-  }
-};
-
-class ConcatCuda final : public SimpleKernel {
+class ConcatCuda final : public Kernel {
  public:
   explicit ConcatCuda(const Node& node) : axis_(node.required("axis")) {}
 
-  void run(KernelContext& context) const override {
-    Tensor& output = context.output(0);
-    bool share_a_layout = true;
-    for (size_t index = 0; index < context.inputs().size(); ++index) {
-      share_a_layout = share_a_layout && context.input(index).layout() == output.layout();
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Tensor& output = shapes.output(0);
+    for (size_t index = 0; index < shapes.inputs().size(); ++index) {
+      if (shapes.input(index).layout() != output.layout()) {
+        return bind_concat<OnCuda>(shapes, axis_);
+      }
     }
-    if (share_a_layout) {
-      const int axis = resolve_axis(axis_, output.shape().rank());
-      const int64_t row = strides_of(output.shape(), output.layout())[axis] * output.shape()[axis];
-      join_rows(context.inputs(), output.element_count() / row, output, stream_of(context));
-      return;
-    }
-    PartWalker parts(output, axis_);
-    for (size_t index = 0; index < context.inputs().size(); ++index) {
-      const Tensor& part = context.input(index);
-      copy_region(part.shape(), part, Region::whole(part), output, parts.next(part),
-                  stream_of(context));
-    }
-  }
-
- private:
-  int64_t axis_;
-};
-
-class SplitCuda final : public SimpleKernel {
- public:
-  explicit SplitCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
-
-  void run(KernelContext& context) const override {
-    PartWalker parts(context.input(0), axis_);
-    for (size_t index = 0; index < context.output_count(); ++index) {
-      Tensor& part = context.output(index);
-      copy_region(part.shape(), context.input(0), parts.next(part), part, Region::whole(part),
-                  stream_of(context));
-    }
+    const int axis = resolve_axis(axis_, output.shape().rank());
+    const int64_t row = strides_of(output.shape(), output.layout())[axis] * output.shape()[axis];
+    return {[rows = output.element_count() / row](KernelContext& context) {
+      join_rows(context.inputs(), rows, context.output(0), stream_of(context));
+    }};
   }
 
  private:
@@ -161,12 +105,12 @@ class ConstantOfShapeCuda final : public SimpleKernel {
   uint64_t bits_ = 0;
 };
 
-TARE_CUDA_KERNEL(Transpose, TransposeCuda).layouts(Reads::any, Writes::row_major);
-TARE_CUDA_KERNEL(Slice, SliceCuda).layouts(Reads::any, Writes::like_input);
-TARE_CUDA_KERNEL(Expand, CopyCuda).layouts(Reads::any, Writes::like_input).in_place();
-TARE_CUDA_ENGINE = engine_of<CopyCuda>("tare.Reorder").in_place();
+TARE_CUDA_KERNEL(Transpose, TransposeKernel<OnCuda>).layouts(Reads::any, Writes::row_major);
+TARE_CUDA_KERNEL(Slice, SliceKernel<OnCuda>).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Expand, CopyKernel<OnCuda>).layouts(Reads::any, Writes::like_input).in_place();
+TARE_CUDA_ENGINE = engine_of<CopyKernel<OnCuda>>("tare.Reorder").in_place();
 TARE_CUDA_KERNEL(Concat, ConcatCuda).layouts(Reads::any_everywhere, Writes::like_input);
-TARE_CUDA_KERNEL(Split, SplitCuda).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Split, SplitKernel<OnCuda>).layouts(Reads::any, Writes::like_input);
 TARE_CUDA_KERNEL(Tile, TileCuda).layouts(Reads::any, Writes::like_input);
 TARE_CUDA_KERNEL(Pad, PadCuda).layouts(Reads::any, Writes::like_input);
 TARE_CUDA_KERNEL(Range, RangeCuda).types(DeviceNumbers::values);

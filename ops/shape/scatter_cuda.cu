@@ -52,7 +52,8 @@ class ScatterCuda : public SimpleKernel {
   void run(KernelContext& context) const final {
     const Tensor& updates = context.input(2);
     Tensor& output = context.output(0);
-    copy_tensor(context.input(0), output, stream_of(context));
+    StridedCopy(BlockMove::whole(context.input(0), output))(context.input(0), output,
+                                                            stream_of(context));
     if (updates.element_count() == 0) {
       return;
     }
