@@ -4,6 +4,7 @@
 
 #include "core/op/device_queue.h"
 #include "core/op/engine.h"
+#include "ops/cpu/remap.h"
 #include "ops/cpu/strided_copy.h"
 #include "ops/reduce/sort_item.h"
 
@@ -36,6 +37,11 @@ class OnCpu {
   using Copy = StridedCopy;
   void copy(const Copy& prepared, const Tensor& source, Tensor& destination) const {
     prepared(source, destination, context_.threads());
+  }
+
+  /// From the first input to the first output.
+  void remap(const Remapping& remapping, const int64_t* tables, const Filler& filler) const {
+    internal::remap(context_, remapping, tables, filler);
   }
 
   /// With the room for the items themselves.

@@ -1,15 +1,13 @@
-// Copies a tensor through a map of positions for each axis: Pad, Tile and nearest Resize.
+// Copies a tensor through the tables of a Remapping.
 #pragma once
 
 #include "core/op/kernel.h"
+#include "ops/shape/remapping.h"
 
 namespace tare::internal {
 
-uint64_t remap_scratch_bytes(const KernelShapes& shapes);
-
-/// Fills the first output from the first input, which has the same rank and layout.
-/// `source_of(axis, position)` gives a position in the input, or -1 for `filler`.
-void remap(KernelContext& context, FunctionRef<int64_t(int, int64_t)> source_of,
-           const void* filler = nullptr);
+/// Fills the first output from the first input. At least one axis has a table.
+void remap(KernelContext& context, const Remapping& remapping, const int64_t* tables,
+           const Filler& filler);
 
 }  // namespace tare::internal

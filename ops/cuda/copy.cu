@@ -1,7 +1,5 @@
 #include "ops/cuda/copy.h"
 
-#include <numeric>
-
 #include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
@@ -118,32 +116,21 @@ void join_as(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream) {
   }
 }
 
-/// Innermost axis first. Each has a table of offsets in the input, or -1.
-struct Remapping {
-  std::array<int64_t, Shape::max_rank> sizes{};
-  int64_t rank;
-  int64_t count;
-  const int64_t* tables;
-};
-
 template <typename T>
-__global__ void remap_elements(const __grid_constant__ Remapping job, const T* input, T filler,
-                               const T* device_filler, T* output) {
-  for (const int64_t index : grid_range(job.count)) {
+__global__ void remap_elements(const __grid_constant__ Remapping remapping, const int64_t* tables,
+                               Filler filler, const T* input, T* output, int64_t count) {
+  for (const int64_t index : grid_range(count)) {
     int64_t rest = index;
-    int64_t source = 0;
-    const int64_t* table = job.tables;
-    for (int axis = 0; axis < job.rank && source >= 0; table += job.sizes[axis++]) {
-      const int64_t offset = table[peel(rest, job.sizes[axis])];
+    int64_t source = peel(rest, remapping.block);
+    const int64_t* table = tables + remapping.entries;
+    for (int place = remapping.rank - 1; place >= 0 && source >= 0; --place) {
+      table -= remapping.sizes[place];
+      const int64_t offset = table[peel(rest, remapping.sizes[place])];
       source = offset < 0 ? -1 : source + offset;
     }
-    const T* chosen = source >= 0 ? input + source : device_filler;
-    output[index] = chosen != nullptr ? *chosen : filler;
+    const T* chosen = source >= 0 ? input + source : static_cast<const T*>(filler.element);
+    output[index] = chosen != nullptr ? *chosen : static_cast<T>(filler.bits);
   }
-}
-
-int64_t table_size(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{0});
 }
 
 }  // namespace
@@ -196,30 +183,12 @@ void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream) {
   }
 }
 
-uint64_t remap_scratch_bytes(const KernelShapes& shapes) {
-  return scratch_for<int64_t>(table_size(shapes.output(0).shape()));
-}
-
-void remap(KernelContext& context, FunctionRef<int64_t(int, int64_t)> source_of, uint64_t filler,
-           const void* device_filler) {
-  const Tensor& input = context.input(0);
+void remap(KernelContext& context, const Remapping& remapping, const int64_t* tables,
+           const Filler& filler) {
   Tensor& output = context.output(0);
-  const Shape& shape = output.shape();
-  const Strides strides = strides_of(input.shape(), input.layout());
-  Remapping job{.rank = shape.rank(), .count = output.element_count()};
-  job.tables = upload_table<int64_t>(context, table_size(shape), [&](int64_t* entry) {
-    for (int place = 0; place < shape.rank(); ++place) {
-      const int axis = axis_in_memory(input.layout(), shape.rank() - 1 - place);
-      job.sizes[place] = shape[axis];
-      for (int64_t position = 0; position < shape[axis]; ++position) {
-        const int64_t source = source_of(axis, position);
-        *entry++ = source < 0 ? -1 : source * strides[axis];
-      }
-    }
-  });
   visit_by_size(output.type(), [&]<typename T>() {
-    launch_over(job.count, stream_of(context), remap_elements<T>, job, elements<T>(input),
-                static_cast<T>(filler), static_cast<const T*>(device_filler), elements<T>(output));
+    launch_over(output.element_count(), stream_of(context), remap_elements<T>, remapping, tables,
+                filler, elements<T>(context.input(0)), elements<T>(output), output.element_count());
   });
 }
 

@@ -1,4 +1,4 @@
-// Strided copies, fills and remaps on the device: what ops/cpu/strided_copy.h and remap.h do.
+// Strided copies and remaps on the device: what ops/cpu/strided_copy.h and remap.h do.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
 #include "ops/shape/block_move.h"
+#include "ops/shape/remapping.h"
 
 namespace tare::internal::cuda {
 
@@ -39,11 +40,7 @@ class StridedCopy {
 /// Takes each tensor's memory as that many rows, and puts the parts' rows side by side.
 void join_rows(Inputs parts, int64_t rows, Tensor& output, CudaStream& stream);
 
-uint64_t remap_scratch_bytes(const KernelShapes& shapes);
-
-/// `source_of(axis, position)` runs on the host. Where it gives -1, the output takes the element
-/// at `device_filler` or, if that is null, the low bytes of `filler`.
-void remap(KernelContext& context, FunctionRef<int64_t(int, int64_t)> source_of,
-           uint64_t filler = 0, const void* device_filler = nullptr);
+void remap(KernelContext& context, const Remapping& remapping, const int64_t* tables,
+           const Filler& filler);
 
 }  // namespace tare::internal::cuda

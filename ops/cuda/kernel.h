@@ -56,18 +56,6 @@ inline CudaStream& stream_of(const KernelContext& context) {
   return dynamic_cast<CudaStream&>(queue_of(context).stream());
 }
 
-/// Fills `count` elements of scratch from the host: `write` gets host memory for them.
-template <typename T, typename Write>
-const T* upload_table(KernelContext& context, int64_t count, const Write& write) {
-  const Shape bytes{count * static_cast<int64_t>(sizeof(T))};
-  Tensor table = context.host().memory().make(DataType::uint8, bytes);
-  write(elements<T>(table));
-  Tensor uploaded(DataType::uint8, bytes, context.scratch<T>(count), {},
-                  context.output(0).device());
-  queue_of(context).copy(table, uploaded);
-  return elements<T>(uploaded);
-}
-
 }  // namespace tare::internal::cuda
 
 #define TARE_CUDA_ENGINE \

@@ -31,6 +31,10 @@ class OnCuda {
     prepared(source, destination, stream_of(context_));
   }
 
+  void remap(const Remapping& remapping, const int64_t* tables, const Filler& filler) const {
+    cuda::remap(context_, remapping, tables, filler);
+  }
+
   static uint64_t sort_scratch_bytes(int64_t count) { return cuda::sort_scratch_bytes(count); }
   const SortItem* sort(SortItem* items, int64_t count, int64_t length, int64_t /*wanted*/) const {
     return sort_rows(context_, items, count, length);

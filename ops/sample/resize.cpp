@@ -15,11 +15,6 @@ namespace {
 constexpr size_t roi_input = 1;
 constexpr size_t sizes_input = 3;
 
-/// Rounds away the error that a float scale brings: 10 x 0.7F is meant to be 7.
-double to_float_precision(double value) {
-  return std::abs(value) < 0x1p22 ? static_cast<float>(value) : value;
-}
-
 bool is_given(Inputs inputs, size_t index) {
   return inputs.has(index) && inputs[index].element_count() > 0;
 }
@@ -82,7 +77,7 @@ TARE_OP(Resize)
 
 }  // namespace
 
-ResizeAttributes::ResizeAttributes(const Node& node)
+ResizeSampling::ResizeSampling(const Node& node)
     : mode(node.choice<Mode>("mode", {"nearest", "linear", "cubic"})),
       coordinates(node.choice<Coordinates>(
           "coordinate_transformation_mode",
@@ -90,20 +85,23 @@ ResizeAttributes::ResizeAttributes(const Node& node)
            "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
       rounding(node.choice<Rounding>("nearest_mode",
                                      {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
-      aspect(node.choice<Aspect>("keep_aspect_ratio_policy",
-                                 {"stretch", "not_larger", "not_smaller"})),
       antialias(node.flag("antialias")),
       exclude_outside(node.flag("exclude_outside")),
       cubic_coefficient(node.attribute("cubic_coeff_a", -0.75F)),
       extrapolation_value(node.attribute("extrapolation_value", 0.0F)),
-      listed_axes(node.attribute<Integers>("axes", {})),
-      scales_input(node.opset < 11 ? 1 : 2),
       aligns_fractional_length(node.opset >= 19) {
   if (node.opset < 11) {
     coordinates = Coordinates::asymmetric;
     rounding = Rounding::ceil_if_shrinking;
   }
 }
+
+ResizeAttributes::ResizeAttributes(const Node& node)
+    : sampling(node),
+      aspect(node.choice<Aspect>("keep_aspect_ratio_policy",
+                                 {"stretch", "not_larger", "not_smaller"})),
+      listed_axes(node.attribute<Integers>("axes", {})),
+      scales_input(node.opset < 11 ? 1 : 2) {}
 
 ResizeAxes ResizeAttributes::axes_of(Inputs inputs) const {
   const Shape& shape = inputs[0].shape();
@@ -114,7 +112,8 @@ ResizeAxes ResizeAttributes::axes_of(Inputs inputs) const {
   const Tensor& targets = inputs[by_size ? sizes_input : scales_input];
   TARE_CHECK(targets.element_count() == count, "expected {} scales or sizes, but got {}", count,
              targets.element_count());
-  const bool crops = coordinates == Coordinates::tf_crop_and_resize && is_given(inputs, roi_input);
+  const bool crops = sampling.coordinates == ResizeSampling::Coordinates::tf_crop_and_resize &&
+                     is_given(inputs, roi_input);
   TARE_CHECK(!crops || inputs[roi_input].element_count() == 2 * count,
              "expected {} values in roi, but got {}", 2 * count, inputs[roi_input].element_count());
 
@@ -141,57 +140,6 @@ ResizeAxes ResizeAttributes::axes_of(Inputs inputs) const {
     keep_aspect(std::span(resized).first(count), aspect == Aspect::not_smaller);
   }
   return axes;
-}
-
-std::optional<double> ResizeAttributes::source_of(const ResizeAxis& axis, int64_t position) const {
-  const auto x = static_cast<double>(position);
-  if (axis.is_unchanged()) {
-    return x;
-  }
-  const auto unscale = [&](double value) {
-    const double source = value * axis.unscaled / axis.scaled;
-    return axis.rounded && mode == Mode::nearest ? to_float_precision(source) : source;
-  };
-  const auto last_input = static_cast<double>(axis.input - 1);
-  const auto last_output = static_cast<double>(axis.output - 1);
-  switch (coordinates) {
-    case Coordinates::half_pixel:
-      return unscale(x + 0.5) - 0.5;
-    case Coordinates::half_pixel_symmetric:
-      return last_input / 2 + unscale(x - last_output / 2);
-    case Coordinates::pytorch_half_pixel:
-      return axis.output > 1 ? unscale(x + 0.5) - 0.5 : 0;
-    case Coordinates::align_corners:
-      if (axis.output > 1 && axis.rounded && aligns_fractional_length) {
-        return x * last_input /
-               (to_float_precision(static_cast<double>(axis.input) * axis.scaled) - 1);
-      }
-      return axis.output > 1 ? x * last_input / last_output : 0;
-    case Coordinates::asymmetric:
-      return unscale(x);
-    case Coordinates::tf_half_pixel_for_nn:
-      return unscale(x + 0.5);
-    case Coordinates::tf_crop_and_resize:
-      break;
-  }
-  const double source = axis.output > 1 ? axis.start * last_input +
-                                              x * (axis.end - axis.start) * last_input / last_output
-                                        : (axis.start + axis.end) * last_input / 2;
-  return source >= 0 && source <= last_input ? std::optional(source) : std::nullopt;
-}
-
-int64_t ResizeAttributes::nearest_source_of(const ResizeAxis& axis, int64_t position) const {
-  const std::optional<double> source = source_of(axis, position);
-  if (!source) {
-    return -1;
-  }
-  const double below = std::floor(*source);
-  const double past = *source - below;
-  const std::array goes_up{past > 0.5, past >= 0.5, false, past > 0,
-                           past > 0 && axis.scaled < axis.unscaled};
-  return std::clamp<int64_t>(
-      convert<int64_t>(goes_up[static_cast<size_t>(rounding)] ? below + 1 : below), 0,
-      axis.input - 1);
 }
 
 }  // namespace tare::internal

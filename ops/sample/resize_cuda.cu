@@ -1,40 +1,9 @@
-// Resize on CUDA. The host works out each axis's positions and weights, which are few, so both
-// devices round them alike.
-#include <cstring>
-
-#include "ops/cuda/copy.h"
-#include "ops/cuda/indexer.h"
-#include "ops/sample/resize_filter.h"
+// Resize on CUDA.
+#include "ops/cuda/on_cuda.h"
+#include "ops/sample/resize_kernels.h"
 
 namespace tare::internal::cuda {
 namespace {
-
-class NearestResize final : public SimpleKernel {
- public:
-  explicit NearestResize(const Node& node) : attributes_(node) {}
-
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return remap_scratch_bytes(shapes);
-  }
-
-  void run(KernelContext& context) const override {
-    const ResizeAxes axes = attributes_.axes_of(context.inputs());
-    uint64_t filler = 0;
-    AllTypes::visit(context.input(0).type(), [&]<typename T>() {
-      const T value = convert<T>(attributes_.extrapolation_value);
-      std::memcpy(&filler, &value, sizeof value);
-    });
-    remap(
-        context,
-        [&](int axis, int64_t position) {
-          return attributes_.nearest_source_of(axes[axis], position);
-        },
-        filler);
-  }
-
- private:
-  ResizeAttributes attributes_;
-};
 
 __global__ void filter_axis(ResizePass pass, const ResizeTap* all_taps, float extrapolation,
                             const float* input, float* output) {
@@ -51,42 +20,17 @@ __global__ void filter_axis(ResizePass pass, const ResizeTap* all_taps, float ex
   }
 }
 
-class FilteredResize final : public SimpleKernel {
- public:
-  explicit FilteredResize(const Node& node) : filter_(node) {}
+void filter_on_cuda(KernelContext& context, const ResizePassJob& job) {
+  launch_over(job.pass.output_size(), stream_of(context), filter_axis, job.pass, job.taps,
+              job.extrapolation_value, static_cast<const float*>(job.input),
+              static_cast<float*>(job.output));
+}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return filter_.scratch_bytes(shapes.inputs());
-  }
-
-  void run(KernelContext& context) const override {
-    const std::vector<ResizePass> passes = filter_.passes_of(context.inputs());
-    if (passes.empty()) {
-      StridedCopy(BlockMove::whole(context.input(0), context.output(0)))(
-          context.input(0), context.output(0), stream_of(context));
-    }
-    const auto* source = elements<float>(context.input(0));
-    for (const ResizePass& pass : passes) {
-      const auto* taps =
-          upload_table<ResizeTap>(context, pass.axis.output * pass.taps,
-                                  [&](ResizeTap* table) { filter_.find_taps(pass, table); });
-      float* result = &pass == &passes.back() ? elements<float>(context.output(0))
-                                              : context.scratch<float>(pass.output_size());
-      launch_over(pass.output_size(), stream_of(context), filter_axis, pass, taps,
-                  filter_.extrapolation_value(), source, result);
-      source = result;
-    }
-  }
-
- private:
-  ResizeFilter filter_;
-};
-
-TARE_CUDA_KERNEL(Resize, NearestResize)
+TARE_CUDA_KERNEL(Resize, NearestResize<OnCuda>)
     .named("nearest", 0)
     .unless(unless_nearest)
     .layouts(Reads::any, Writes::like_input);
-TARE_CUDA_KERNEL(Resize, FilteredResize)
+TARE_CUDA_KERNEL(Resize, FilteredResize<OnCuda, filter_on_cuda>)
     .named("filtered", 0)
     .types(Float32Type::values)
     .unless(unless_filtered)

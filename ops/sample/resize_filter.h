@@ -28,24 +28,47 @@ struct ResizePass {
   }
 };
 
-class ResizeFilter {
- public:
-  explicit ResizeFilter(const Node& node) : attributes_(node) {}
+/// Innermost first, because that pass is the slowest and upsampling has least data at the start.
+std::vector<ResizePass> resize_passes(const ResizeAttributes& attributes, Inputs inputs);
 
-  float extrapolation_value() const { return attributes_.extrapolation_value; }
+/// Writes the `pass.taps` taps of one position of the output.
+struct FindResizeTaps {
+  ResizeSampling sampling;
+  ResizePass pass;
+  ResizeTap* table;
 
-  /// Innermost first, because that pass is the slowest and upsampling has least data at the start.
-  std::vector<ResizePass> passes_of(Inputs inputs) const;
-  /// For each pass: its taps and then, unless it is the last, its result.
-  uint64_t scratch_bytes(Inputs inputs) const;
-  /// Writes `pass.taps` for each position of the output.
-  void find_taps(const ResizePass& pass, ResizeTap* table) const;
+  constexpr void operator()(int64_t position) const {
+    ResizeTap* taps = table + position * pass.taps;
+    const double centre = sampling.source_of(pass.axis, position);
+    if (sampling.extrapolates(pass.axis, centre)) {
+      taps[0] = {-1, 0};
+      return;
+    }
+    const int64_t first = convert<int64_t>(std::floor(centre)) - pass.taps / 2 + 1;
+    double total = 0;
+    for (int64_t tap = 0; tap < pass.taps; ++tap) {
+      const int64_t source = first + tap;
+      const int64_t inside = pass.axis.nearest_inside(source);
+      const double distance = std::abs(static_cast<double>(source) - centre) * pass.squeeze;
+      taps[tap] = {inside * pass.inner,
+                   sampling.exclude_outside && inside != source ? 0 : weight_at(distance)};
+      total += taps[tap].weight;
+    }
+    for (int64_t tap = 0; tap < pass.taps; ++tap) {
+      taps[tap].weight /= total;
+    }
+  }
 
- private:
-  double weight_at(double distance) const;
-  void find_taps_at(const ResizePass& pass, int64_t position, std::span<ResizeTap> taps) const;
-
-  ResizeAttributes attributes_;
+  constexpr double weight_at(double distance) const {
+    if (sampling.mode == ResizeSampling::Mode::linear) {
+      return std::max(1 - distance, 0.0);
+    }
+    const double a = sampling.cubic_coefficient;
+    if (distance <= 1) {
+      return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+    }
+    return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+  }
 };
 
 std::optional<std::string> unless_nearest(const EngineRequest& request);

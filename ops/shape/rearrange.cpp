@@ -82,7 +82,8 @@ Selection sliced_selection(Inputs inputs) {
   return selection;
 }
 
-Padding::Padding(Inputs inputs) : kept(inputs[0].shape()) {
+Padding::Padding(PadMode pad_mode, Inputs inputs) : mode(pad_mode) {
+  std::ranges::copy(inputs[0].shape(), kept.begin());
   const int rank = inputs[0].shape().rank();
   const Integers amounts = read_integers(inputs[1]);
   const Integers axes = listed_axes(inputs, 3, rank);
@@ -99,27 +100,13 @@ Padding::Padding(Inputs inputs) : kept(inputs[0].shape()) {
   }
 }
 
-int64_t Padding::source_of(PadMode mode, int axis, int64_t position) const {
-  const int64_t size = kept[axis];
-  position -= std::max<int64_t>(before[axis], 0);
-  if (mode == PadMode::constant) {
-    return position >= 0 && position < size ? first[axis] + position : -1;
-  }
-  if (mode == PadMode::edge || size == 1) {
-    return first[axis] + std::clamp<int64_t>(position, 0, size - 1);
-  }
-  const int64_t period = mode == PadMode::wrap ? size : 2 * (size - 1);
-  const int64_t phase = (position % period + period) % period;
-  return first[axis] + (phase < size ? phase : period - phase);
-}
-
 namespace {
 
 Shape pad_shape(const Node& node, Inputs inputs) {
   TARE_CHECK(!inputs.has(2) || inputs[2].element_count() <= 1,
              "expected a single value to pad with, but got {}", describe(inputs[2]));
-  const Padding padding(inputs);
-  const bool constant = pad_mode(node) == PadMode::constant;
+  const Padding padding(pad_mode(node), inputs);
+  const bool constant = padding.mode == PadMode::constant;
   Shape shape = inputs[0].shape();
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const int64_t before = padding.before[axis];

@@ -1,6 +1,9 @@
 // Where Transpose, Slice and Pad find their elements, for their shape rules and their kernels.
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 #include "core/graph/node.h"
 #include "core/op/inputs.h"
 #include "core/tensor/axes.h"
@@ -25,16 +28,38 @@ inline PadMode pad_mode(const Node& node) {
 
 /// For each axis. Negative amounts crop first, and what is kept is then extended.
 struct Padding {
+  PadMode mode;
   Strides before{};
   Strides after{};
   /// Where the kept part of the input starts, and its size.
   Strides first{};
-  Shape kept;
+  Strides kept{};
 
-  explicit Padding(Inputs inputs);
+  Padding(PadMode pad_mode, Inputs inputs);
+
+  bool keeps(int axis) const { return before[axis] == 0 && after[axis] == 0; }
 
   /// The input position for a position of the output, or -1 for the constant.
-  int64_t source_of(PadMode mode, int axis, int64_t position) const;
+  constexpr int64_t source_of(int axis, int64_t position) const {
+    const int64_t size = kept[axis];
+    position -= std::max<int64_t>(before[axis], 0);
+    if (mode == PadMode::constant) {
+      return position >= 0 && position < size ? first[axis] + position : -1;
+    }
+    if (mode == PadMode::edge || size == 1) {
+      return first[axis] + std::min(std::max<int64_t>(position, 0), size - 1);
+    }
+    const int64_t period = mode == PadMode::wrap ? size : 2 * (size - 1);
+    const int64_t phase = (position % period + period) % period;
+    return first[axis] + (phase < size ? phase : period - phase);
+  }
 };
+
+/// Which input holds Pad's constant; none if it is zero.
+inline std::optional<size_t> pad_constant_input(Inputs inputs) {
+  constexpr size_t position = 2;
+  return inputs.has(position) && inputs[position].element_count() == 1 ? std::optional(position)
+                                                                       : std::nullopt;
+}
 
 }  // namespace tare::internal

@@ -2,59 +2,39 @@
 #include <algorithm>
 
 #include "ops/cpu/on_cpu.h"
-#include "ops/cpu/remap.h"
-#include "ops/shape/copy_kernels.h"
+#include "ops/shape/remap_kernels.h"
 
 namespace tare::internal {
 namespace {
 
-class TileCpu final : public SimpleKernel {
- public:
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return remap_scratch_bytes(shapes);
-  }
-
-  void run(KernelContext& context) const override {
-    const Shape& input = context.input(0).shape();
-    remap(context, [&](int axis, int64_t position) { return position % input[axis]; });
-  }
-};
-
-class PadCpu final : public SimpleKernel {
+class PadCpu final : public Kernel {
  public:
   explicit PadCpu(const Node& node) : mode_(pad_mode(node)) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return mode_ == PadMode::constant ? 0 : remap_scratch_bytes(shapes);
-  }
-
-  void run(KernelContext& context) const override {
-    const Padding padding(context.inputs());
-    if (mode_ == PadMode::constant) {
-      pad_with_constant(context, padding);
-    } else {
-      remap(context,
-            [&](int axis, int64_t position) { return padding.source_of(mode_, axis, position); });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Padding padding(mode_, shapes.inputs());
+    if (mode_ != PadMode::constant) {
+      return bind_remap<OnCpu>(shapes, padding);
     }
+    return {[copy = StridedCopy(kept_part(padding, shapes.input(0), shapes.output(0))),
+             constant = pad_constant_input(shapes.inputs())](KernelContext& context) {
+      fill_tensor(constant ? &context.input(*constant) : nullptr, context.output(0),
+                  context.threads());
+      copy(context.input(0), context.output(0), context.threads());
+    }};
   }
 
  private:
-  static void pad_with_constant(KernelContext& context, const Padding& padding) {
-    const Shape& kept = padding.kept;
-    Tensor& output = context.output(0);
-    const Tensor* value = context.inputs().find(2);
-    fill_tensor(value != nullptr && value->element_count() == 1 ? value : nullptr, output,
-                context.threads());
-    if (kept.element_count() == 0) {
-      return;
+  static BlockMove kept_part(const Padding& padding, const Tensor& input, const Tensor& output) {
+    const int rank = input.shape().rank();
+    BlockMove move{input.type(), Shape(std::span(padding.kept).first(rank)), Region::whole(input),
+                   Region::whole(output)};
+    // With nothing kept, the amounts need not lie within either tensor.
+    for (int axis = 0; axis < rank && move.shape.element_count() > 0; ++axis) {
+      move.from.offset += padding.first[axis] * move.from.strides[axis];
+      move.to.offset += std::max<int64_t>(padding.before[axis], 0) * move.to.strides[axis];
     }
-    Region from = Region::whole(context.input(0));
-    Region to = Region::whole(output);
-    for (int axis = 0; axis < kept.rank(); ++axis) {
-      from.offset += padding.first[axis] * from.strides[axis];
-      to.offset += std::max<int64_t>(padding.before[axis], 0) * to.strides[axis];
-    }
-    StridedCopy({output.type(), kept, from, to})(context.input(0), output, context.threads());
+    return move;
   }
 
   PadMode mode_;
@@ -63,7 +43,7 @@ class PadCpu final : public SimpleKernel {
 TARE_KERNEL(Transpose, cpu, TransposeKernel<OnCpu>).layouts(Reads::any, Writes::row_major);
 TARE_KERNEL(Slice, cpu, SliceKernel<OnCpu>).layouts(Reads::any, Writes::like_input);
 TARE_KERNEL(Expand, cpu, CopyKernel<OnCpu>).layouts(Reads::any, Writes::like_input).in_place();
-TARE_KERNEL(Tile, cpu, TileCpu).layouts(Reads::any, Writes::like_input);
+TARE_KERNEL(Tile, cpu, TileKernel<OnCpu>).layouts(Reads::any, Writes::like_input);
 TARE_KERNEL(Pad, cpu, PadCpu).layouts(Reads::any, Writes::like_input);
 TARE_ENGINE =
     EngineBuilder("tare.Reorder", DeviceKind::cpu, create_kernel<CopyKernel<OnCpu>>).in_place();

@@ -3,7 +3,7 @@
 
 #include "ops/cuda/on_cuda.h"
 #include "ops/elementwise/expression.h"
-#include "ops/shape/copy_kernels.h"
+#include "ops/shape/remap_kernels.h"
 
 namespace tare::internal::cuda {
 namespace {
@@ -30,32 +30,13 @@ class ConcatCuda final : public Kernel {
   int64_t axis_;
 };
 
-class Remapping : public SimpleKernel {
- public:
-  uint64_t scratch_bytes(const KernelShapes& shapes) const final {
-    return remap_scratch_bytes(shapes);
-  }
-};
-
-class TileCuda final : public Remapping {
- public:
-  void run(KernelContext& context) const override {
-    const Shape& input = context.input(0).shape();
-    remap(context, [&](int axis, int64_t position) { return position % input[axis]; });
-  }
-};
-
-class PadCuda final : public Remapping {
+class PadCuda final : public Kernel {
  public:
   explicit PadCuda(const Node& node) : mode_(pad_mode(node)) {}
 
-  void run(KernelContext& context) const override {
-    const Padding padding(context.inputs());
-    const Tensor* value = context.inputs().find(2);
-    remap(
-        context,
-        [&](int axis, int64_t position) { return padding.source_of(mode_, axis, position); }, 0,
-        value != nullptr ? value->data() : nullptr);
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return bind_remap<OnCuda>(shapes, Padding(mode_, shapes.inputs()), 0,
+                              pad_constant_input(shapes.inputs()));
   }
 
  private:
@@ -111,7 +92,7 @@ TARE_CUDA_KERNEL(Expand, CopyKernel<OnCuda>).layouts(Reads::any, Writes::like_in
 TARE_CUDA_ENGINE = engine_of<CopyKernel<OnCuda>>("tare.Reorder").in_place();
 TARE_CUDA_KERNEL(Concat, ConcatCuda).layouts(Reads::any_everywhere, Writes::like_input);
 TARE_CUDA_KERNEL(Split, SplitKernel<OnCuda>).layouts(Reads::any, Writes::like_input);
-TARE_CUDA_KERNEL(Tile, TileCuda).layouts(Reads::any, Writes::like_input);
+TARE_CUDA_KERNEL(Tile, TileKernel<OnCuda>).layouts(Reads::any, Writes::like_input);
 TARE_CUDA_KERNEL(Pad, PadCuda).layouts(Reads::any, Writes::like_input);
 TARE_CUDA_KERNEL(Range, RangeCuda).types(DeviceNumbers::values);
 TARE_CUDA_KERNEL(ConstantOfShape, ConstantOfShapeCuda);
