@@ -1,6 +1,6 @@
 // The operators of binary.h, and Where, on the CPU.
-#include "ops/cpu/strided_copy.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/broadcast.h"
 #include "ops/elementwise/map_cpu.h"
 
 namespace tare::internal {
@@ -13,25 +13,18 @@ EngineBuilder broadcasting(std::string op, decltype(Engine::create) create) {
 }
 
 template <typename Operator>
-class BinaryCpu final : public SimpleKernel {
+class BinaryCpu final : public Kernel {
  public:
   explicit BinaryCpu(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
-  void run(KernelContext& context) const override {
-    const Inputs inputs = context.inputs();
-    Tensor& output = context.output(0);
-    if (inputs.size() == 1) {
-      copy_tensor(inputs[0], output, context.threads());
-    }
-    Operator::Types::visit(inputs[0].type(), [&]<typename T>() {
-      if constexpr (Operator::divides && std::is_integral_v<T>) {
-        TARE_CHECK(std::ranges::count(inputs[1].values<T>(), 0) == 0, "{}", division_by_zero);
-      }
-      for (size_t index = 1; index < inputs.size(); ++index) {
-        combine_elements<T, T>(index == 1 ? inputs[0] : output, inputs[index], output,
-                               context.threads(), expression_);
-      }
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    CombineLoop loop = nullptr;
+    bool divides = false;
+    Operator::Types::visit(shapes.input(0).type(), [&]<typename T>() {
+      loop = combine_run<T, T, Operator>;
+      divides = Operator::divides && std::is_integral_v<T>;
     });
+    return bind_combination(shapes, loop, &expression_, divides);
   }
 
  private:
@@ -48,42 +41,46 @@ const auto binary_engines =
 const auto variadic_engines =
     binary::VariadicOperators::register_each<EngineRegistration>(describe_engine);
 
-class PowCpu final : public SimpleKernel {
+class PowCpu final : public Kernel {
  public:
-  void run(KernelContext& context) const override {
-    binary::Pow::Types::visit(context.input(0).type(), [&]<typename T>() {
-      NumberTypes::visit(context.input(1).type(), [&]<typename Exponent>() {
-        combine_elements<T, Exponent>(context.input(0), context.input(1), context.output(0),
-                                      context.threads(), binary::Pow());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    CombineLoop loop = nullptr;
+    binary::Pow::Types::visit(shapes.input(0).type(), [&]<typename T>() {
+      NumberTypes::visit(shapes.input(1).type(), [&]<typename Exponent>() {
+        loop = combine_run<T, Exponent, binary::Pow>;
       });
     });
+    return bind_combination(shapes, loop, &expression_, false);
   }
+
+ private:
+  binary::Pow expression_;
 };
 
 TARE_ENGINE = broadcasting("Pow", create_kernel<PowCpu>).types(binary::Pow::Types::values);
 
-class WhereCpu final : public SimpleKernel {
+class WhereCpu final : public Kernel {
  public:
-  void run(KernelContext& context) const override {
-    Tensor& output = context.output(0);
-    const int rank = output.shape().rank();
-    const StridedWalk<4> walk(
-        output.shape(),
-        {strides_within(output, rank), strides_within(context.input(0), rank),
-         strides_within(context.input(1), rank), strides_within(context.input(2), rank)});
-    visit_by_size(output.type(), [&]<typename T>() {
-      context.threads().for_ranges(output.element_count(), 1, [&](int64_t begin, int64_t end) {
-        walk.for_each_run(begin, end, [&](const Offsets& at, int64_t length) {
-          choose_run(elements<uint8_t>(context.input(0)) + at[1],
-                     elements<T>(context.input(1)) + at[2], elements<T>(context.input(2)) + at[3],
-                     walk.axis(0).strides, length, elements<T>(output) + at[0]);
-        });
-      });
-    });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    decltype(&choose<uint8_t>) loop = nullptr;
+    visit_by_size(shapes.output(0).type(), [&]<typename T>() { loop = choose<T>; });
+    return {[loop, walk = where_walk(shapes)](KernelContext& context) { loop(walk, context); }};
   }
 
  private:
   using Offsets = StridedWalk<4>::Offsets;
+
+  template <typename T>
+  static void choose(const StridedWalk<4>& walk, const KernelContext& context) {
+    Tensor& output = context.output(0);
+    context.threads().for_ranges(output.element_count(), 1, [&](int64_t begin, int64_t end) {
+      walk.for_each_run(begin, end, [&](const Offsets& at, int64_t length) {
+        choose_run(elements<uint8_t>(context.input(0)) + at[1],
+                   elements<T>(context.input(1)) + at[2], elements<T>(context.input(2)) + at[3],
+                   walk.axis(0).strides, length, elements<T>(output) + at[0]);
+      });
+    });
+  }
 
   template <typename T>
   static void choose_run(const uint8_t* condition, const T* chosen, const T* other,

@@ -4,14 +4,20 @@
 namespace tare::internal {
 namespace {
 
-class CastCpu final : public SimpleKernel {
+template <typename From, typename To>
+void cast_range(const void* /*expression*/, const KernelContext& context, int64_t begin,
+                int64_t end) {
+  map_range<From>([](From value) { return convert<To>(value); }, context, begin, end);
+}
+
+class CastCpu final : public Kernel {
  public:
-  void run(KernelContext& context) const override {
-    AllTypes::visit(context.input(0).type(), [&]<typename From>() {
-      AllTypes::visit(context.output(0).type(), [&]<typename To>() {
-        map_elements<From>(context, [](From value) { return convert<To>(value); });
-      });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    MapLoop loop = nullptr;
+    AllTypes::visit(shapes.input(0).type(), [&]<typename From>() {
+      AllTypes::visit(shapes.output(0).type(), [&]<typename To>() { loop = cast_range<From, To>; });
     });
+    return bind_map(loop);
   }
 };
 

@@ -1,10 +1,11 @@
 // The operators of unary.h and binary.h, and Cast, Clip and Where, on CUDA.
 #include <limits>
 
-#include "ops/cuda/copy.h"
-#include "ops/cuda/indexer.h"
+#include "ops/cuda/on_cuda.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/broadcast.h"
 #include "ops/elementwise/unary.h"
+#include "ops/shape/copy_kernels.h"
 
 namespace tare::internal::cuda {
 namespace {
@@ -126,18 +127,37 @@ __global__ void combine_elements(const __grid_constant__ Indexer<3> indexer, con
   }
 }
 
+/// `expression` points to an Operator.
 template <typename A, typename B, typename Operator>
-void combine(KernelContext& context, const Tensor& a, const Tensor& b, const Operator& expression) {
+void combine(const void* expression, const Indexer<3>& indexer, const Tensor& a, const Tensor& b,
+             KernelContext& context) {
   using Out = std::invoke_result_t<Operator, A, B>;
-  Tensor& output = context.output(0);
-  const int rank = output.shape().rank();
-  const Indexer<3> indexer(output.shape(), {strides_within(output, rank), strides_within(a, rank),
-                                            strides_within(b, rank)});
   const Fault fault = Operator::divides && std::is_integral_v<B>
                           ? queue_of(context).fault(division_by_zero)
                           : Fault{};
   launch_over(indexer.count, stream_of(context), combine_elements<A, B, Out, Operator>, indexer,
-              elements<A>(a), elements<B>(b), elements<Out>(output), expression, fault);
+              elements<A>(a), elements<B>(b), elements<Out>(context.output(0)),
+              *static_cast<const Operator*>(expression), fault);
+}
+
+using CombineLaunch = decltype(&combine<float, float, binary::Add>);
+
+/// Combines the inputs from left to right. `expression` must outlive the result.
+BoundKernel bind_combination(const KernelShapes& shapes, CombineLaunch step,
+                             const void* expression) {
+  if (shapes.inputs().size() == 1) {
+    return bind_copy<OnCuda>(BlockMove::whole(shapes.input(0), shapes.output(0)));
+  }
+  std::vector<Indexer<3>> indexers;
+  for (size_t index = 1; index < shapes.inputs().size(); ++index) {
+    indexers.emplace_back(combination_walk(shapes, index));
+  }
+  return {[step, expression, indexers = std::move(indexers)](KernelContext& context) {
+    for (size_t index = 0; index < indexers.size(); ++index) {
+      step(expression, indexers[index], index == 0 ? context.input(0) : context.output(0),
+           context.input(index + 1), context);
+    }
+  }};
 }
 
 template <typename KernelType>
@@ -148,22 +168,15 @@ EngineBuilder broadcasting(std::string op) {
 }
 
 template <typename Operator>
-class BinaryCuda final : public SimpleKernel {
+class BinaryCuda final : public Kernel {
  public:
   explicit BinaryCuda(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
-  void run(KernelContext& context) const override {
-    const Inputs inputs = context.inputs();
-    if (inputs.size() == 1) {
-      StridedCopy(BlockMove::whole(inputs[0], context.output(0)))(inputs[0], context.output(0),
-                                                                  stream_of(context));
-    }
-    visit_common<typename Operator::Types>(inputs[0].type(), [&]<typename T>() {
-      for (size_t index = 1; index < inputs.size(); ++index) {
-        combine<T, T>(context, index == 1 ? inputs[0] : context.output(0), inputs[index],
-                      expression_);
-      }
-    });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    CombineLaunch step = nullptr;
+    visit_common<typename Operator::Types>(shapes.input(0).type(),
+                                           [&]<typename T>() { step = combine<T, T, Operator>; });
+    return bind_combination(shapes, step, &expression_);
   }
 
  private:
@@ -182,7 +195,7 @@ const auto binary_engines = binary::Operators::register_each<DeferredEngine>(Des
 const auto variadic_engines =
     binary::VariadicOperators::register_each<DeferredEngine>(DescribeBinary());
 
-class PowCuda final : public SimpleKernel {
+class PowCuda final : public Kernel {
  public:
   static std::optional<std::string> unless_device_exponent(const EngineRequest& request) {
     if (std::ranges::count(DeviceNumbers::values,
@@ -192,11 +205,16 @@ class PowCuda final : public SimpleKernel {
     return std::nullopt;
   }
 
-  void run(KernelContext& context) const override {
-    DeviceNumbers::visit(context.input(1).type(), [&]<typename Exponent>() {
-      combine<float, Exponent>(context, context.input(0), context.input(1), binary::FloatPow());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    CombineLaunch step = nullptr;
+    DeviceNumbers::visit(shapes.input(1).type(), [&]<typename Exponent>() {
+      step = combine<float, Exponent, binary::FloatPow>;
     });
+    return bind_combination(shapes, step, &expression_);
   }
+
+ private:
+  binary::FloatPow expression_;
 };
 
 TARE_CUDA_ENGINE =
@@ -211,15 +229,18 @@ __global__ void choose_elements(const __grid_constant__ Indexer<4> indexer, cons
   }
 }
 
-class WhereCuda final : public SimpleKernel {
+class WhereCuda final : public Kernel {
  public:
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[indexer = Indexer<4>(where_walk(shapes))](KernelContext& context) {
+      run(indexer, context);
+    }};
+  }
+
+ private:
+  static void run(const Indexer<4>& indexer, KernelContext& context) {
     const Inputs inputs = context.inputs();
     Tensor& output = context.output(0);
-    const int rank = output.shape().rank();
-    const Indexer<4> indexer(output.shape(),
-                             {strides_within(output, rank), strides_within(inputs[0], rank),
-                              strides_within(inputs[1], rank), strides_within(inputs[2], rank)});
     visit_by_size(output.type(), [&]<typename T>() {
       launch_over(indexer.count, stream_of(context), choose_elements<T>, indexer,
                   elements<bool>(inputs[0]), elements<T>(inputs[1]), elements<T>(inputs[2]),

@@ -66,34 +66,37 @@ struct Rescale {
 };
 
 template <typename On, typename Operator>
-class RescaleKernel final : public SimpleKernel {
+class RescaleKernel final : public Kernel {
  public:
   explicit RescaleKernel(const Node& node) : node_(node) {}
 
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    void (*loop)(const ScaleMap&, KernelContext&) = nullptr;
     if constexpr (std::is_same_v<Operator, Quantize>) {
-      QuantizedTypes::visit(context.output(0).type(),
-                            [&]<typename Q>() { rescale<float, Q, Q>(context); });
+      QuantizedTypes::visit(shapes.output(0).type(),
+                            [&]<typename Q>() { loop = rescale<float, Q, Q>; });
     } else {
-      DequantizedTypes::visit(context.input(0).type(),
-                              [&]<typename Q>() { rescale<Q, Q, float>(context); });
+      DequantizedTypes::visit(shapes.input(0).type(),
+                              [&]<typename Q>() { loop = rescale<Q, Q, float>; });
     }
+    return {[loop, map = ScaleMap(node_, shapes.inputs())](KernelContext& context) {
+      loop(map, context);
+    }};
   }
 
  private:
   template <typename In, typename Q, typename Out>
-  void rescale(KernelContext& context) const {
+  static void rescale(const ScaleMap& map, KernelContext& context) {
     const Inputs inputs = context.inputs();
     const Rescale<Operator, In, Q, Out, true> job{
-        elements<In>(inputs[0]), elements<float>(inputs[1]),
-        inputs.has(2) ? elements<Q>(inputs[2]) : nullptr, elements<Out>(context.output(0)),
-        ScaleMap(node_, inputs)};
+        elements<In>(inputs[0]), elements<float>(inputs[1]), elements_or_null<Q>(inputs.find(2)),
+        elements<Out>(context.output(0)), map};
     if (inputs[1].element_count() == 1) {
       On(context).for_each(inputs[0].element_count(), 1, job);
     } else {
-      On(context).for_each(inputs[0].element_count(), 8,
-                           Rescale<Operator, In, Q, Out, false>{job.input, job.scales, job.zeros,
-                                                                job.output, job.map});
+      On(context).for_each(
+          inputs[0].element_count(), 8,
+          Rescale<Operator, In, Q, Out, false>{job.input, job.scales, job.zeros, job.output, map});
     }
   }
 

@@ -15,16 +15,23 @@ EngineBuilder mapping(std::string op, decltype(Engine::create) create) {
 }
 
 template <typename Operator>
-class UnaryCpu final : public SimpleKernel {
+class UnaryCpu final : public Kernel {
  public:
   explicit UnaryCpu(const Node& node) : expression_(make_expression<Operator>(node)) {}
 
-  void run(KernelContext& context) const override {
-    Operator::Types::visit(context.input(0).type(),
-                           [&]<typename T>() { map_elements<T>(context, expression_); });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    MapLoop loop = nullptr;
+    Operator::Types::visit(shapes.input(0).type(), [&]<typename T>() { loop = apply<T>; });
+    return bind_map(loop, &expression_);
   }
 
  private:
+  template <typename T>
+  static void apply(const void* expression, const KernelContext& context, int64_t begin,
+                    int64_t end) {
+    map_range<T>(*static_cast<const Operator*>(expression), context, begin, end);
+  }
+
   Operator expression_;
 };
 
@@ -35,14 +42,17 @@ const auto unary_engines =
     });
 
 template <VectorFunction function>
-class VectorUnary final : public SimpleKernel {
+class VectorUnary final : public Kernel {
  public:
-  void run(KernelContext& context) const override {
-    Tensor& output = context.output(0);
-    context.threads().for_ranges(output.element_count(), 2, [&](int64_t begin, int64_t end) {
-      map_row(function, elements<float>(context.input(0)) + begin, end - begin,
-              elements<float>(output) + begin);
-    });
+  BoundKernel bind(const KernelShapes& /*shapes*/) const override {
+    return bind_map(apply, nullptr, 2);
+  }
+
+ private:
+  static void apply(const void* /*expression*/, const KernelContext& context, int64_t begin,
+                    int64_t end) {
+    map_row(function, elements<float>(context.input(0)) + begin, end - begin,
+            elements<float>(context.output(0)) + begin);
   }
 };
 
@@ -65,22 +75,29 @@ TARE_ENGINE = vectorised<VectorFunction::erf>("Erf");
 TARE_ENGINE = vectorised<VectorFunction::sigmoid>("Sigmoid");
 TARE_ENGINE = vectorised<VectorFunction::gelu>("Gelu").unless(unless_exact);
 
-class ClipCpu final : public SimpleKernel {
+class ClipCpu final : public Kernel {
  public:
   explicit ClipCpu(const Node& node)
       : low_(node.attribute("min", -infinity)), high_(node.attribute("max", infinity)) {}
 
-  void run(KernelContext& context) const override {
-    NumberTypes::visit(context.input(0).type(), [&]<typename T>() {
-      const Inputs inputs = context.inputs();
-      const T low = inputs.has(1) ? *elements<T>(inputs[1]) : convert<T>(low_);
-      const T high = inputs.has(2) ? *elements<T>(inputs[2]) : convert<T>(high_);
-      map_elements<T>(context, [low, high](T x) { return smaller(larger(x, low), high); });
-    });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    MapLoop loop = nullptr;
+    NumberTypes::visit(shapes.input(0).type(), [&]<typename T>() { loop = apply<T>; });
+    return bind_map(loop, this);
   }
 
  private:
   static constexpr float infinity = std::numeric_limits<float>::infinity();
+
+  template <typename T>
+  static void apply(const void* expression, const KernelContext& context, int64_t begin,
+                    int64_t end) {
+    const auto& kernel = *static_cast<const ClipCpu*>(expression);
+    const Inputs inputs = context.inputs();
+    const T low = inputs.has(1) ? *elements<T>(inputs[1]) : convert<T>(kernel.low_);
+    const T high = inputs.has(2) ? *elements<T>(inputs[2]) : convert<T>(kernel.high_);
+    map_range<T>([low, high](T x) { return smaller(larger(x, low), high); }, context, begin, end);
+  }
 
   float low_;
   float high_;
