@@ -28,10 +28,11 @@ void gemm(benchmark::State& state) {
   const Tensor packed = random_tensor({PackedLayout(depth, columns).size()}, random);
   Tensor c(DataType::float32, {rows, columns});
   ThreadPool threads(1);
+  const GemmBlocks blocks(rows, depth, columns, threads);
   for ([[maybe_unused]] auto iteration : state) {
     multiply({rows, depth, columns, elements<float>(a), depth, elements<float>(packed),
               elements<float>(c), columns},
-             threads);
+             blocks, threads);
   }
   report(state, rows * depth * columns);
 }

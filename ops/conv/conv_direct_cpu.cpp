@@ -83,7 +83,8 @@ class DirectConvolution final : public TunedConvolution {
                      .c_stride = output.channels,
                      .epilogue = epilogue};
     if (window.is_pointwise() && groups() == 1) {
-      multiply(whole, context.threads());
+      multiply(whole, {whole.rows, whole.depth, whole.columns, context.threads()},
+               context.threads());
     } else {
       convolve_patches(context, window, whole, workspace);
     }

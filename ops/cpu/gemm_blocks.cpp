@@ -11,8 +11,6 @@ namespace {
 constexpr int64_t usual_rows = 96;
 /// Up to here, a wide product is cut by columns alone, so that each weight is read only once.
 constexpr int64_t most_uncut_rows = 256;
-/// Multiplications that are worth handing to another thread.
-constexpr double least_task_cost = 1 << 17;
 
 }  // namespace
 
@@ -63,10 +61,12 @@ Gemm block_of(Gemm gemm, const GemmBlocks::Block& block) {
   return gemm;
 }
 
-void multiply(const Gemm& gemm, ThreadPool& threads) {
-  // A few tasks for each thread, so that one that falls behind can be helped.
-  const int64_t tasks = threads.size() > 1 ? 2 * threads.size() : 1;
-  const GemmBlocks blocks(gemm.rows, gemm.depth, gemm.columns, tasks);
+void multiply(const Gemm& gemm, const GemmBlocks& blocks, ThreadPool& threads) {
+  if (blocks.count() == 1) {  // Finding a block's edges takes longer than a tiny product.
+    const FlushDenormals flush;
+    multiply(gemm);
+    return;
+  }
   threads.for_each(blocks.count(), [&](int64_t index, int /*worker*/) {
     const FlushDenormals flush;
     multiply(block_of(gemm, blocks[index]));

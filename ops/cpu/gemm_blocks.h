@@ -5,6 +5,9 @@
 
 namespace tare::internal {
 
+/// Multiplications that are worth handing to another thread.
+inline constexpr double least_task_cost = 1 << 17;
+
 class GemmBlocks {
  public:
   struct Block {
@@ -16,6 +19,9 @@ class GemmBlocks {
 
   /// Neither `rows` nor `columns` is 0. There will be `tasks` blocks or more, if the size allows.
   GemmBlocks(int64_t rows, int64_t depth, int64_t columns, int64_t tasks);
+  /// With a few blocks for each thread, so that one that falls behind can be helped.
+  GemmBlocks(int64_t rows, int64_t depth, int64_t columns, const ThreadPool& threads)
+      : GemmBlocks(rows, depth, columns, threads.size() > 1 ? 2 * threads.size() : 1) {}
 
   int64_t count() const { return row_blocks_ * column_blocks_; }
   int64_t most_rows() const;
@@ -32,7 +38,7 @@ class GemmBlocks {
 /// The part of a product that gives one block of its result. A null A stays null.
 Gemm block_of(Gemm gemm, const GemmBlocks::Block& block);
 
-/// Computes a product on all threads.
-void multiply(const Gemm& gemm, ThreadPool& threads);
+/// Computes a product on all threads. `blocks` were cut for its sizes.
+void multiply(const Gemm& gemm, const GemmBlocks& blocks, ThreadPool& threads);
 
 }  // namespace tare::internal

@@ -20,6 +20,8 @@ class PackedLayout {
  public:
   PackedLayout(int64_t depth, int64_t columns) : depth_(depth), columns_(columns) {}
 
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
   int64_t size() const { return checked_multiply(depth_, round_up(columns_, tile_.lanes)); }
   int64_t panel_count() const { return ceil_divide(columns_, tile_.columns); }
   int64_t first_column(int64_t panel) const { return panel * tile_.columns; }

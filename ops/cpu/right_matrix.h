@@ -17,36 +17,34 @@ class RightMatrix {
     if (matrix == nullptr || matrix->shape.rank() != 2) {
       return;
     }
-    const int64_t depth = matrix->shape[transposed_ ? 1 : 0];
-    const int64_t columns = matrix->shape[transposed_ ? 0 : 1];
-    packed_ = preparation.pack(input_,
-                               fmt::format("panels, transposed {}, times {}", transposed_, factor_),
-                               DataType::float32, PackedLayout(depth, columns).size(),
-                               [&](const Tensor& raw, Tensor& packed) {
-                                 pack(elements<float>(raw), depth, columns, elements<float>(packed),
-                                      preparation.threads());
-                               });
+    const PackedLayout layout(matrix->shape[transposed_ ? 1 : 0],
+                              matrix->shape[transposed_ ? 0 : 1]);
+    packed_ = preparation.pack(
+        input_, fmt::format("panels, transposed {}, times {}", transposed_, factor_),
+        DataType::float32, layout.size(), [&](const Tensor& raw, Tensor& packed) {
+          pack(elements<float>(raw), layout, elements<float>(packed), preparation.threads());
+        });
   }
 
-  uint64_t scratch_bytes(int64_t depth, int64_t columns) const {
-    return is_present(packed_) ? 0 : scratch_for<float>(PackedLayout(depth, columns).size());
+  uint64_t scratch_bytes(const PackedLayout& layout) const {
+    return is_present(packed_) ? 0 : scratch_for<float>(layout.size());
   }
 
-  const float* packed(KernelContext& context, int64_t depth, int64_t columns) const {
+  const float* packed(KernelContext& context, const PackedLayout& layout) const {
     if (is_present(packed_)) {
       return elements<float>(packed_);
     }
-    auto* fresh = context.scratch<float>(PackedLayout(depth, columns).size());
-    pack(elements<float>(context.input(input_)), depth, columns, fresh, context.threads());
+    auto* fresh = context.scratch<float>(layout.size());
+    pack(elements<float>(context.input(input_)), layout, fresh, context.threads());
     return fresh;
   }
 
  private:
-  void pack(const float* raw, int64_t depth, int64_t columns, float* packed,
+  void pack(const float* raw, const PackedLayout& layout, float* packed,
             ThreadPool& threads) const {
-    const PackedLayout layout(depth, columns);
-    layout.pack(transposed_ ? MatrixView{raw, 1, depth} : MatrixView{raw, columns, 1}, packed,
-                threads);
+    layout.pack(
+        transposed_ ? MatrixView{raw, 1, layout.depth()} : MatrixView{raw, layout.columns(), 1},
+        packed, threads);
     if (factor_ != 1) {
       std::transform(packed, packed + layout.size(), packed,
                      [this](float x) { return x * factor_; });

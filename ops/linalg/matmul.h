@@ -33,6 +33,8 @@ struct GemmAttributes {
         beta(node.attribute("beta", 1.0F)),
         transpose_a(node.attribute<int64_t>("transA", 0) != 0),
         transpose_b(node.attribute<int64_t>("transB", 0) != 0) {}
+
+  int64_t depth_of(const Shape& a) const { return a[transpose_a ? 0 : 1]; }
 };
 
 }  // namespace tare::internal

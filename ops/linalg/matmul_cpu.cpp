@@ -9,101 +9,127 @@
 namespace tare::internal {
 namespace {
 
-class PackedMatMul final : public SimpleKernel {
+/// The product of the first input and a matrix, with all but B filled in.
+Gemm product_of(const KernelContext& context, int64_t rows, const PackedLayout& right) {
+  return {.rows = rows,
+          .depth = right.depth(),
+          .columns = right.columns(),
+          .a = elements<float>(context.input(0)),
+          .a_stride = right.depth(),
+          .c = elements<float>(context.output(0)),
+          .c_stride = right.columns(),
+          .epilogue = FloatEpilogue::of(context.epilogue())};
+}
+
+/// A MatMul whose right side has several matrices. Each is packed by the thread that uses it.
+class BatchOfProducts {
  public:
-  void prepare(Preparation& preparation) override { right_.prepare(preparation); }
-
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
-    const int64_t copies = sizes.b_batch.element_count() == 1 ? 1 : shapes.threads().size();
-    return right_.scratch_bytes(sizes.depth, sizes.columns) * copies;
+  BatchOfProducts(const MatMulSizes& sizes, const ThreadPool& threads)
+      : walk_(sizes.batch_walk()),
+        layout_(sizes.depth, sizes.columns),
+        rows_(sizes.rows),
+        slot_(round_up(layout_.size(), 16)) {
+    const double cost =
+        static_cast<double>(sizes.output.element_count()) * static_cast<double>(sizes.depth);
+    workers_ = cost >= least_task_cost ? threads.size() : 1;
   }
 
-  void run(KernelContext& context) const override {
-    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
-    Gemm gemm{.rows = context.output(0).element_count() / sizes.columns,
-              .depth = sizes.depth,
-              .columns = sizes.columns,
-              .a = elements<float>(context.input(0)),
-              .a_stride = sizes.depth,
-              .c = elements<float>(context.output(0)),
-              .c_stride = sizes.columns,
-              .epilogue = FloatEpilogue::of(context.epilogue())};
-    if (sizes.b_batch.element_count() == 1) {
-      gemm.b = right_.packed(context, sizes.depth, sizes.columns);
-      multiply(gemm, context.threads());
-    } else {
-      multiply_batch(context, sizes, gemm);
+  uint64_t scratch_bytes() const { return scratch_for<float>(checked_multiply(slot_, workers_)); }
+
+  void operator()(KernelContext& context) const {
+    const Gemm whole = product_of(context, walk_.element_count() * rows_, layout_);
+    const float* right = elements<float>(context.input(1));
+    auto* scratch = context.scratch<float>(slot_ * workers_);
+    if (workers_ == 1) {
+      multiply_some(whole, right, 0, walk_.element_count(), scratch);
+      return;
     }
-  }
-
- private:
-  static void multiply_batch(KernelContext& context, const MatMulSizes& sizes, const Gemm& whole) {
-    const PackedLayout layout(sizes.depth, sizes.columns);
-    const int64_t slot = round_up(layout.size(), 16);
-    auto* scratch = context.scratch<float>(slot * context.threads().size());
-    const StridedWalk<3> walk = sizes.batch_walk();
-    context.threads().for_each(walk.element_count(), [&](int64_t index, int worker) {
-      const FlushDenormals flush;
-      walk.for_each_element(index, index + 1, [&](const StridedWalk<3>::Offsets& at) {
-        float* packed = scratch + worker * slot;
-        layout.pack({elements<float>(context.input(1)) + at[2] * sizes.depth * sizes.columns,
-                     sizes.columns, 1},
-                    packed);
-        Gemm gemm = block_of(whole, {at[0] * sizes.rows, sizes.rows, 0, sizes.columns});
-        gemm.a = whole.a + at[1] * sizes.rows * sizes.depth;
-        gemm.b = packed;
-        multiply(gemm);
-      });
+    context.threads().for_each(walk_.element_count(), [&](int64_t index, int worker) {
+      multiply_some(whole, right, index, index + 1, scratch + worker * slot_);
     });
   }
 
+ private:
+  void multiply_some(const Gemm& whole, const float* right, int64_t begin, int64_t end,
+                     float* packed) const {
+    const FlushDenormals flush;
+    walk_.for_each_element(begin, end, [&](const StridedWalk<3>::Offsets& at) {
+      layout_.pack({right + at[2] * whole.depth * whole.columns, whole.columns, 1}, packed);
+      Gemm gemm = block_of(whole, {at[0] * rows_, rows_, 0, whole.columns});
+      gemm.a = whole.a + at[1] * rows_ * whole.depth;
+      gemm.b = packed;
+      multiply(gemm);
+    });
+  }
+
+  StridedWalk<3> walk_;
+  PackedLayout layout_;
+  int64_t rows_;
+  /// The floats of scratch for each worker.
+  int64_t slot_;
+  int64_t workers_ = 1;
+};
+
+class PackedMatMul final : public Kernel {
+ public:
+  void prepare(Preparation& preparation) override { right_.prepare(preparation); }
+
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
+    if (sizes.b_batch.element_count() > 1) {
+      const BatchOfProducts batch(sizes, shapes.threads());
+      return {batch, batch.scratch_bytes()};
+    }
+    const int64_t rows = shapes.output(0).element_count() / sizes.columns;
+    const PackedLayout layout(sizes.depth, sizes.columns);
+    const GemmBlocks blocks(rows, sizes.depth, sizes.columns, shapes.threads());
+    const auto run = [this, rows, layout, blocks](KernelContext& context) {
+      Gemm gemm = product_of(context, rows, layout);
+      gemm.b = right_.packed(context, layout);
+      multiply(gemm, blocks, context.threads());
+    };
+    return {run, right_.scratch_bytes(layout)};
+  }
+
+ private:
   RightMatrix right_{false, 1};
 };
 
-class PackedGemm final : public SimpleKernel {
+class PackedGemm final : public Kernel {
  public:
   explicit PackedGemm(const Node& node)
       : attributes_(node), right_(attributes_.transpose_b, attributes_.alpha) {}
 
   void prepare(Preparation& preparation) override { right_.prepare(preparation); }
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return right_.scratch_bytes(depth_of(shapes), shapes.output(0).shape()[1]) +
-           scratch_for<float>(attributes_.transpose_a ? shapes.input(0).element_count() : 0);
-  }
-
-  void run(KernelContext& context) const override {
-    Tensor& output = context.output(0);
-    Gemm gemm{.rows = output.shape()[0],
-              .depth = depth_of(context),
-              .columns = output.shape()[1],
-              .a = elements<float>(context.input(0)),
-              .a_stride = depth_of(context),
-              .c = elements<float>(output),
-              .c_stride = output.shape()[1],
-              .epilogue = FloatEpilogue::of(context.epilogue())};
-    gemm.b = right_.packed(context, gemm.depth, gemm.columns);
-    if (attributes_.transpose_a) {
-      auto* upright = context.scratch<float>(gemm.rows * gemm.depth);
-      // NOLINTNEXTLINE(readability-suspicious-call-argument): the stored A has `depth` rows.
-      transpose(gemm.a, gemm.rows, gemm.depth, gemm.rows, upright, gemm.depth);
-      gemm.a = upright;
-    }
-    if (context.inputs().has(2) && attributes_.beta != 0) {
-      add_to_epilogue(context.input(2), gemm);
-    }
-    multiply(gemm, context.threads());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const int64_t rows = shapes.output(0).shape()[0];
+    const PackedLayout layout(attributes_.depth_of(shapes.input(0).shape()),
+                              shapes.output(0).shape()[1]);
+    const GemmBlocks blocks(rows, layout.depth(), layout.columns(), shapes.threads());
+    const bool adds = shapes.inputs().has(2) && attributes_.beta != 0;
+    const Strides addend = adds ? strides_within(shapes.input(2), 2) : Strides{};
+    const auto run = [this, rows, layout, blocks, adds, addend](KernelContext& context) {
+      Gemm gemm = product_of(context, rows, layout);
+      gemm.b = right_.packed(context, layout);
+      if (attributes_.transpose_a) {
+        auto* upright = context.scratch<float>(gemm.rows * gemm.depth);
+        // NOLINTNEXTLINE(readability-suspicious-call-argument): the stored A has `depth` rows.
+        transpose(gemm.a, gemm.rows, gemm.depth, gemm.rows, upright, gemm.depth);
+        gemm.a = upright;
+      }
+      if (adds) {
+        add_to_epilogue(context.input(2), addend, gemm);
+      }
+      multiply(gemm, blocks, context.threads());
+    };
+    return {run, right_.scratch_bytes(layout) +
+                     scratch_for<float>(attributes_.transpose_a ? rows * layout.depth() : 0)};
   }
 
  private:
-  int64_t depth_of(const KernelShapes& shapes) const {
-    return shapes.input(0).shape()[attributes_.transpose_a ? 0 : 1];
-  }
-
   /// A plain row becomes the bias. Anything else is written to the output, as the residual.
-  void add_to_epilogue(const Tensor& addend, Gemm& gemm) const {
-    const Strides strides = strides_within(addend, 2);
+  void add_to_epilogue(const Tensor& addend, const Strides& strides, Gemm& gemm) const {
     const float* values = elements<float>(addend);
     if (attributes_.beta == 1 && strides[0] == 0 && addend.element_count() == gemm.columns &&
         gemm.epilogue.bias == nullptr) {

@@ -1,5 +1,5 @@
 // MatMul and Gemm on CUDA. cuBLAS reads the weights as they are, so nothing is packed.
-#include <utility>
+#include <optional>
 
 #include "ops/cuda/gemm.h"
 #include "ops/cuda/indexer.h"
@@ -8,56 +8,57 @@
 namespace tare::internal::cuda {
 namespace {
 
-class MatMulCuda final : public SimpleKernel {
+class MatMulCuda final : public Kernel {
  public:
   explicit MatMulCuda(const Node& node) : node_(node) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
-    return sizes.b_batch.element_count() > 1
-               ? Blas::least_workspace
-               : Blas::workspace_for(node_, shapes.output(0).element_count() / sizes.columns,
-                                     sizes.depth, sizes.columns);
-  }
-
-  void run(KernelContext& context) const override {
-    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
-    Tensor& output = context.output(0);
-    const auto epilogue = FloatEpilogue::of(context.epilogue());
-    const Blas blas(context, scratch_bytes(context));
-    const Product whole{.rows = output.element_count() / sizes.columns,
-                        .depth = sizes.depth,
-                        .columns = sizes.columns,
-                        .a = {elements<float>(context.input(0)), sizes.depth},
-                        .b = {elements<float>(context.input(1)), sizes.columns},
-                        .c = elements<float>(output),
-                        .c_stride = sizes.columns,
-                        .bias = epilogue.bias,
-                        .residual = epilogue.residual};
-    if (sizes.b_batch.element_count() == 1 || sizes.depth == 0) {
-      blas.multiply(whole);
-    } else {
-      multiply_batches(blas, sizes, whole);
-    }
-    apply_activation(epilogue.activation, output, stream_of(context));
+    const int64_t all_rows = shapes.output(0).element_count() / sizes.columns;
+    const bool shares_b = sizes.b_batch.element_count() == 1;
+    const uint64_t workspace =
+        shares_b ? Blas::workspace_for(node_, all_rows, sizes.depth, sizes.columns)
+                 : Blas::least_workspace;
+    // With one right side, or nothing to sum, the whole batch is one product.
+    const bool is_whole = shares_b || sizes.depth == 0;
+    const Batch batch{is_whole ? StridedWalk<3>({}, {}) : sizes.batch_walk(),
+                      is_whole ? all_rows : sizes.rows, sizes.depth, sizes.columns};
+    return {[batch, workspace](KernelContext& context) {
+              run(batch, Blas(context, workspace), context);
+            },
+            workspace};
   }
 
  private:
-  static void multiply_batches(const Blas& blas, const MatMulSizes& sizes, const Product& whole) {
-    const StridedWalk<3> walk = sizes.batch_walk();
-    const int64_t a_size = sizes.rows * sizes.depth;
-    const int64_t b_size = sizes.depth * sizes.columns;
-    walk.for_each_run(
-        0, walk.element_count(), [&](const StridedWalk<3>::Offsets& at, int64_t length) {
-          Product run = whole;
-          run.rows = sizes.rows;
-          run.batches = length;
-          run.a = {whole.a.data + at[1] * a_size, sizes.depth, walk.axis(0).strides[1] * a_size};
-          run.b = {whole.b.data + at[2] * b_size, sizes.columns, walk.axis(0).strides[2] * b_size};
-          run.c += at[0] * sizes.rows * sizes.columns;
-          run.residual = advanced(whole.residual, run.c - whole.c);
-          blas.multiply(run);
-        });
+  struct Batch {
+    StridedWalk<3> walk;
+    int64_t rows;
+    int64_t depth;
+    int64_t columns;
+  };
+
+  static void run(const Batch& batch, const Blas& blas, KernelContext& context) {
+    const auto epilogue = FloatEpilogue::of(context.epilogue());
+    const int64_t a_size = batch.rows * batch.depth;
+    const int64_t b_size = batch.depth * batch.columns;
+    const StridedWalk<3>::Offsets& steps = batch.walk.axis(0).strides;
+    const auto multiply_run = [&](const StridedWalk<3>::Offsets& at, int64_t length) {
+      const int64_t first = at[0] * batch.rows * batch.columns;
+      blas.multiply({.rows = batch.rows,
+                     .depth = batch.depth,
+                     .columns = batch.columns,
+                     .a = {elements<float>(context.input(0)) + at[1] * a_size, batch.depth,
+                           steps[1] * a_size},
+                     .b = {elements<float>(context.input(1)) + at[2] * b_size, batch.columns,
+                           steps[2] * b_size},
+                     .c = elements<float>(context.output(0)) + first,
+                     .c_stride = batch.columns,
+                     .batches = length,
+                     .bias = epilogue.bias,
+                     .residual = advanced(epilogue.residual, first)});
+    };
+    batch.walk.for_each_run(0, batch.walk.element_count(), multiply_run);
+    apply_activation(epilogue.activation, context.output(0), stream_of(context));
   }
 
   const Node& node_;
@@ -72,50 +73,55 @@ __global__ void add_and_activate(const __grid_constant__ Indexer<2> indexer, con
   }
 }
 
-class GemmCuda final : public SimpleKernel {
+class GemmCuda final : public Kernel {
  public:
   explicit GemmCuda(const Node& node) : node_(node), attributes_(node) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const Shape& output = shapes.output(0).shape();
-    return Blas::workspace_for(node_, output[0], depth_of(shapes), output[1]);
-  }
-
-  void run(KernelContext& context) const override {
-    const Tensor& a = context.input(0);
-    const Tensor& b = context.input(1);
-    const Tensor* addend = attributes_.beta != 0 ? context.inputs().find(2) : nullptr;
-    Tensor& output = context.output(0);
-    const int64_t columns = output.shape()[1];
-    auto epilogue = FloatEpilogue::of(context.epilogue());
-    if (addend != nullptr && addend->shape() == Shape{columns} && attributes_.beta == 1 &&
-        epilogue.bias == nullptr) {
-      epilogue.bias = elements<float>(*std::exchange(addend, nullptr));
+    const uint64_t workspace = Blas::workspace_for(
+        node_, output[0], attributes_.depth_of(shapes.input(0).shape()), output[1]);
+    std::optional<Addend> addend;
+    if (const Tensor* values = shapes.inputs().find(2);
+        values != nullptr && attributes_.beta != 0) {
+      addend = Addend{Indexer<2>(output, {Strides{output[1], 1}, strides_within(*values, 2)}),
+                      values->shape() == Shape{output[1]} && attributes_.beta == 1};
     }
-    Blas(context, scratch_bytes(context))
-        .multiply({.rows = output.shape()[0],
-                   .depth = depth_of(context),
-                   .columns = columns,
-                   .a = {elements<float>(a), a.shape()[1], 0, attributes_.transpose_a},
-                   .b = {elements<float>(b), b.shape()[1], 0, attributes_.transpose_b},
-                   .c = elements<float>(output),
-                   .c_stride = columns,
-                   .alpha = attributes_.alpha,
-                   .bias = epilogue.bias,
-                   .residual = epilogue.residual});
-    if (addend == nullptr) {
-      apply_activation(epilogue.activation, output, stream_of(context));
-      return;
-    }
-    const Indexer<2> indexer(output.shape(), {Strides{columns, 1}, strides_within(*addend, 2)});
-    launch_over(indexer.count, stream_of(context), add_and_activate, indexer,
-                elements<float>(*addend), attributes_.beta, epilogue.activation,
-                elements<float>(output));
+    return {[this, addend, workspace](KernelContext& context) {
+              run(addend, Blas(context, workspace), context);
+            },
+            workspace};
   }
 
  private:
-  int64_t depth_of(const KernelShapes& shapes) const {
-    return shapes.input(0).shape()[attributes_.transpose_a ? 0 : 1];
+  struct Addend {
+    Indexer<2> indexer;
+    bool can_be_the_bias;
+  };
+
+  void run(const std::optional<Addend>& addend, const Blas& blas, KernelContext& context) const {
+    const Tensor& a = context.input(0);
+    const Tensor& b = context.input(1);
+    Tensor& output = context.output(0);
+    const auto epilogue = FloatEpilogue::of(context.epilogue());
+    const bool is_bias = addend && addend->can_be_the_bias && epilogue.bias == nullptr;
+    blas.multiply({.rows = output.shape()[0],
+                   .depth = attributes_.depth_of(a.shape()),
+                   .columns = output.shape()[1],
+                   .a = {elements<float>(a), a.shape()[1], 0, attributes_.transpose_a},
+                   .b = {elements<float>(b), b.shape()[1], 0, attributes_.transpose_b},
+                   .c = elements<float>(output),
+                   .c_stride = output.shape()[1],
+                   .alpha = attributes_.alpha,
+                   .bias = is_bias ? elements<float>(context.input(2)) : epilogue.bias,
+                   .residual = epilogue.residual});
+    if (!addend || is_bias) {
+      apply_activation(epilogue.activation, output, stream_of(context));
+      return;
+    }
+    launch_over(output.element_count(), stream_of(context), add_and_activate, addend->indexer,
+                elements<float>(context.input(2)), attributes_.beta, epilogue.activation,
+                elements<float>(output));
   }
 
   const Node& node_;

@@ -16,26 +16,35 @@ auto dot(const T* a, int64_t a_step, const T* b, int64_t b_step, int64_t depth) 
   return sum;
 }
 
-class PlainMatMul final : public SimpleKernel {
+class PlainMatMul final : public Kernel {
  public:
   using Types = FloatTypes::With<int32_t, int64_t, uint32_t, uint64_t>;
 
-  void run(KernelContext& context) const override {
-    const MatMulSizes sizes(context.input(0).shape(), context.input(1).shape());
-    const StridedWalk<3> walk = sizes.batch_walk();
-    Types::visit(context.input(0).type(), [&]<typename T>() {
-      walk.for_each_element(0, walk.element_count(), [&](const StridedWalk<3>::Offsets& at) {
-        T* out = elements<T>(context.output(0)) + at[0] * sizes.rows * sizes.columns;
-        const T* a = elements<T>(context.input(0)) + at[1] * sizes.rows * sizes.depth;
-        const T* b = elements<T>(context.input(1)) + at[2] * sizes.depth * sizes.columns;
-        context.threads().for_each(sizes.rows, [&](int64_t row, int /*worker*/) {
-          for (int64_t column = 0; column < sizes.columns; ++column) {
-            out[row * sizes.columns + column] =
-                sizes.depth == 0 ? 0
-                                 : static_cast<T>(dot(a + row * sizes.depth, 1, b + column,
-                                                      sizes.columns, sizes.depth));
-          }
-        });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
+    decltype(&compute<float>) loop = nullptr;
+    Types::visit(shapes.input(0).type(), [&]<typename T>() { loop = compute<T>; });
+    return {[loop, sizes, walk = sizes.batch_walk()](KernelContext& context) {
+      loop(sizes, walk, context);
+    }};
+  }
+
+ private:
+  template <typename T>
+  static void compute(const MatMulSizes& sizes, const StridedWalk<3>& walk,
+                      const KernelContext& context) {
+    const int64_t depth = sizes.depth;
+    const int64_t columns = sizes.columns;
+    walk.for_each_element(0, walk.element_count(), [&](const StridedWalk<3>::Offsets& at) {
+      T* out = elements<T>(context.output(0)) + at[0] * sizes.rows * columns;
+      const T* a = elements<T>(context.input(0)) + at[1] * sizes.rows * depth;
+      const T* b = elements<T>(context.input(1)) + at[2] * depth * columns;
+      context.threads().for_ranges(sizes.rows * columns, depth, [&](int64_t begin, int64_t end) {
+        for (int64_t index = begin; index < end; ++index) {
+          out[index] = depth == 0 ? 0
+                                  : static_cast<T>(dot(a + index / columns * depth, 1,
+                                                       b + index % columns, columns, depth));
+        }
       });
     });
   }
@@ -55,7 +64,7 @@ class PlainGemm final : public SimpleKernel {
     Tensor& output = context.output(0);
     const int64_t rows = output.shape()[0];
     const int64_t columns = output.shape()[1];
-    const int64_t depth = context.input(0).shape()[attributes_.transpose_a ? 0 : 1];
+    const int64_t depth = attributes_.depth_of(context.input(0).shape());
     const Strides a = attributes_.transpose_a ? Strides{1, rows} : Strides{depth, 1};
     const Strides b = attributes_.transpose_b ? Strides{1, depth} : Strides{columns, 1};
     const Tensor* addend = attributes_.beta != 0 ? context.inputs().find(2) : nullptr;

@@ -143,9 +143,10 @@ struct RecurrenceJob {
   }
 };
 
-/// `Weights` multiplies rows by one of the node's matrices, transposed, on the device of `On`.
+/// `Weights` is one of the node's matrices on the device of `On`. Its `bind` gives a `Product` of
+/// the batch's rows and that matrix, transposed.
 template <typename On, typename Weights>
-class RecurrenceKernel final : public SimpleKernel {
+class RecurrenceKernel final : public Kernel {
  public:
   explicit RecurrenceKernel(const Node& node) : attributes_(node) {}
 
@@ -154,46 +155,48 @@ class RecurrenceKernel final : public SimpleKernel {
     candidate_weights_.prepare(preparation);
   }
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const int64_t batch = shapes.output(1).shape()[1];
     const int64_t units = shapes.output(1).element_count();
-    return scratch_for<float>(attributes_.first_gates() * units) + weights_.scratch_bytes(shapes) +
-           (is_gru() ? 2 * scratch_for<float>(units) + candidate_weights_.scratch_bytes(shapes)
-                     : 0);
+    const Product gates = weights_.bind(shapes, batch);
+    const Product candidate = is_gru() ? candidate_weights_.bind(shapes, batch) : gates;
+    return {[this, gates, candidate](KernelContext& context) { run(gates, candidate, context); },
+            scratch_for<float>(attributes_.first_gates() * units) + gates.scratch_bytes() +
+                (is_gru() ? 2 * scratch_for<float>(units) + candidate.scratch_bytes() : 0)};
   }
 
-  void run(KernelContext& context) const override {
+ private:
+  using Product = typename Weights::Product;
+
+  void run(const Product& gates, const Product& candidate, KernelContext& context) const {
     RecurrenceJob job = first_job(context);
     const auto run_phase = [&](RecurrenceJob::Phase phase) {
       job.phase = phase;
       On(context).for_each(job.batch * job.size, 64, job);
     };
-    const auto multiply = weights_.multiplier(context);
-    const auto multiply_candidate = is_gru() ? candidate_weights_.multiplier(context) : multiply;
+    const auto multiply = gates.multiplier(context);
+    const auto multiply_candidate = is_gru() ? candidate.multiplier(context) : multiply;
     run_phase(RecurrenceJob::Phase::start);
     for (; job.step < job.steps; ++job.step) {
-      multiply(job.hidden, job.batch, job.product);
+      multiply(job.hidden, job.product);
       if (is_gru()) {
         run_phase(RecurrenceJob::Phase::reset);
-        multiply_candidate(job.reset_hidden, job.batch, job.candidate_product);
+        multiply_candidate(job.reset_hidden, job.candidate_product);
       }
       run_phase(RecurrenceJob::Phase::update);
     }
   }
 
- private:
   bool is_gru() const { return attributes_.cell == Cell::gru; }
 
   RecurrenceJob first_job(KernelContext& context) const {
     const Inputs inputs = context.inputs();
-    const auto floats = [&](size_t input) {
-      return inputs.has(input) ? elements<float>(inputs[input]) : nullptr;
-    };
-    const Tensor* lengths = inputs.find(recurrence_input::lengths);
+    const auto floats = [&](size_t input) { return elements_or_null<float>(inputs.find(input)); };
     const Shape& state = context.output(1).shape();
     const int64_t units = state.element_count();
     return {.projected = floats(recurrence_input::projected),
             .candidate_bias = floats(recurrence_input::candidate_bias),
-            .lengths = lengths != nullptr ? elements<int64_t>(*lengths) : nullptr,
+            .lengths = elements_or_null<int64_t>(inputs.find(recurrence_input::lengths)),
             .initial_hidden = floats(recurrence_input::initial_hidden),
             .initial_cell = floats(recurrence_input::initial_cell),
             .peepholes = floats(recurrence_input::peepholes),

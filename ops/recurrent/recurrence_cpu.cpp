@@ -18,18 +18,28 @@ class PackedWeights {
     }
   }
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const {
-    const Shape& shape = shapes.input(input_).shape();
-    return matrix_.scratch_bytes(shape[1], shape[0]);
-  }
+  struct Product {
+    const RightMatrix* matrix;
+    int64_t rows;
+    PackedLayout layout;
+    GemmBlocks blocks;
 
-  auto multiplier(KernelContext& context) const {
-    const int64_t columns = context.input(input_).shape()[0];
-    const int64_t depth = context.input(input_).shape()[1];
-    const float* packed = matrix_.packed(context, depth, columns);
-    return [=, &context](const float* left, int64_t rows, float* product) {
-      multiply({rows, depth, columns, left, depth, packed, product, columns}, context.threads());
-    };
+    uint64_t scratch_bytes() const { return matrix->scratch_bytes(layout); }
+
+    auto multiplier(KernelContext& context) const {
+      const float* packed = matrix->packed(context, layout);
+      return [this, packed, &context](const float* left, float* product) {
+        multiply({rows, layout.depth(), layout.columns(), left, layout.depth(), packed, product,
+                  layout.columns()},
+                 blocks, context.threads());
+      };
+    }
+  };
+
+  Product bind(const KernelShapes& shapes, int64_t rows) const {
+    const int64_t columns = shapes.input(input_).shape()[0];
+    const int64_t depth = shapes.input(input_).shape()[1];
+    return {&matrix_, rows, {depth, columns}, {rows, depth, columns, shapes.threads()}};
   }
 
  private:
