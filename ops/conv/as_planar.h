@@ -30,17 +30,20 @@ struct StackSlices {
 };
 
 template <typename On>
-class StackSlicesKernel final : public SimpleKernel {
+class StackSlicesKernel final : public Kernel {
  public:
   explicit StackSlicesKernel(const Node& node) : attributes_(node) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& input = context.input(0).shape();
-    On(context).for_each(
-        context.output(0).element_count(), 8,
-        StackSlices{elements<float>(context.input(0)), elements<float>(context.output(0)),
-                    attributes_.over(input, context.input(1).shape()).depth, input[1],
-                    input[3] * input[4]});
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const WindowAxis depth =
+        attributes_.over(shapes.input(0).shape(), shapes.input(1).shape()).depth;
+    return {[depth](KernelContext& context) {
+      const Shape& input = context.input(0).shape();
+      On(context).for_each(
+          context.output(0).element_count(), 8,
+          StackSlices{elements<float>(context.input(0)), elements<float>(context.output(0)), depth,
+                      input[1], input[3] * input[4]});
+    }};
   }
 
  private:

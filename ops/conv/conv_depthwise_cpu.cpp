@@ -11,6 +11,12 @@ class DepthwiseConvolution final : public TunedConvolution {
  public:
   explicit DepthwiseConvolution(const Node& node) : TunedConvolution(node, "depthwise") {}
 
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return bind_to(shapes, 0, [window = window_of(shapes)](const Operands& operands) {
+      convolve(window, operands);
+    });
+  }
+
  private:
   int64_t packed_size(const Shape& weights) const override { return weights.element_count(); }
 
@@ -19,15 +25,12 @@ class DepthwiseConvolution final : public TunedConvolution {
     transpose(elements<float>(weights), taps, groups(), taps, packed, groups());
   }
 
-  int64_t workspace_size(const KernelShapes& /*shapes*/) const override { return 0; }
-
-  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
-                float* /*workspace*/) const override {
-    const Depthwise job{images_in(context.input(0)), images_in(context.output(0)),
-                        window_of(context), packed, epilogue};
+  static void convolve(const Window& window, const Operands& operands) {
+    const Depthwise job{operands.input, operands.output, window, operands.packed,
+                        operands.epilogue};
     const int64_t height = job.output.height;
     const int64_t cost = job.output.width * job.output.channels * job.window.tap_count() / 4;
-    context.threads().for_ranges(job.output.count * height, cost, [&](int64_t begin, int64_t end) {
+    operands.threads.for_ranges(job.output.count * height, cost, [&](int64_t begin, int64_t end) {
       const FlushDenormals flush;
       for (int64_t row = begin; row < end; ++row) {
         convolve_depthwise_row(job, row / height, row % height);

@@ -1,6 +1,4 @@
 // Any 2-D Conv as a matrix product: pixels by channels for 1x1, and else gathered patches.
-#include <vector>
-
 #include "ops/conv/tuned_conv_cpu.h"
 #include "ops/cpu/denormals.h"
 #include "ops/cpu/gemm_blocks.h"
@@ -14,7 +12,43 @@ class DirectConvolution final : public TunedConvolution {
  public:
   explicit DirectConvolution(const Node& node) : TunedConvolution(node, "direct") {}
 
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Window window = window_of(shapes);
+    const Shape& weights = shapes.input(1).shape();
+    const int64_t pixels = images_in(shapes.output(0)).pixel_count();
+    if (window.is_pointwise() && groups() == 1) {
+      const GemmBlocks blocks(pixels, weights[1], weights[0], shapes.threads());
+      return bind_to(shapes, 0, [blocks](const Operands& operands) {
+        multiply(product_of(operands, operands.input.channels), blocks, operands.threads);
+      });
+    }
+    const WindowAxis& down = window.height;
+    const WindowAxis& across = window.width;
+    const PatchProduct patches({down.kernel, 0, down.dilation}, {across.kernel, 0, across.dilation},
+                               weights[1], groups() == 1);
+    // Blocks that share rows gather them twice, so there are no more tasks than threads.
+    const GemmBlocks blocks(pixels, patches.depth(), weights[0] / groups(),
+                            ceil_divide<int64_t>(shapes.threads().size(), groups()));
+    const Gathering gathering{patches,
+                              {down.output, across.output, down.stride, across.stride,
+                               -down.pad_before, -across.pad_before},
+                              blocks,
+                              layout_of(weights).size(),
+                              patches.scratch_size(blocks.most_rows())};
+    return bind_to(shapes, gathering.worker_size * shapes.threads().size(),
+                   [this, gathering](const Operands& operands) { convolve(gathering, operands); });
+  }
+
  private:
+  struct Gathering {
+    PatchProduct patches;
+    PatchGrid grid;
+    GemmBlocks blocks;
+    /// The floats of one group's packed weights, and of one thread's workspace.
+    int64_t group_size;
+    int64_t worker_size;
+  };
+
   /// Of one group. Its rows go by tap, then channel.
   PackedLayout layout_of(const Shape& weights) const {
     return {weights[1] * weights[2] * weights[3], weights[0] / groups()};
@@ -40,78 +74,34 @@ class DirectConvolution final : public TunedConvolution {
     });
   }
 
-  PatchProduct patches_of(const Window& window, const Shape& weights) const {
-    PatchProduct patches(weights[1], groups() == 1);
-    for (int64_t y = 0; y < window.height.kernel; ++y) {
-      for (int64_t x = 0; x < window.width.kernel; ++x) {
-        patches.add_tap(y * window.height.dilation, x * window.width.dilation);
-      }
-    }
-    return patches;
+  static Gemm product_of(const Operands& operands, int64_t depth) {
+    return {.rows = operands.output.pixel_count(),
+            .depth = depth,
+            .columns = operands.output.channels,
+            .a = operands.input.data,
+            .a_stride = operands.input.channels,
+            .b = operands.packed,
+            .c = operands.output.data,
+            .c_stride = operands.output.channels,
+            .epilogue = operands.epilogue};
   }
 
-  /// Blocks that share rows gather them twice, so there are no more tasks than threads.
-  GemmBlocks blocks_of(const KernelShapes& shapes, int64_t depth) const {
-    const Images<float> output = images_in(shapes.output(0));
-    return {output.pixel_count(), depth, output.channels / groups(),
-            ceil_divide<int64_t>(shapes.threads().size(), groups())};
-  }
-
-  int64_t workspace_size(const KernelShapes& shapes) const override {
-    const Window window = window_of(shapes);
-    if (window.is_pointwise() && groups() == 1) {
-      return 0;
-    }
-    const PatchProduct patches = patches_of(window, shapes.input(1).shape());
-    return patches.scratch_size(blocks_of(shapes, patches.depth()).most_rows()) *
-           shapes.threads().size();
-  }
-
-  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
-                float* workspace) const override {
-    const Images<const float> input = images_in(context.input(0));
-    const Images<float> output = images_in(context.output(0));
-    const Shape& weights = context.input(1).shape();
-    const Window window = window_of(context);
-    const Gemm whole{.rows = output.pixel_count(),
-                     .depth = weights[1] * window.tap_count(),
-                     .columns = output.channels,
-                     .a = input.data,
-                     .a_stride = input.channels,
-                     .b = packed,
-                     .c = output.data,
-                     .c_stride = output.channels,
-                     .epilogue = epilogue};
-    if (window.is_pointwise() && groups() == 1) {
-      multiply(whole, {whole.rows, whole.depth, whole.columns, context.threads()},
-               context.threads());
-    } else {
-      convolve_patches(context, window, whole, workspace);
-    }
-  }
-
-  void convolve_patches(KernelContext& context, const Window& window, Gemm whole,
-                        float* workspace) const {
-    const Images<const float> input = images_in(context.input(0));
-    const Shape& weights = context.input(1).shape();
-    const PatchProduct patches = patches_of(window, weights);
-    const GemmBlocks blocks = blocks_of(context, whole.depth);
-    const PatchGrid grid{window.height.output, window.width.output,       window.height.stride,
-                         window.width.stride,  -window.height.pad_before, -window.width.pad_before};
-    const int64_t filters = weights[0] / groups();
-    const int64_t group_size = layout_of(weights).size();
-    const int64_t scratch_size = patches.scratch_size(blocks.most_rows());
+  void convolve(const Gathering& gathering, const Operands& operands) const {
+    Gemm whole = product_of(operands, gathering.patches.depth());
     whole.a = nullptr;
+    const int64_t channels = operands.input.channels / groups();
+    const int64_t filters = operands.output.channels / groups();
     // The groups of one block follow each other, because they read the same pixels.
-    context.threads().for_each(blocks.count() * groups(), [&](int64_t task, int worker) {
+    operands.threads.for_each(gathering.blocks.count() * groups(), [&](int64_t task, int worker) {
       const FlushDenormals flush;
       const int64_t group = task % groups();
-      const GemmBlocks::Block block = blocks[task / groups()];
+      const GemmBlocks::Block block = gathering.blocks[task / groups()];
       Gemm of_group = block_of(whole, {0, whole.rows, group * filters, filters});
-      of_group.b = whole.b + group * group_size;
+      of_group.b = whole.b + group * gathering.group_size;
       of_group.next_b = nullptr;
-      patches.multiply(block_of(of_group, block), input, group * weights[1], grid, block.row,
-                       workspace + worker * scratch_size);
+      gathering.patches.multiply(block_of(of_group, block), operands.input, group * channels,
+                                 gathering.grid, block.row,
+                                 operands.workspace + worker * gathering.worker_size);
     });
   }
 };

@@ -1,7 +1,7 @@
 // A 2-D ConvTranspose as one small convolution for each phase of the strides. A phase is the
 // output pixels that lie a whole number of strides apart; the same taps reach all of them.
 #include <algorithm>
-#include <vector>
+#include <numeric>
 
 #include "core/base/join.h"
 #include "ops/conv/tuned_conv_cpu.h"
@@ -17,18 +17,24 @@ constexpr int64_t block_pixels = 96;
 
 /// A phase along one axis.
 struct Phase {
-  std::vector<int64_t> taps;
+  /// Its places in the kernel, and in the input.
+  TapLine taps;
+  TapLine offsets;
   /// Its first place in the output, and the input position that tap offset 0 reads for it.
   int64_t first_output;
   int64_t first_input;
   int64_t length;
 
   Phase(const WindowAxis& axis, int64_t phase) {
-    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-      if (tap * axis.dilation % axis.stride == phase) {
-        taps.push_back(tap);
-      }
+    const int64_t period = axis.stride / std::gcd(axis.stride, axis.dilation);
+    int64_t first = 0;
+    while (first < period && first * axis.dilation % axis.stride != phase) {
+      ++first;
     }
+    const bool is_reached = first < std::min(period, axis.kernel);
+    taps = {is_reached ? ceil_divide(axis.kernel - first, period) : 0, first, period};
+    offsets = {taps.count, -(first * axis.dilation / axis.stride),
+               -(period * axis.dilation / axis.stride)};
     first_input = ceil_divide(std::max<int64_t>(axis.pad_before - phase, 0), axis.stride);
     first_output = first_input * axis.stride + phase - axis.pad_before;
     length = ceil_divide(std::max<int64_t>(axis.output - first_output, 0), axis.stride);
@@ -40,11 +46,11 @@ void for_each_phase(const Window& window,
                     FunctionRef<void(const Phase&, const Phase&, int64_t)> visit) {
   int64_t taps_before = 0;
   for (int64_t y = 0; y < window.height.stride; ++y) {
+    const Phase down(window.height, y);
     for (int64_t x = 0; x < window.width.stride; ++x) {
-      const Phase down(window.height, y);
       const Phase across(window.width, x);
       visit(down, across, taps_before);
-      taps_before += std::ssize(down.taps) * std::ssize(across.taps);
+      taps_before += down.taps.count * across.taps.count;
     }
   }
 }
@@ -59,7 +65,25 @@ class TransposedConvolution final : public TunedConvolution {
  public:
   explicit TransposedConvolution(const Node& node) : TunedConvolution(node, format_of(node)) {}
 
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& weights = shapes.input(1).shape();
+    const Window window = attributes().transposed_over(shapes.input(0).shape(), weights);
+    // No phase has more taps than the first.
+    const PatchProduct longest = patches_of({window.height, 0}, {window.width, 0}, weights[0]);
+    const Geometry geometry{window, tap_size(weights),
+                            block_pixels * weights[1] + longest.scratch_size(block_pixels)};
+    return bind_to(shapes, geometry.worker_size * shapes.threads().size(),
+                   [this, geometry](const Operands& operands) { convolve(geometry, operands); });
+  }
+
  private:
+  struct Geometry {
+    Window window;
+    int64_t tap_size;
+    /// Each thread has a block of results, and then room for its patches.
+    int64_t worker_size;
+  };
+
   /// The floats that one tap of one group takes.
   int64_t tap_size(const Shape& weights) const {
     return PackedLayout(weights[0] / groups(), weights[1]).size();
@@ -74,13 +98,13 @@ class TransposedConvolution final : public TunedConvolution {
     const int64_t channels = shape[0] / groups();
     const int64_t taps = shape[2] * shape[3];
     const auto pack_phase = [&](const Phase& down, const Phase& across, int64_t taps_before) {
-      const int64_t own = std::ssize(down.taps) * std::ssize(across.taps);
+      const int64_t own = down.taps.count * across.taps.count;
       const PackedLayout layout(own * channels, shape[1]);
       threads.for_each(channels > 0 ? groups() * own : 0, [&](int64_t task, int /*worker*/) {
         const int64_t group = task / own;
         const int64_t index = task % own;
-        const int64_t tap = down.taps[index / across.taps.size()] * shape[3] +
-                            across.taps[index % across.taps.size()];
+        const int64_t tap = down.taps[index / across.taps.count] * shape[3] +
+                            across.taps[index % across.taps.count];
         const MatrixView source{elements<float>(weights) + group * channels * shape[1] * taps + tap,
                                 shape[1] * taps, taps};
         float* matrix = packed + (group * taps + taps_before) * tap_size(shape);
@@ -93,53 +117,31 @@ class TransposedConvolution final : public TunedConvolution {
     for_each_phase(attributes().of_weights(shape), pack_phase);
   }
 
-  PatchProduct patches_of(const Window& window, const Phase& down, const Phase& across,
-                          const Shape& weights) const {
-    PatchProduct patches(weights[0] / groups(), groups() == 1);
-    for (const int64_t y : down.taps) {
-      for (const int64_t x : across.taps) {
-        patches.add_tap(-(y * window.height.dilation / window.height.stride),
-                        -(x * window.width.dilation / window.width.stride));
-      }
-    }
-    return patches;
+  PatchProduct patches_of(const Phase& down, const Phase& across, int64_t input_channels) const {
+    return {down.offsets, across.offsets, input_channels / groups(), groups() == 1};
   }
 
-  /// Each thread has a block of results, and then room for its patches.
-  int64_t workspace_size(const KernelShapes& shapes) const override {
-    const Shape& weights = shapes.input(1).shape();
-    const Window window = attributes().of_weights(weights);
-    int64_t patches = 0;
-    for_each_phase(window, [&](const Phase& down, const Phase& across, int64_t /*taps_before*/) {
-      patches =
-          std::max(patches, patches_of(window, down, across, weights).scratch_size(block_pixels));
-    });
-    return (block_pixels * weights[1] + patches) * shapes.threads().size();
-  }
-
-  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
-                float* workspace) const override {
-    const Images<const float> input = images_in(context.input(0));
-    const Images<float> output = images_in(context.output(0));
-    const Shape& weights = context.input(1).shape();
-    const Window window = attributes().transposed_over(context.input(0).shape(), weights);
-    const int64_t filters = weights[1];
-    const int64_t worker_size = workspace_size(context) / context.threads().size();
+  void convolve(const Geometry& geometry, const Operands& operands) const {
+    const Images<const float>& input = operands.input;
+    const Images<float>& output = operands.output;
+    const FloatEpilogue& epilogue = operands.epilogue;
+    const Window& window = geometry.window;
+    const int64_t filters = output.channels / groups();
 
     for_each_phase(window, [&](const Phase& down, const Phase& across, int64_t taps_before) {
-      const PatchProduct patches = patches_of(window, down, across, weights);
+      const PatchProduct patches = patches_of(down, across, input.channels);
       const PatchGrid grid{down.length, across.length, 1, 1, down.first_input, across.first_input};
       const int64_t pixels = output.count * grid.height * grid.width;
       const auto run_block = [&](int64_t task, int worker) {
         const FlushDenormals flush;
         const int64_t group = task % groups();
         const int64_t first = task / groups() * block_pixels;
-        float* results = workspace + worker * worker_size;
+        float* results = operands.workspace + worker * geometry.worker_size;
         const Gemm gemm{
             .rows = std::min(block_pixels, pixels - first),
             .depth = patches.depth(),
             .columns = filters,
-            .b = packed + (group * window.tap_count() + taps_before) * tap_size(weights),
+            .b = operands.packed + (group * window.tap_count() + taps_before) * geometry.tap_size,
             .c = results,
             .c_stride = filters,
             .epilogue = {
@@ -156,7 +158,7 @@ class TransposedConvolution final : public TunedConvolution {
                       output.data + at + group * filters);
         }
       };
-      context.threads().for_each(ceil_divide(pixels, block_pixels) * groups(), run_block);
+      operands.threads.for_each(ceil_divide(pixels, block_pixels) * groups(), run_block);
     });
   }
 };

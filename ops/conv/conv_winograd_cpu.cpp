@@ -66,6 +66,16 @@ class WinogradConvolution final : public TunedConvolution {
   explicit WinogradConvolution(const Node& node)
       : TunedConvolution(node, fmt::format("winograd{}", side)) {}
 
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Schedule schedule(side, shapes);
+    const Shape& weights = shapes.input(1).shape();
+    const int64_t matrix_size = PackedLayout(weights[1], weights[0]).size();
+    return bind_to(shapes, schedule.block_size * (schedule.shared ? 1 : shapes.threads().size()),
+                   [schedule, matrix_size, window = window_of(shapes)](const Operands& operands) {
+                     convolve(schedule, window, matrix_size, operands);
+                   });
+  }
+
  private:
   static constexpr int64_t points = points_of(side);
 
@@ -96,18 +106,11 @@ class WinogradConvolution final : public TunedConvolution {
     });
   }
 
-  int64_t workspace_size(const KernelShapes& shapes) const override {
-    const Schedule schedule(side, shapes);
-    return schedule.block_size * (schedule.shared ? 1 : shapes.threads().size());
-  }
-
-  void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
-                float* workspace) const override {
-    const Schedule schedule(side, context);
-    const Window window = window_of(context);
-    const Images<const float> input = images_in(context.input(0));
-    const Images<float> output = images_in(context.output(0));
-    const int64_t matrix_size = PackedLayout(input.channels, output.channels).size();
+  /// `matrix_size` is the floats of one point's packed weights.
+  static void convolve(const Schedule& schedule, const Window& window, int64_t matrix_size,
+                       const Operands& operands) {
+    const Images<const float>& input = operands.input;
+    const Images<float>& output = operands.output;
     const int64_t slot = schedule.slot_stride;
 
     const auto run_block = [&](int64_t block, float* products, ThreadPool& team) {
@@ -127,24 +130,24 @@ class WinogradConvolution final : public TunedConvolution {
                   .columns = output.channels,
                   .a = transformed + point * slot,
                   .a_stride = schedule.row_stride,
-                  .b = packed + point * matrix_size,
+                  .b = operands.packed + point * matrix_size,
                   .c = products + point * slot,
                   .c_stride = schedule.row_stride,
-                  .next_b = packed + (point + 1) % points * matrix_size});
+                  .next_b = operands.packed + (point + 1) % points * matrix_size});
       });
       team.for_each(count, [&](int64_t index, int /*worker*/) {
         transform_output(products + index * schedule.row_stride, slot,
-                         schedule.tile(side, first + index), epilogue, output);
+                         schedule.tile(side, first + index), operands.epilogue, output);
       });
     };
 
     if (schedule.shared) {
-      run_block(0, workspace, context.threads());
+      run_block(0, operands.workspace, operands.threads);
       return;
     }
-    context.threads().for_each(schedule.blocks, [&](int64_t block, int worker) {
+    operands.threads.for_each(schedule.blocks, [&](int64_t block, int worker) {
       ThreadPool alone(1);
-      run_block(block, workspace + worker * schedule.block_size, alone);
+      run_block(block, operands.workspace + worker * schedule.block_size, alone);
     });
   }
 };

@@ -15,21 +15,22 @@ void TunedConvolution::prepare(Preparation& preparation) {
   }
 }
 
-uint64_t TunedConvolution::scratch_bytes(const KernelShapes& shapes) const {
-  return scratch_for<float>(is_present(packed_) ? 0 : packed_size(shapes.input(1).shape())) +
-         scratch_for<float>(workspace_size(shapes));
-}
-
-void TunedConvolution::run(KernelContext& context) const {
+TunedConvolution::Operands TunedConvolution::operands_of(KernelContext& context, int64_t fresh_size,
+                                                         int64_t workspace_size) const {
   const float* packed = elements<float>(packed_);
   if (!is_present(packed_)) {
-    auto* fresh = context.scratch<float>(packed_size(context.input(1).shape()));
+    auto* fresh = context.scratch<float>(fresh_size);
     pack(context.input(1), fresh, context.threads());
     packed = fresh;
   }
   auto epilogue = FloatEpilogue::of(context.epilogue());
-  epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;
-  convolve(context, packed, epilogue, context.scratch<float>(workspace_size(context)));
+  epilogue.bias = elements_or_null<float>(context.inputs().find(2));
+  return {images_in(context.input(0)),
+          images_in(context.output(0)),
+          packed,
+          epilogue,
+          context.scratch<float>(workspace_size),
+          context.threads()};
 }
 
 EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create) {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "ops/conv/images.h"
 #include "ops/conv/planar_conv.h"
 #include "ops/conv/window.h"
 #include "ops/linalg/float_epilogue.h"
@@ -10,16 +11,36 @@
 namespace tare::internal {
 
 /// Packs the weights once if they are constant, and else into scratch memory in every run.
-class TunedConvolution : public SimpleKernel {
+class TunedConvolution : public Kernel {
  public:
   /// `format` names the packing, in which the group count also plays a part.
   TunedConvolution(const Node& node, std::string format);
 
   void prepare(Preparation& preparation) final;
-  uint64_t scratch_bytes(const KernelShapes& shapes) const final;
-  void run(KernelContext& context) const final;
 
  protected:
+  /// The memory of one run.
+  struct Operands {
+    Images<const float> input;
+    Images<float> output;
+    const float* packed;
+    /// With the node's own bias.
+    FloatEpilogue epilogue;
+    float* workspace;
+    ThreadPool& threads;
+  };
+
+  /// A kernel that calls `convolve(operands)`, with `workspace_size` floats of workspace.
+  template <typename Convolve>
+  BoundKernel bind_to(const KernelShapes& shapes, int64_t workspace_size,
+                      const Convolve& convolve) const {
+    const int64_t fresh_size = is_present(packed_) ? 0 : packed_size(shapes.input(1).shape());
+    const auto run = [=, this](KernelContext& context) {
+      convolve(operands_of(context, fresh_size, workspace_size));
+    };
+    return {run, scratch_for<float>(fresh_size) + scratch_for<float>(workspace_size)};
+  }
+
   const WindowAttributes& attributes() const { return attributes_; }
   int64_t groups() const { return groups_; }
   Window window_of(const KernelShapes& shapes) const {
@@ -30,11 +51,9 @@ class TunedConvolution : public SimpleKernel {
   /// In floats.
   virtual int64_t packed_size(const Shape& weights) const = 0;
   virtual void pack(const Tensor& weights, float* packed, ThreadPool& threads) const = 0;
-  /// The floats of scratch that `convolve` needs.
-  virtual int64_t workspace_size(const KernelShapes& shapes) const = 0;
-  /// The epilogue includes the node's own bias.
-  virtual void convolve(KernelContext& context, const float* packed, const FloatEpilogue& epilogue,
-                        float* workspace) const = 0;
+
+  /// `fresh_size` is the floats of scratch for weights that are packed in the run.
+  Operands operands_of(KernelContext& context, int64_t fresh_size, int64_t workspace_size) const;
 
   WindowAttributes attributes_;
   int64_t groups_;

@@ -1,5 +1,8 @@
 #include "ops/cpu/patch_product.h"
 
+#include <algorithm>
+#include <array>
+
 namespace tare::internal {
 namespace {
 
@@ -7,22 +10,15 @@ constexpr int64_t longest_slice = 512;
 
 }  // namespace
 
-void PatchProduct::add_tap(int64_t y, int64_t x) {
-  if (slices_.empty() || depth() - slices_.back().begin + channels_ > longest_slice) {
-    slices_.push_back({depth(), depth()});
-  }
-  std::vector<TapRun>& runs = slices_.back().runs;
-  if (dense_ && !runs.empty() && runs.back().y == y && runs.back().x + runs.back().length == x) {
-    ++runs.back().length;
-  } else {
-    runs.push_back({y, x, 1});
-  }
-  slices_.back().end += channels_;
-}
+PatchProduct::PatchProduct(const TapLine& down, const TapLine& across, int64_t channels, bool dense)
+    : down_(down),
+      across_(across),
+      channels_(channels),
+      has_runs_(dense && across.step == 1),
+      slice_taps_(longest_slice / std::clamp<int64_t>(channels, 1, longest_slice)) {}
 
 int64_t PatchProduct::scratch_size(int64_t rows) const {
-  // No slice is longer than the first.
-  return round_up(rows * (slices_.empty() ? 0 : slices_.front().end), 16) + gather_overrun;
+  return round_up(rows * std::min(slice_taps_, tap_count()) * channels_, 16) + gather_overrun;
 }
 
 void PatchProduct::multiply(Gemm gemm, const Images<const float>& input, int64_t first_channel,
@@ -32,11 +28,20 @@ void PatchProduct::multiply(Gemm gemm, const Images<const float>& input, int64_t
     internal::multiply(gemm);
     return;
   }
-  for (const Slice& slice : slices_) {
-    gather_patches({input, grid, slice.runs, first_channel, channels_}, first_patch, gemm.rows,
-                   scratch);
-    gemm.a_stride = slice.end - slice.begin;
-    multiply_part(gemm, slice.begin, slice.end);
+  std::array<TapRun, longest_slice> runs;
+  for (int64_t begin = 0; begin < tap_count(); begin += slice_taps_) {
+    const int64_t end = std::min(begin + slice_taps_, tap_count());
+    size_t count = 0;
+    for (int64_t tap = begin; tap < end; ++count) {
+      const int64_t column = tap % across_.count;
+      const int64_t length = has_runs_ ? std::min(across_.count - column, end - tap) : 1;
+      runs[count] = {down_[tap / across_.count], across_[column], length};
+      tap += length;
+    }
+    gather_patches({input, grid, std::span(runs).first(count), first_channel, channels_},
+                   first_patch, gemm.rows, scratch);
+    gemm.a_stride = (end - begin) * channels_;
+    multiply_part(gemm, begin * channels_, end * channels_);
   }
 }
 

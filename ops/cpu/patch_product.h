@@ -1,23 +1,29 @@
 // A convolution as a matrix product whose left side is gathered a little at a time.
 #pragma once
 
-#include <vector>
-
 #include "ops/cpu/gather_patches.h"
 #include "ops/cpu/gemm_kernel.h"
 
 namespace tare::internal {
 
-/// A list of taps, in slices short enough that a block of their patches stays in cache.
+/// Evenly spaced taps along one axis, as places relative to the window's origin.
+struct TapLine {
+  int64_t count;
+  int64_t first;
+  int64_t step;
+
+  int64_t operator[](int64_t tap) const { return first + tap * step; }
+};
+
+/// A grid of taps, in slices short enough that a block of their patches stays in cache.
 class PatchProduct {
  public:
-  /// `channels` is how many each tap reads; `dense` says that those are all of the input's.
-  PatchProduct(int64_t channels, bool dense) : channels_(channels), dense_(dense) {}
+  /// The packed weights' rows go by `down`, then `across`, then channel. `channels` is how many
+  /// each tap reads; `dense` says that those are all of the input's.
+  PatchProduct(const TapLine& down, const TapLine& across, int64_t channels, bool dense);
 
-  /// Taps come in the order of the packed weights' rows.
-  void add_tap(int64_t y, int64_t x);
-
-  int64_t depth() const { return slices_.empty() ? 0 : slices_.back().end; }
+  int64_t tap_count() const { return down_.count * across_.count; }
+  int64_t depth() const { return tap_count() * channels_; }
   /// The floats that `multiply` needs for a block of `rows`.
   int64_t scratch_size(int64_t rows) const;
 
@@ -26,15 +32,12 @@ class PatchProduct {
                 const PatchGrid& grid, int64_t first_patch, float* scratch) const;
 
  private:
-  struct Slice {
-    int64_t begin;
-    int64_t end;
-    std::vector<TapRun> runs;
-  };
-
+  TapLine down_;
+  TapLine across_;
   int64_t channels_;
-  bool dense_;
-  std::vector<Slice> slices_;
+  /// The taps of a row lie side by side in the input.
+  bool has_runs_;
+  int64_t slice_taps_;
 };
 
 }  // namespace tare::internal
