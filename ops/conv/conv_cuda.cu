@@ -2,7 +2,6 @@
 #include "ops/conv/conv_cuda.h"
 
 #include "ops/cpu/strided_copy.h"
-#include "ops/cuda/copy.h"
 #include "ops/cuda/indexer.h"
 
 namespace tare::internal::cuda {
@@ -90,60 +89,59 @@ class Im2colConvolution final : public CudaConvolution {
  public:
   explicit Im2colConvolution(const Node& source) : CudaConvolution(source, {2, 3, 1, 0}) {}
 
- private:
-  static int64_t depth_of(const KernelShapes& shapes) {
-    return count_between(shapes.input(1).shape(), 1, 4);
-  }
-
-  /// 0 if the input is the product's left side as it lies.
-  int64_t pixels_at_once(const KernelShapes& shapes) const {
-    if (window_of(shapes).is_pointwise() || depth_of(shapes) == 0) {
-      return 0;
-    }
-    return std::clamp<int64_t>(workspace_floats() / depth_of(shapes), 1,
-                               images_in(shapes.output(0)).pixel_count());
-  }
-
-  uint64_t blas_bytes(const KernelShapes& shapes) const {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const Images<float> output = images_in(shapes.output(0));
-    const int64_t gathered = pixels_at_once(shapes);
-    return Blas::workspace_for(node, gathered > 0 ? gathered : output.pixel_count(),
-                               depth_of(shapes), output.channels / groups);
+    Schedule schedule{window_of(shapes), count_between(shapes.input(1).shape(), 1, 4)};
+    if (!schedule.window.is_pointwise() && schedule.depth > 0) {
+      schedule.gathered =
+          std::clamp<int64_t>(workspace_floats() / schedule.depth, 1, output.pixel_count());
+    }
+    schedule.blas_bytes =
+        Blas::workspace_for(node, schedule.gathered > 0 ? schedule.gathered : output.pixel_count(),
+                            schedule.depth, output.channels / groups);
+    return bind_to(shapes,
+                   schedule.blas_bytes + scratch_for<float>(schedule.gathered * schedule.depth),
+                   [this, schedule](const Operands& operands, KernelContext& context) {
+                     convolve(schedule, operands, context);
+                   });
   }
 
-  uint64_t workspace_bytes(const KernelShapes& shapes) const override {
-    return blas_bytes(shapes) + scratch_for<float>(pixels_at_once(shapes) * depth_of(shapes));
-  }
+ private:
+  struct Schedule {
+    Window window;
+    int64_t depth;
+    /// The pixels whose patches are held at once; 0 if the input is the product's left side as it
+    /// lies.
+    int64_t gathered = 0;
+    uint64_t blas_bytes = 0;
+  };
 
-  void convolve(KernelContext& context, const float* weights,
-                FloatEpilogue epilogue) const override {
-    const Window window = window_of(context);
-    const Geometry job{images_in(context.input(0)), images_in(context.output(0)), window.height,
-                       window.width};
-    const int64_t pixels = job.output.pixel_count();
-    const int64_t channels = job.input.channels / groups;
-    const int64_t filters = job.output.channels / groups;
-    const int64_t depth = depth_of(context);
-    const int64_t gathered = pixels_at_once(context);
-    const Blas blas(context, blas_bytes(context));
+  void convolve(const Schedule& schedule, const Operands& operands, KernelContext& context) const {
+    const auto& [window, depth, gathered, blas_bytes] = schedule;
+    const auto& [input, output, weights, epilogue] = operands;
+    const Geometry job{input, output, window.height, window.width};
+    const int64_t pixels = output.pixel_count();
+    const int64_t channels = input.channels / groups;
+    const int64_t filters = output.channels / groups;
+    const Blas blas(context, blas_bytes);
     auto* patches = context.scratch<float>(gathered * depth);
 
     for (int64_t first = 0; first < pixels; first += gathered > 0 ? gathered : pixels) {
       const int64_t rows = gathered > 0 ? std::min(gathered, pixels - first) : pixels;
       for (int64_t group = 0; group < groups; ++group) {
-        Matrix left{job.input.data + group * channels, job.input.channels};
+        Matrix left{input.data + group * channels, input.channels};
         if (gathered > 0) {
           gather(job, {first, rows, group * channels, channels, patches}, stream_of(context));
           left = {patches, depth};
         }
-        const int64_t at = first * job.output.channels + group * filters;
+        const int64_t at = first * output.channels + group * filters;
         blas.multiply({.rows = rows,
                        .depth = depth,
                        .columns = filters,
                        .a = left,
                        .b = {weights + group * depth * filters, filters},
-                       .c = job.output.data + at,
-                       .c_stride = job.output.channels,
+                       .c = output.data + at,
+                       .c_stride = output.channels,
                        .bias = advanced(epilogue.bias, group * filters),
                        .residual = advanced(epilogue.residual, at)});
       }
@@ -189,18 +187,20 @@ class DepthwiseConvolution final : public CudaConvolution {
     groups = 1;  // So that the channels are innermost, across all the groups.
   }
 
- private:
-  uint64_t workspace_bytes(const KernelShapes& /*shapes*/) const override { return 0; }
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return bind_to(shapes, 0,
+                   [window = window_of(shapes)](const Operands& operands, KernelContext& context) {
+                     convolve(window, operands, context);
+                   });
+  }
 
-  void convolve(KernelContext& context, const float* weights,
-                FloatEpilogue epilogue) const override {
-    const Window window = window_of(context);
-    const Geometry job{images_in(context.input(0)), images_in(context.output(0)), window.height,
-                       window.width};
+ private:
+  static void convolve(const Window& window, const Operands& operands, KernelContext& context) {
+    const Geometry job{operands.input, operands.output, window.height, window.width};
     with_lanes(job.output.channels, {job.input.data, job.output.data}, [&]<int width>() {
       const int64_t count = context.output(0).element_count() / width;
-      launch_over(count, stream_of(context), convolve_depthwise<width>, job, weights, epilogue,
-                  count);
+      launch_over(count, stream_of(context), convolve_depthwise<width>, job, operands.weights,
+                  operands.epilogue, count);
     });
   }
 };
@@ -229,21 +229,25 @@ void CudaConvolution::prepare(Preparation& preparation) {
   packed = preparation.pack(1, format, weights->type, weights->shape.element_count(), rearrange);
 }
 
-uint64_t CudaConvolution::scratch_bytes(const KernelShapes& shapes) const {
-  return scratch_for<float>(is_present(packed) ? 0 : shapes.input(1).element_count()) +
-         workspace_bytes(shapes);
+std::optional<StridedCopy> CudaConvolution::rearranging_copy(const KernelShapes& shapes) const {
+  if (is_present(packed)) {
+    return std::nullopt;
+  }
+  return StridedCopy(rearrangement(shapes.input(1), groups, order_));
 }
 
-void CudaConvolution::run(KernelContext& context) const {
-  Tensor weights = packed;
-  if (!is_present(weights)) {
+CudaConvolution::Operands CudaConvolution::operands_of(
+    KernelContext& context, const std::optional<StridedCopy>& rearrange) const {
+  const float* weights = elements<float>(packed);
+  if (rearrange) {
     const Tensor& raw = context.input(1);
-    weights = Tensor(DataType::float32, raw.shape(), context.scratch<float>(raw.element_count()));
-    StridedCopy(rearrangement(raw, groups, order_))(raw, weights, stream_of(context));
+    Tensor fresh(raw.type(), raw.shape(), context.scratch<float>(raw.element_count()));
+    (*rearrange)(raw, fresh, stream_of(context));
+    weights = elements<float>(fresh);
   }
   auto epilogue = FloatEpilogue::of(context.epilogue());
-  epilogue.bias = context.inputs().has(2) ? elements<float>(context.input(2)) : nullptr;
-  convolve(context, elements<float>(weights), epilogue);
+  epilogue.bias = elements_or_null<float>(context.inputs().find(2));
+  return {images_in(context.input(0)), images_in(context.output(0)), weights, epilogue};
 }
 
 }  // namespace tare::internal::cuda

@@ -1,9 +1,12 @@
 // What the CUDA engines of Conv and ConvTranspose share. All of them work channels-last.
 #pragma once
 
+#include <optional>
+
 #include "ops/conv/images.h"
 #include "ops/conv/planar_conv.h"
 #include "ops/conv/window.h"
+#include "ops/cuda/copy.h"
 #include "ops/cuda/gemm.h"
 #include "ops/cuda/lanes.h"
 
@@ -11,21 +14,34 @@ namespace tare::internal::cuda {
 
 /// Rearranges the weights once on the host if they are constant, and else on the device in each
 /// run.
-class CudaConvolution : public SimpleKernel {
+class CudaConvolution : public Kernel {
  public:
   /// The weights' axes go into memory in the order `order`, with the groups outermost.
   CudaConvolution(const Node& source, const std::array<int, 4>& order);
 
   void prepare(Preparation& preparation) override;
-  uint64_t scratch_bytes(const KernelShapes& shapes) const final;
-  void run(KernelContext& context) const final;
 
  protected:
-  /// What `convolve` needs beside the weights.
-  virtual uint64_t workspace_bytes(const KernelShapes& shapes) const = 0;
-  /// The epilogue includes the node's own bias.
-  virtual void convolve(KernelContext& context, const float* weights,
-                        FloatEpilogue epilogue) const = 0;
+  /// The memory of one run.
+  struct Operands {
+    Images<const float> input;
+    Images<float> output;
+    const float* weights;
+    /// With the node's own bias.
+    FloatEpilogue epilogue;
+  };
+
+  /// A kernel that calls `convolve(operands, context)`, which takes `workspace_bytes` of scratch.
+  template <typename Convolve>
+  BoundKernel bind_to(const KernelShapes& shapes, uint64_t workspace_bytes,
+                      const Convolve& convolve) const {
+    const std::optional<StridedCopy> rearrange = rearranging_copy(shapes);
+    const auto run = [this, rearrange, convolve](KernelContext& context) {
+      convolve(operands_of(context, rearrange), context);
+    };
+    return {run,
+            scratch_for<float>(rearrange ? shapes.input(1).element_count() : 0) + workspace_bytes};
+  }
 
   Window window_of(const KernelShapes& shapes) const {
     return attributes.over(shapes.input(0).shape(), shapes.input(1).shape());
@@ -41,6 +57,10 @@ class CudaConvolution : public SimpleKernel {
   Tensor packed;
 
  private:
+  /// Empty if the weights are packed.
+  std::optional<StridedCopy> rearranging_copy(const KernelShapes& shapes) const;
+  Operands operands_of(KernelContext& context, const std::optional<StridedCopy>& rearrange) const;
+
   std::array<int, 4> order_;
 };
 

@@ -63,43 +63,42 @@ class TransposedConvolution final : public CudaConvolution {
  public:
   explicit TransposedConvolution(const Node& source) : CudaConvolution(source, {0, 2, 3, 1}) {}
 
- private:
-  Window transposed_window(const KernelShapes& shapes) const {
-    return attributes.transposed_over(shapes.input(0).shape(), shapes.input(1).shape());
-  }
-  static int64_t spread_size(const KernelShapes& shapes) {
-    return count_between(shapes.input(1).shape(), 1, 4);
-  }
-
-  int64_t input_rows_at_once(const KernelShapes& shapes) const {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const Images<const float> input = images_in(shapes.input(0));
-    const WindowAxis down = transposed_window(shapes).height;
-    const int64_t fitting = workspace_floats() / (input.width * spread_size(shapes));
-    return std::min(std::max(fitting, ceil_divide(down.extent(), down.stride)),
-                    input.count * input.height);
+    const Window window =
+        attributes.transposed_over(shapes.input(0).shape(), shapes.input(1).shape());
+    const int64_t columns = count_between(shapes.input(1).shape(), 1, 4);
+    const int64_t fitting = workspace_floats() / (input.width * columns);
+    const int64_t least = ceil_divide(window.height.extent(), window.height.stride);
+    const Schedule schedule{window, columns,
+                            std::min(std::max(fitting, least), input.count * input.height)};
+    return bind_to(shapes, Blas::least_workspace + scratch_for<float>(schedule.spread_size()),
+                   [this, schedule](const Operands& operands, KernelContext& context) {
+                     convolve(schedule, operands, context);
+                   });
   }
 
-  int64_t spread_floats(const KernelShapes& shapes) const {
-    return input_rows_at_once(shapes) * shapes.input(0).shape()[3] * spread_size(shapes);
-  }
+ private:
+  struct Schedule {
+    Window window;
+    /// What each input pixel is spread over: the taps, and one group's filters.
+    int64_t columns;
+    /// The input rows that are spread at once.
+    int64_t capacity;
 
-  uint64_t workspace_bytes(const KernelShapes& shapes) const override {
-    return Blas::least_workspace + scratch_for<float>(spread_floats(shapes));
-  }
+    int64_t spread_size() const { return capacity * window.width.input * columns; }
+  };
 
-  void convolve(KernelContext& context, const float* weights,
-                FloatEpilogue epilogue) const override {
-    const Images<const float> input = images_in(context.input(0));
-    const Window window = transposed_window(context);
+  void convolve(const Schedule& schedule, const Operands& operands, KernelContext& context) const {
+    const Images<const float>& input = operands.input;
     const int64_t channels = input.channels / groups;
-    const int64_t columns = spread_size(context);
-    const int64_t capacity = input_rows_at_once(context);
+    const int64_t columns = schedule.columns;
     const Blas blas(context, Blas::least_workspace);
-    auto* spread = context.scratch<float>(spread_floats(context));
-    Band band{.output = images_in(context.output(0)),
-              .down = window.height,
-              .across = window.width,
-              .filters = context.input(1).shape()[1]};
+    auto* spread = context.scratch<float>(schedule.spread_size());
+    Band band{.output = operands.output,
+              .down = schedule.window.height,
+              .across = schedule.window.width,
+              .filters = operands.output.channels / groups};
 
     for (const int64_t all_rows = band.output.count * band.output.height; band.first_row < all_rows;
          band.first_row += band.rows) {
@@ -107,8 +106,8 @@ class TransposedConvolution final : public CudaConvolution {
       const auto input_rows = [&](int64_t rows) {
         return sources_of(band.down, band.first_row + rows - 1).end - band.first_input_row;
       };
-      for (band.rows = 1;
-           band.first_row + band.rows < all_rows && input_rows(band.rows + 1) <= capacity;) {
+      for (band.rows = 1; band.first_row + band.rows < all_rows &&
+                          input_rows(band.rows + 1) <= schedule.capacity;) {
         ++band.rows;
       }
       for (int64_t group = 0; group < groups; ++group) {
@@ -119,14 +118,14 @@ class TransposedConvolution final : public CudaConvolution {
                .columns = columns,
                .a = {input.data + input.offset(0, band.first_input_row, 0) + group * channels,
                      input.channels},
-               .b = {weights + group * channels * columns, columns},
+               .b = {operands.weights + group * channels * columns, columns},
                .c = spread,
                .c_stride = columns});
         }
         band.first_filter = group * band.filters;
         with_lanes(band.filters, {band.output.data}, [&]<int width>() {
           launch_over(band.rows * band.output.width * band.filters / width, stream_of(context),
-                      collect_taps<width>, band, spread, epilogue);
+                      collect_taps<width>, band, spread, operands.epilogue);
         });
       }
     }

@@ -159,38 +159,33 @@ class WinogradConvolution final : public CudaConvolution {
                               });
   }
 
- private:
-  static Tiles all_tiles(const KernelShapes& shapes) {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const Images<float> output = images_in(shapes.output(0));
+    const int64_t channels = shapes.input(0).shape()[1];
     const int64_t down = ceil_divide(output.height, side);
     const int64_t across = ceil_divide(output.width, side);
-    return {0, output.count * down * across, down, across};
+    const Tiles all{0, output.count * down * across, down, across};
+    const int64_t most = std::clamp<int64_t>(
+        workspace_floats() / (points * (output.channels + channels)), 1, all.count);
+    return bind_to(
+        shapes,
+        Blas::least_workspace + scratch_for<float>(points * most * channels) +
+            scratch_for<float>(points * most * output.channels),
+        [all, most, window = window_of(shapes)](const Operands& operands, KernelContext& context) {
+          convolve(all, most, window, operands, context);
+        });
   }
 
-  int64_t tiles_at_once(const KernelShapes& shapes) const {
-    const Shape& weights = shapes.input(1).shape();
-    return std::clamp<int64_t>(workspace_floats() / (points * (weights[0] + weights[1])), 1,
-                               all_tiles(shapes).count);
-  }
-
-  uint64_t workspace_bytes(const KernelShapes& shapes) const override {
-    const Shape& weights = shapes.input(1).shape();
-    return Blas::least_workspace + scratch_for<float>(points * tiles_at_once(shapes) * weights[1]) +
-           scratch_for<float>(points * tiles_at_once(shapes) * weights[0]);
-  }
-
-  void convolve(KernelContext& context, const float* weights,
-                FloatEpilogue epilogue) const override {
-    const Images<const float> input = images_in(context.input(0));
-    const Images<float> output = images_in(context.output(0));
-    const Window window = window_of(context);
-    const int64_t total = all_tiles(context).count;
-    const int64_t most = tiles_at_once(context);
+ private:
+  /// Takes the tiles `most` at a time.
+  static void convolve(const Tiles& all, int64_t most, const Window& window,
+                       const Operands& operands, KernelContext& context) {
+    const auto& [input, output, weights, epilogue] = operands;
     const Blas blas(context, Blas::least_workspace);
     auto* transformed = context.scratch<float>(points * most * input.channels);
     auto* products = context.scratch<float>(points * most * output.channels);
-    for (Tiles tiles = all_tiles(context); tiles.first < total; tiles.first += most) {
-      tiles.count = std::min(most, total - tiles.first);
+    for (Tiles tiles = all; tiles.first < all.count; tiles.first += most) {
+      tiles.count = std::min(most, all.count - tiles.first);
       launch_over(tiles.count * input.channels, stream_of(context), transform_input, input, tiles,
                   window.height.pad_before, window.width.pad_before, transformed);
       blas.multiply({.rows = tiles.count,
