@@ -2,7 +2,8 @@
 #pragma once
 
 #include "core/graph/node.h"
-#include "core/tensor/axes.h"
+#include "core/op/inputs.h"
+#include "core/tensor/strided_walk.h"
 
 namespace tare::internal {
 
@@ -11,6 +12,19 @@ AxisSplit softmax_rows(const Node& node, const Shape& input);
 
 /// BatchNormalization's epsilon. It is an error if the node is in training mode.
 float inference_epsilon(const Node& node);
+
+/// For BatchNormalization. Its operands are the input and the channels.
+inline StridedWalk<2> channel_walk(const Tensor& input) {
+  return {input.shape(), {strides_of(input.shape(), input.layout()), Strides{0, 1}}};
+}
+
+/// For LayerNormalization. Its operands are the input, the scale and the bias.
+inline StridedWalk<3> layer_walk(Inputs inputs) {
+  const Shape& shape = inputs[0].shape();
+  return {shape,
+          {strides_of(shape), strides_within(inputs[1], shape.rank()),
+           inputs.has(2) ? strides_within(inputs[2], shape.rank()) : Strides{}}};
+}
 
 void expect_float32_stash(const Node& node);
 

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "core/op/engine.h"
-#include "core/tensor/strided_walk.h"
 #include "ops/cpu/strided_copy.h"
 #include "ops/cpu/vector_math.h"
 #include "ops/norm/normalization.h"
@@ -10,21 +9,21 @@
 namespace tare::internal {
 namespace {
 
-class BatchNormalizationCpu final : public SimpleKernel {
+class BatchNormalizationCpu final : public Kernel {
  public:
   explicit BatchNormalizationCpu(const Node& node) : epsilon_(inference_epsilon(node)) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return scratch_for<double>(shapes.input(1).element_count());
-  }
-
-  void run(KernelContext& context) const override {
-    FloatTypes::visit(context.input(0).type(), [&]<typename T>() { normalize<T>(context); });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const auto run = [this, walk = channel_walk(shapes.input(0))](KernelContext& context) {
+      FloatTypes::visit(context.input(0).type(),
+                        [&]<typename T>() { normalize<T>(walk, context); });
+    };
+    return {run, scratch_for<double>(shapes.input(1).element_count())};
   }
 
  private:
   template <typename T>
-  void normalize(KernelContext& context) const {
+  void normalize(const StridedWalk<2>& walk, KernelContext& context) const {
     const Tensor& input = context.input(0);
     const int64_t channels = context.input(1).element_count();
     T* factors = context.scratch<T>(channels);
@@ -36,8 +35,6 @@ class BatchNormalizationCpu final : public SimpleKernel {
     const T* mean = elements<T>(context.input(3));
     const T* in = elements<T>(input);
     T* out = elements<T>(context.output(0));
-    const StridedWalk<2> walk(input.shape(),
-                              {strides_of(input.shape(), input.layout()), Strides{0, 1}});
     context.threads().for_ranges(input.element_count(), 1, [&](int64_t begin, int64_t end) {
       walk.for_each_element(begin, end, [&](const StridedWalk<2>::Offsets& at) {
         out[at[0]] = (in[at[0]] - mean[at[1]]) * factors[at[1]] + bias[at[1]];
@@ -49,52 +46,71 @@ class BatchNormalizationCpu final : public SimpleKernel {
 };
 
 template <bool simd>
-class LayerNormalizationCpu final : public SimpleKernel {
+class LayerNormalizationCpu final : public Kernel {
  public:
   explicit LayerNormalizationCpu(const Node& node) : attributes_(node) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& shape = context.input(0).shape();
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& shape = shapes.input(0).shape();
     const int axis = resolve_axis(attributes_.axis, shape.rank());
-    const int64_t length = attributes_.row_length(shape);
-    const Tensor* bias = context.inputs().find(2);
+    const Rows rows{count_between(shape, 0, axis), attributes_.row_length(shape)};
     const auto is_one_row = [&](const Tensor* tensor) {
       const int rank = tensor != nullptr ? tensor->shape().rank() : 0;
       return tensor == nullptr ||
-             (tensor->element_count() == length &&
+             (tensor->element_count() == rows.length &&
               count_between(tensor->shape(), std::max(rank - (shape.rank() - axis), 0), rank) ==
-                  length);
+                  rows.length);
     };
-    const bool fast = simd && is_one_row(&context.input(1)) && is_one_row(bias);
-    context.threads().for_ranges(
-        count_between(shape, 0, axis), 2 * length, [&](int64_t begin, int64_t end) {
-          for (int64_t row = begin; row < end; ++row) {
-            const RowStatistics statistics =
-                fast ? normalize_row(elements<float>(context.input(0)) + row * length, length,
-                                     elements<float>(context.input(1)),
-                                     bias != nullptr ? elements<float>(*bias) : nullptr,
-                                     attributes_.epsilon,
-                                     elements<float>(context.output(0)) + row * length)
-                     : normalize_plainly(context, row * length, length);
-            store_statistic(context, 1, row, statistics.mean);
-            store_statistic(context, 2, row, statistics.inverse_deviation);
-          }
+    if (simd && is_one_row(&shapes.input(1)) && is_one_row(shapes.inputs().find(2))) {
+      return {[this, rows](KernelContext& context) {
+        rows.for_each(context, [&](int64_t first) {
+          return normalize_with_simd(context, first, rows.length);
         });
+      }};
+    }
+    return {[this, rows, walk = layer_walk(shapes.inputs())](KernelContext& context) {
+      rows.for_each(context, [&](int64_t first) {
+        return normalize_plainly(context, walk, first, rows.length);
+      });
+    }};
   }
 
  private:
-  static void store_statistic(KernelContext& context, size_t output, int64_t row, float value) {
+  struct Rows {
+    int64_t count;
+    int64_t length;
+
+    /// `normalize` takes the offset of a row.
+    void for_each(const KernelContext& context,
+                  FunctionRef<RowStatistics(int64_t)> normalize) const {
+      context.threads().for_ranges(count, 2 * length, [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          const RowStatistics statistics = normalize(row * length);
+          store_statistic(context, 1, row, statistics.mean);
+          store_statistic(context, 2, row, statistics.inverse_deviation);
+        }
+      });
+    }
+  };
+
+  static void store_statistic(const KernelContext& context, size_t output, int64_t row,
+                              float value) {
     if (context.has_output(output)) {
       elements<float>(context.output(output))[row] = value;
     }
   }
 
-  RowStatistics normalize_plainly(KernelContext& context, int64_t first, int64_t length) const {
-    const Shape& shape = context.input(0).shape();
+  RowStatistics normalize_with_simd(const KernelContext& context, int64_t first,
+                                    int64_t length) const {
+    return normalize_row(elements<float>(context.input(0)) + first, length,
+                         elements<float>(context.input(1)),
+                         elements_or_null<float>(context.inputs().find(2)), attributes_.epsilon,
+                         elements<float>(context.output(0)) + first);
+  }
+
+  RowStatistics normalize_plainly(const KernelContext& context, const StridedWalk<3>& walk,
+                                  int64_t first, int64_t length) const {
     const Tensor* bias = context.inputs().find(2);
-    const StridedWalk<3> walk(shape,
-                              {strides_of(shape), strides_within(context.input(1), shape.rank()),
-                               bias != nullptr ? strides_within(*bias, shape.rank()) : Strides{}});
     double mean = 0;
     double inverse = 0;
     FloatTypes::visit(context.input(0).type(), [&]<typename T>() {
@@ -120,14 +136,20 @@ class LayerNormalizationCpu final : public SimpleKernel {
   LayerNormalizationAttributes attributes_;
 };
 
-class DropoutCpu final : public SimpleKernel {
+class DropoutCpu final : public Kernel {
  public:
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const StridedCopy copy(BlockMove::whole(shapes.input(0), shapes.output(0)));
+    return {[copy](KernelContext& context) { run(copy, context); }};
+  }
+
+ private:
+  static void run(const StridedCopy& copy, KernelContext& context) {
     const Inputs inputs = context.inputs();
     const bool training = inputs.has(2) && scalar_as<bool>(inputs[2]);
     TARE_CHECK_SUPPORTED(!training || (inputs.has(1) && scalar_as<double>(inputs[1]) == 0),
                          "it is in training mode; call model.eval() before the export");
-    copy_tensor(inputs[0], context.output(0), context.threads());
+    copy(inputs[0], context.output(0), context.threads());
     if (context.has_output(1)) {
       std::ranges::fill(context.output(1).values<bool>(), true);
     }

@@ -30,12 +30,18 @@ __global__ void softmax(const float* input, AxisSplit rows, bool logarithm, floa
   }
 }
 
-class SoftmaxCuda final : public SimpleKernel {
+class SoftmaxCuda final : public Kernel {
  public:
   explicit SoftmaxCuda(const Node& node) : node_(node), logarithm_(node.op == "LogSoftmax") {}
 
-  void run(KernelContext& context) const override {
-    const AxisSplit rows = softmax_rows(node_, context.input(0).shape());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[this, rows = softmax_rows(node_, shapes.input(0).shape())](KernelContext& context) {
+      run(rows, context);
+    }};
+  }
+
+ private:
+  void run(const AxisSplit& rows, KernelContext& context) const {
     with_team(rows.outer * rows.inner, rows.length, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(rows.outer * rows.inner), stream_of(context), softmax<Team>,
              elements<float>(context.input(0)), rows, logarithm_,
@@ -43,7 +49,6 @@ class SoftmaxCuda final : public SimpleKernel {
     });
   }
 
- private:
   const Node& node_;
   bool logarithm_;
 };
@@ -88,23 +93,24 @@ __global__ void normalize_layer(const __grid_constant__ LayerJob job) {
   }
 }
 
-class LayerNormalizationCuda final : public SimpleKernel {
+class LayerNormalizationCuda final : public Kernel {
  public:
   explicit LayerNormalizationCuda(const Node& node) : attributes_(node) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& shape = context.input(0).shape();
-    const int64_t length = attributes_.row_length(shape);
-    const Tensor* bias = context.inputs().find(2);
-    const Indexer<3> indexer(shape,
-                             {strides_of(shape), strides_within(context.input(1), shape.rank()),
-                              bias != nullptr ? strides_within(*bias, shape.rank()) : Strides{}});
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const int64_t length = attributes_.row_length(shapes.input(0).shape());
+    return {[this, length, indexer = Indexer<3>(layer_walk(shapes.inputs()))](
+                KernelContext& context) { run(indexer, length, context); }};
+  }
+
+ private:
+  void run(const Indexer<3>& indexer, int64_t length, KernelContext& context) const {
     LayerJob job{indexer,
                  length,
                  attributes_.epsilon,
                  elements<float>(context.input(0)),
                  elements<float>(context.input(1)),
-                 bias != nullptr ? elements<float>(*bias) : nullptr,
+                 elements_or_null<float>(context.inputs().find(2)),
                  {}};
     for (size_t output = 0; output < context.output_count(); ++output) {
       job.outputs[output] = elements<float>(context.output(output));
@@ -115,7 +121,6 @@ class LayerNormalizationCuda final : public SimpleKernel {
     });
   }
 
- private:
   LayerNormalizationAttributes attributes_;
 };
 
@@ -130,20 +135,19 @@ __global__ void normalize_batch(const __grid_constant__ Indexer<2> indexer,
   }
 }
 
-class BatchNormalizationCuda final : public SimpleKernel {
+class BatchNormalizationCuda final : public Kernel {
  public:
   explicit BatchNormalizationCuda(const Node& node) : epsilon_(inference_epsilon(node)) {}
 
-  void run(KernelContext& context) const override {
-    const Tensor& input = context.input(0);
-    std::array<const float*, 5> inputs{};
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      inputs[index] = elements<float>(context.input(index));
-    }
-    const Indexer<2> indexer(input.shape(),
-                             {strides_of(input.shape(), input.layout()), Strides{0, 1}});
-    launch_over(indexer.count, stream_of(context), normalize_batch, indexer, inputs, epsilon_,
-                elements<float>(context.output(0)));
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[this, indexer = Indexer<2>(channel_walk(shapes.input(0)))](KernelContext& context) {
+      std::array<const float*, 5> inputs{};
+      for (size_t index = 0; index < inputs.size(); ++index) {
+        inputs[index] = elements<float>(context.input(index));
+      }
+      launch_over(indexer.count, stream_of(context), normalize_batch, indexer, inputs, epsilon_,
+                  elements<float>(context.output(0)));
+    }};
   }
 
  private:

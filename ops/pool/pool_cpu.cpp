@@ -26,15 +26,21 @@ void for_each_place(const Window& window, KernelContext& context, const Pool& po
       });
 }
 
-class MaxPoolCpu final : public SimpleKernel {
+class MaxPoolCpu final : public Kernel {
  public:
   using Types = FloatTypes::With<int8_t, uint8_t>;
 
   explicit MaxPoolCpu(const Node& node)
       : attributes_(node), column_major_(node.flag("storage_order")) {}
 
-  void run(KernelContext& context) const override {
-    const Window window = attributes_.over(context.input(0).shape());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[this, window = attributes_.over(shapes.input(0).shape())](KernelContext& context) {
+      run(window, context);
+    }};
+  }
+
+ private:
+  void run(const Window& window, KernelContext& context) const {
     const int64_t inner = values_in_a_pixel(context.input(0));
     Types::visit(context.input(0).type(), [&]<typename T>() {
       const T* input = elements<T>(context.input(0));
@@ -53,7 +59,6 @@ class MaxPoolCpu final : public SimpleKernel {
     });
   }
 
- private:
   template <typename T>
   void find_indices(const Window& window, KernelContext& context) const {
     const int64_t inner = values_in_a_pixel(context.input(0));
@@ -76,12 +81,18 @@ class MaxPoolCpu final : public SimpleKernel {
   bool column_major_;
 };
 
-class AveragePoolCpu final : public SimpleKernel {
+class AveragePoolCpu final : public Kernel {
  public:
   explicit AveragePoolCpu(const Node& node) : attributes_(node), divisor_(pool_divisor(node)) {}
 
-  void run(KernelContext& context) const override {
-    const Window window = attributes_.over(context.input(0).shape());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[this, window = attributes_.over(shapes.input(0).shape())](KernelContext& context) {
+      run(window, context);
+    }};
+  }
+
+ private:
+  void run(const Window& window, KernelContext& context) const {
     const int64_t inner = values_in_a_pixel(context.input(0));
     FloatTypes::visit(context.input(0).type(), [&]<typename T>() {
       const T* input = elements<T>(context.input(0));
@@ -97,7 +108,6 @@ class AveragePoolCpu final : public SimpleKernel {
     });
   }
 
- private:
   WindowAttributes attributes_;
   PoolDivisor divisor_;
 };

@@ -74,7 +74,7 @@ __global__ void pool_average(const __grid_constant__ PoolJob job, PoolDivisor di
   }
 }
 
-class PoolCuda final : public SimpleKernel {
+class PoolCuda final : public Kernel {
  public:
   explicit PoolCuda(const Node& node)
       : attributes_(node),
@@ -82,11 +82,18 @@ class PoolCuda final : public SimpleKernel {
         column_major_(node.flag("storage_order")),
         divisor_(pool_divisor(node)) {}
 
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[this, window = attributes_.over(shapes.input(0).shape())](KernelContext& context) {
+      run(window, context);
+    }};
+  }
+
+ private:
+  void run(const Window& window, KernelContext& context) const {
     const Tensor& input = context.input(0);
     Tensor& output = context.output(0);
-    const PoolJob job{attributes_.over(input.shape()), values_in_a_pixel(input),
-                      output.element_count(), elements<float>(input), elements<float>(output)};
+    const PoolJob job{window, values_in_a_pixel(input), output.element_count(),
+                      elements<float>(input), elements<float>(output)};
     int64_t* indices = context.has_output(1) ? elements<int64_t>(context.output(1)) : nullptr;
     with_lanes(indices != nullptr ? 1 : job.inner, {job.input, job.output}, [&]<int width>() {
       if (takes_maximum_) {
@@ -98,7 +105,6 @@ class PoolCuda final : public SimpleKernel {
     });
   }
 
- private:
   WindowAttributes attributes_;
   bool takes_maximum_;
   bool column_major_;
