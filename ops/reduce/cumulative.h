@@ -31,14 +31,19 @@ inline int cumulative_axis(Inputs inputs) {
 }
 
 template <typename On, typename Operator, typename Types>
-class CumulativeKernel final : public SimpleKernel {
+class CumulativeKernel final : public Kernel {
  public:
   explicit CumulativeKernel(const Node& node)
       : exclusive_(node.flag("exclusive")), reverse_(node.flag("reverse")) {}
 
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const AxisSplit lines(shapes.input(0).shape(), cumulative_axis(shapes.inputs()));
+    return {[this, lines](KernelContext& context) { run(lines, context); }};
+  }
+
+ private:
+  void run(const AxisSplit& lines, KernelContext& context) const {
     const Tensor& input = context.input(0);
-    const AxisSplit lines(input.shape(), cumulative_axis(context.inputs()));
     Types::visit(input.type(), [&]<typename T>() {
       On(context).for_each(
           lines.outer * lines.inner, lines.length,
@@ -47,7 +52,6 @@ class CumulativeKernel final : public SimpleKernel {
     });
   }
 
- private:
   bool exclusive_;
   bool reverse_;
 };

@@ -15,18 +15,21 @@ bool is_above(T a, T b) {
 }
 
 /// The result is always sorted, which `sorted=0` allows too. Of equals, the lower index is first.
-class TopKCpu final : public SimpleKernel {
+class TopKCpu final : public Kernel {
  public:
   explicit TopKCpu(const Node& node)
       : axis_(node.attribute<int64_t>("axis", -1)), largest_(node.flag("largest", true)) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return scratch_for<int64_t>(split(shapes.output(0)).length * shapes.threads().size());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const int axis = resolve_axis(axis_, shapes.input(0).shape().rank());
+    const AxisSplit rows(shapes.input(0).shape(), axis);
+    const int64_t count = shapes.output(0).shape()[axis];
+    return {[this, rows, count](KernelContext& context) { run(rows, count, context); },
+            scratch_for<int64_t>(count * shapes.threads().size())};
   }
 
-  void run(KernelContext& context) const override {
-    const AxisSplit rows = split(context.input(0));
-    const int64_t count = split(context.output(0)).length;
+ private:
+  void run(const AxisSplit& rows, int64_t count, KernelContext& context) const {
     auto* heaps = context.scratch<int64_t>(count * context.threads().size());
     NumberTypes::visit(context.input(0).type(), [&]<typename T>() {
       context.threads().for_each(rows.outer * rows.inner, [&](int64_t row, int worker) {
@@ -42,11 +45,6 @@ class TopKCpu final : public SimpleKernel {
         }
       });
     });
-  }
-
- private:
-  AxisSplit split(const Tensor& tensor) const {
-    return {tensor.shape(), resolve_axis(axis_, tensor.shape().rank())};
   }
 
   template <typename T>
@@ -77,14 +75,20 @@ class TopKCpu final : public SimpleKernel {
 
 /// NaN wins in both directions, as in NumPy.
 template <bool largest>
-class ArgCpu final : public SimpleKernel {
+class ArgCpu final : public Kernel {
  public:
   explicit ArgCpu(const Node& node)
       : axis_(node.attribute<int64_t>("axis", 0)), last_wins_(node.flag("select_last_index")) {}
 
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& shape = shapes.input(0).shape();
+    const AxisSplit rows(shape, resolve_axis(axis_, shape.rank()));
+    return {[this, rows](KernelContext& context) { run(rows, context); }};
+  }
+
+ private:
+  void run(const AxisSplit& rows, KernelContext& context) const {
     const Tensor& input = context.input(0);
-    const AxisSplit rows(input.shape(), resolve_axis(axis_, input.shape().rank()));
     NumberTypes::visit(input.type(), [&]<typename T>() {
       context.threads().for_ranges(
           rows.outer * rows.inner, rows.length, [&](int64_t begin, int64_t end) {
@@ -98,7 +102,6 @@ class ArgCpu final : public SimpleKernel {
     });
   }
 
- private:
   template <typename T>
   int64_t find(const T* values, const AxisSplit& rows) const {
     const auto beats = [](T a, T b) {

@@ -36,32 +36,33 @@ __global__ void write_best(const T* input, AxisSplit rows, const SortItem* sorte
   }
 }
 
-class TopKCuda final : public SimpleKernel {
+class TopKCuda final : public Kernel {
  public:
   explicit TopKCuda(const Node& node)
       : axis_(node.attribute<int64_t>("axis", -1)), largest_(node.flag("largest", true)) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return sort_scratch_bytes(shapes.input(0).element_count());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const int axis = resolve_axis(axis_, shapes.input(0).shape().rank());
+    const AxisSplit rows(shapes.input(0).shape(), axis);
+    const int64_t count = shapes.output(0).shape()[axis];
+    return {[this, rows, count](KernelContext& context) { run(rows, count, context); },
+            sort_scratch_bytes(shapes.input(0).element_count())};
   }
 
-  void run(KernelContext& context) const override {
+ private:
+  void run(const AxisSplit& rows, int64_t count, KernelContext& context) const {
     const Tensor& input = context.input(0);
     Tensor& values = context.output(0);
-    const int axis = resolve_axis(axis_, input.shape().rank());
-    const AxisSplit rows(input.shape(), axis);
     auto* items = context.scratch<SortItem>(input.element_count());
     DeviceNumbers::visit(input.type(), [&]<typename T>() {
       launch_over(input.element_count(), stream_of(context), list_candidates<T>, elements<T>(input),
                   rows, largest_, items);
       const SortItem* sorted = sort_rows(context, items, input.element_count(), rows.length);
       launch_over(values.element_count(), stream_of(context), write_best<T>, elements<T>(input),
-                  rows, sorted, values.shape()[axis], elements<T>(values),
-                  elements<int64_t>(context.output(1)));
+                  rows, sorted, count, elements<T>(values), elements<int64_t>(context.output(1)));
     });
   }
 
- private:
   int64_t axis_;
   bool largest_;
 };
@@ -94,22 +95,27 @@ __global__ void find_extreme(const T* input, AxisSplit rows, bool largest, bool 
   }
 }
 
-class ArgCuda final : public SimpleKernel {
+class ArgCuda final : public Kernel {
  public:
   explicit ArgCuda(const Node& node)
       : axis_(node.attribute<int64_t>("axis", 0)),
         largest_(node.op == "ArgMax"),
         last_wins_(node.flag("select_last_index")) {}
 
-  void run(KernelContext& context) const override {
-    DeviceNumbers::visit(context.input(0).type(), [&]<typename T>() { find<T>(context); });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& shape = shapes.input(0).shape();
+    const AxisSplit rows(shape, resolve_axis(axis_, shape.rank()));
+    return {[this, rows](KernelContext& context) { run(rows, context); }};
   }
 
  private:
+  void run(const AxisSplit& rows, KernelContext& context) const {
+    DeviceNumbers::visit(context.input(0).type(), [&]<typename T>() { find<T>(rows, context); });
+  }
+
   template <typename T>
-  void find(KernelContext& context) const {
+  void find(const AxisSplit& rows, KernelContext& context) const {
     const Tensor& input = context.input(0);
-    const AxisSplit rows(input.shape(), resolve_axis(axis_, input.shape().rank()));
     with_team(rows.outer * rows.inner, rows.length, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(rows.outer * rows.inner), stream_of(context), find_extreme<Team, T>,
              elements<T>(input), rows, largest_, last_wins_, elements<int64_t>(context.output(0)));

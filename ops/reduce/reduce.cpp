@@ -17,6 +17,18 @@ AxisSet reduced_axes(const Node& node, Inputs inputs) {
   return axes.any() || node.flag("noop_with_empty_axes") ? axes : all;
 }
 
+Walks Walks::of(const Node& node, Inputs inputs) {
+  const Tensor& input = inputs[0];
+  const AxisSet axes = reduced_axes(node, inputs);
+  Shape kept = input.shape();
+  Shape reduced = input.shape();
+  for (int axis = 0; axis < input.shape().rank(); ++axis) {
+    (axes[axis] ? kept : reduced)[axis] = 1;
+  }
+  const Strides strides = strides_of(input.shape(), input.layout());
+  return {{kept, {strides, strides_of(kept)}}, {reduced, {strides}}, reduced.element_count()};
+}
+
 namespace {
 
 Shape reduced_shape(const Node& node, Inputs inputs) {

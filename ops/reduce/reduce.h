@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/tensor/axes.h"
+#include "core/tensor/strided_walk.h"
 #include "ops/elementwise/expression.h"
 
 namespace tare::internal::reduce {
@@ -13,15 +13,14 @@ namespace tare::internal::reduce {
 AxisSet reduced_axes(const Node& node, Inputs inputs);
 
 /// The input, cut into the axes that stay and those that are reduced.
-struct Parts {
-  Shape kept;
-  Shape reduced;
+struct Walks {
+  /// Its operands are the input and the output, which is row-major.
+  StridedWalk<2> results;
+  /// Over the terms of one result, in the input.
+  StridedWalk<1> terms;
+  int64_t term_count;
 
-  Parts(const Shape& input, const AxisSet& axes) : kept(input), reduced(input) {
-    for (int axis = 0; axis < input.rank(); ++axis) {
-      (axes[axis] ? kept : reduced)[axis] = 1;
-    }
-  }
+  static Walks of(const Node& node, Inputs inputs);
 };
 
 /// Floats are summed in double, and integers in 64 bits.

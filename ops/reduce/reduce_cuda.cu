@@ -48,55 +48,62 @@ int64_t splits_for(int64_t terms) {
   return std::max<int64_t>(ceil_divide(terms, terms_per_thread), 1);
 }
 
+std::vector<Stage> stages_of(const reduce::Walks& walks) {
+  const int64_t results = walks.results.element_count();
+  std::vector<Stage> stages{{Indexer<2>(walks.results), Indexer<1>(walks.terms),
+                             splits_for(walks.term_count), walks.results.axis(0).strides[0] == 1,
+                             walks.term_count}};
+  while (stages.back().splits > 1) {
+    const int64_t terms = stages.back().splits;
+    stages.push_back({Indexer<2>({results}, {Strides{terms}, Strides{1}}),
+                      Indexer<1>({terms}, {Strides{1}}), splits_for(terms), false,
+                      walks.term_count});
+  }
+  return stages;
+}
+
+template <typename Operator, typename T>
+void run_stages(const std::vector<Stage>& stages, KernelContext& context) {
+  T* output = elements<T>(context.output(0));
+  const Total<T>* earlier = nullptr;
+  for (const Stage& stage : stages) {
+    const int64_t threads = stage.results.count * stage.splits;
+    auto* partial = stage.splits > 1 ? context.scratch<Total<T>>(threads) : nullptr;
+    if (&stage == &stages.front()) {
+      launch_over(threads, stream_of(context), reduce_stage<Operator, T, T, true>, stage,
+                  elements<T>(context.input(0)), partial, output);
+    } else {
+      launch_over(threads, stream_of(context), reduce_stage<Operator, T, Total<T>, false>, stage,
+                  earlier, partial, output);
+    }
+    earlier = partial;
+  }
+}
+
+using RunStages = void (*)(const std::vector<Stage>&, KernelContext&);
+
+BoundKernel bind_stages(std::vector<Stage> stages, RunStages run) {
+  uint64_t bytes = 0;
+  for (const Stage& stage : stages) {
+    bytes += stage.splits > 1 ? scratch_for<int64_t>(stage.results.count * stage.splits) : 0;
+  }
+  return {[run, stages = std::move(stages)](KernelContext& context) { run(stages, context); },
+          bytes};
+}
+
 template <typename Operator>
-class ReduceCuda final : public SimpleKernel {
+class ReduceCuda final : public Kernel {
  public:
   explicit ReduceCuda(const Node& node) : node_(node) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    const int64_t results = shapes.output(0).element_count();
-    uint64_t bytes = 0;
-    for (int64_t splits = splits_for(shapes.input(0).element_count() / results); splits > 1;
-         splits = splits_for(splits)) {
-      bytes += scratch_for<int64_t>(results * splits);
-    }
-    return bytes;
-  }
-
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    RunStages run = nullptr;
     visit_common<typename Operator::Types, DeviceNumbers>(
-        context.input(0).type(), [&]<typename T>() { run_stages<T>(context); });
+        shapes.input(0).type(), [&]<typename T>() { run = run_stages<Operator, T>; });
+    return bind_stages(stages_of(reduce::Walks::of(node_, shapes.inputs())), run);
   }
 
  private:
-  template <typename T>
-  void run_stages(KernelContext& context) const {
-    const Tensor& input = context.input(0);
-    const reduce::Parts parts(input.shape(), reduce::reduced_axes(node_, context.inputs()));
-    const Strides strides = strides_of(input.shape(), input.layout());
-    const int64_t count = parts.reduced.element_count();
-    const int64_t results = parts.kept.element_count();
-    T* output = elements<T>(context.output(0));
-    const auto partial_for = [&](const Stage& next) {
-      return next.splits > 1 ? context.scratch<Total<T>>(results * next.splits) : nullptr;
-    };
-
-    Stage stage{Indexer<2>(parts.kept, {strides, strides_of(parts.kept)}),
-                Indexer<1>(parts.reduced, {strides}), splits_for(count), false, count};
-    stage.results_are_inner = stage.results.strides[0] == 1;
-    Total<T>* partial = partial_for(stage);
-    launch_over(results * stage.splits, stream_of(context), reduce_stage<Operator, T, T, true>,
-                stage, elements<T>(input), partial, output);
-    while (stage.splits > 1) {
-      const int64_t terms = stage.splits;
-      stage = {Indexer<2>({results}, {Strides{terms}, Strides{1}}),
-               Indexer<1>({terms}, {Strides{1}}), splits_for(terms), false, count};
-      const Total<T>* earlier = std::exchange(partial, partial_for(stage));
-      launch_over(results * stage.splits, stream_of(context),
-                  reduce_stage<Operator, T, Total<T>, false>, stage, earlier, partial, output);
-    }
-  }
-
   const Node& node_;
 };
 
