@@ -27,69 +27,81 @@ void gather_blocks(KernelContext& context, int64_t block, const auto& source_of)
   });
 }
 
-class GatherCpu final : public SimpleKernel {
+class GatherCpu final : public Kernel {
  public:
   explicit GatherCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& data = context.input(0).shape();
-    const AxisSplit split(data, resolve_axis(axis_, data.rank()));
-    const Indices indices(context.input(1));
-    const int64_t count = context.input(1).element_count();
-    gather_blocks(context, split.inner, [&](int64_t place) {
-      return place / count * split.length + indices.at(place % count, split.length);
-    });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& data = shapes.input(0).shape();
+    return {[split = AxisSplit(data, resolve_axis(axis_, data.rank()))](KernelContext& context) {
+      const Indices indices(context.input(1));
+      const int64_t count = context.input(1).element_count();
+      gather_blocks(context, split.inner, [&](int64_t place) {
+        return place / count * split.length + indices.at(place % count, split.length);
+      });
+    }};
   }
 
  private:
   int64_t axis_;
 };
 
-class GatherNdCpu final : public SimpleKernel {
+class GatherNdCpu final : public Kernel {
  public:
   explicit GatherNdCpu(const Node& node) : batch_axes_(node.attribute<int64_t>("batch_dims", 0)) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& data = context.input(0).shape();
-    const Shape& tuples = context.input(1).shape();
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& data = shapes.input(0).shape();
+    const Shape& tuples = shapes.input(1).shape();
     const auto first = static_cast<int>(batch_axes_);
     const auto last = static_cast<int>(first + tuples[tuples.rank() - 1]);
     const Shape axes = sub_shape(data, first, last);
     const int64_t tuples_in_batch = count_between(tuples, first, tuples.rank() - 1);
     const int64_t blocks_in_batch = axes.element_count();
-    const Indices indices(context.input(1));
-    gather_blocks(context, count_between(data, last, data.rank()), [&](int64_t place) {
-      return place / tuples_in_batch * blocks_in_batch + indices.tuple_at(place, axes);
-    });
+    const int64_t block = count_between(data, last, data.rank());
+    return {[=](KernelContext& context) {
+      const Indices indices(context.input(1));
+      gather_blocks(context, block, [&](int64_t place) {
+        return place / tuples_in_batch * blocks_in_batch + indices.tuple_at(place, axes);
+      });
+    }};
   }
 
  private:
   int64_t batch_axes_;
 };
 
-class GatherElementsCpu final : public SimpleKernel {
+class GatherElementsCpu final : public Kernel {
  public:
   explicit GatherElementsCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
-  void run(KernelContext& context) const override {
-    const Tensor& data = context.input(0);
-    Tensor& output = context.output(0);
-    const int axis = resolve_axis(axis_, data.shape().rank());
-    Strides strides = strides_of(data.shape());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& data = shapes.input(0).shape();
+    const Shape& output = shapes.output(0).shape();
+    const int axis = resolve_axis(axis_, data.rank());
+    Strides strides = strides_of(data);
     const int64_t step = std::exchange(strides[axis], 0);
-    const StridedWalk<2> walk(output.shape(), {strides_of(output.shape()), strides});
+    const StridedWalk<2> walk(output, {strides_of(output), strides});
+    return {[walk, size = data[axis], step](KernelContext& context) {
+      run(walk, size, step, context);
+    }};
+  }
+
+ private:
+  /// `size` and `step` are those of the data's axis that the indices choose along.
+  static void run(const StridedWalk<2>& walk, int64_t size, int64_t step, KernelContext& context) {
+    Tensor& output = context.output(0);
     const Indices indices(context.input(1));
     visit_by_size(output.type(), [&]<typename T>() {
+      const T* data = elements<T>(context.input(0));
       context.threads().for_ranges(output.element_count(), 2, [&](int64_t begin, int64_t end) {
         walk.for_each_element(begin, end, [&](const StridedWalk<2>::Offsets& at) {
-          elements<T>(output)[at[0]] =
-              elements<T>(data)[at[1] + indices.at(at[0], data.shape()[axis]) * step];
+          elements<T>(output)[at[0]] = data[at[1] + indices.at(at[0], size) * step];
         });
       });
     });
   }
 
- private:
   int64_t axis_;
 };
 

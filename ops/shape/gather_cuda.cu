@@ -19,7 +19,8 @@ __global__ void gather_blocks(const __grid_constant__ Lookup lookup, int64_t blo
 }
 
 template <typename Lookup>
-void gather(KernelContext& context, const Lookup& lookup, int64_t block_size) {
+void gather(KernelContext& context, Lookup lookup, int64_t block_size) {
+  lookup.indices = Indices(context);
   Tensor& output = context.output(0);
   visit_by_size(output.type(), [&]<typename T>() {
     launch_over(output.element_count(), stream_of(context), gather_blocks<T, Lookup>, lookup,
@@ -28,50 +29,53 @@ void gather(KernelContext& context, const Lookup& lookup, int64_t block_size) {
   });
 }
 
-class GatherCuda final : public SimpleKernel {
+template <typename Lookup>
+BoundKernel bind_gather(const Lookup& lookup, int64_t block_size) {
+  return {[lookup, block_size](KernelContext& context) { gather(context, lookup, block_size); }};
+}
+
+class GatherCuda final : public Kernel {
  public:
   explicit GatherCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& data = context.input(0).shape();
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& data = shapes.input(0).shape();
     const AxisSplit split(data, resolve_axis(axis_, data.rank()));
-    const int64_t count = context.input(1).element_count();
+    const int64_t count = shapes.input(1).element_count();
     const Indexer<3> blocks({split.outer, count}, {Strides{count, 1}, Strides{0, 1},
                                                    Strides{split.length * split.inner, 0}});
-    gather(context, AxisLookup{blocks, Indices(context), split.length, split.inner}, split.inner);
+    return bind_gather(AxisLookup{blocks, split.length, split.inner}, split.inner);
   }
 
  private:
   int64_t axis_;
 };
 
-class GatherElementsCuda final : public SimpleKernel {
+class GatherElementsCuda final : public Kernel {
  public:
   explicit GatherElementsCuda(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& data = context.input(0).shape();
-    const Shape& shape = context.output(0).shape();
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Shape& data = shapes.input(0).shape();
+    const Shape& shape = shapes.output(0).shape();
     const int axis = resolve_axis(axis_, data.rank());
     Strides strides = strides_of(data);
     const int64_t stride = std::exchange(strides[axis], 0);
-    gather(context,
-           AxisLookup{Indexer<3>(shape, {strides_of(shape), strides_of(shape), strides}),
-                      Indices(context), data[axis], stride},
-           1);
+    const Indexer<3> places(shape, {strides_of(shape), strides_of(shape), strides});
+    return bind_gather(AxisLookup{places, data[axis], stride}, 1);
   }
 
  private:
   int64_t axis_;
 };
 
-class GatherNdCuda final : public SimpleKernel {
+class GatherNdCuda final : public Kernel {
  public:
   explicit GatherNdCuda(const Node& node) : batch_axes_(node.attribute<int64_t>("batch_dims", 0)) {}
 
-  void run(KernelContext& context) const override {
-    const TupleLookup lookup(context, static_cast<int>(batch_axes_));
-    gather(context, lookup, lookup.block_size);
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const TupleLookup lookup(shapes.inputs(), static_cast<int>(batch_axes_));
+    return bind_gather(lookup, lookup.block_size);
   }
 
  private:

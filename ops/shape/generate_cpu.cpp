@@ -9,13 +9,14 @@
 namespace tare::internal {
 namespace {
 
-class ShapeCpu final : public SimpleKernel {
+class ShapeCpu final : public Kernel {
  public:
   explicit ShapeCpu(const Node& node) : node_(node) {}
 
-  void run(KernelContext& context) const override {
-    std::ranges::copy(selected_sizes(node_, context.input(0).shape()),
-                      elements<int64_t>(context.output(0)));
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[sizes = selected_sizes(node_, shapes.input(0).shape())](KernelContext& context) {
+      std::ranges::copy(sizes, elements<int64_t>(context.output(0)));
+    }};
   }
 
  private:

@@ -8,6 +8,7 @@ namespace tare::internal::cuda {
 
 class Indices {
  public:
+  Indices() = default;
   explicit Indices(const KernelContext& context)
       : data_(context.input(1).data()),
         is_wide_(context.input(1).type() == DataType::int64),
@@ -25,20 +26,21 @@ class Indices {
   }
 
  private:
-  const void* data_;
-  bool is_wide_;
-  Fault fault_;
+  const void* data_ = nullptr;
+  bool is_wide_ = false;
+  Fault fault_{};
 };
 
-// Each of these gives the offset in the data of one block of elements, or -1.
+// Each of these gives the offset in the data of one block of elements, or -1. They are made from
+// shapes, and get their `indices` in the run.
 
 /// For Gather, GatherElements and ScatterElements: one index, along one axis.
 struct AxisLookup {
   /// Over the blocks. Its operands are the blocks themselves, the indices and the data.
   Indexer<3> indexer;
-  Indices indices;
   int64_t size;
   int64_t stride;
+  Indices indices{};
 
   __device__ int64_t operator()(int64_t block) const {
     const auto at = indexer(block);
@@ -55,9 +57,9 @@ struct TupleLookup {
   int64_t tuples_in_batch;
   int64_t block_size;
 
-  TupleLookup(const KernelContext& context, int batch_axes) : indices(context) {
-    const Shape& data = context.input(0).shape();
-    const Shape& tuples = context.input(1).shape();
+  TupleLookup(Inputs inputs, int batch_axes) {
+    const Shape& data = inputs[0].shape();
+    const Shape& tuples = inputs[1].shape();
     depth = tuples[tuples.rank() - 1];
     std::copy_n(data.begin() + batch_axes, depth, sizes.begin());
     tuples_in_batch = count_between(tuples, batch_axes, tuples.rank() - 1);

@@ -31,7 +31,7 @@ constexpr T apply_reduction(ScatterReduction reduction, T old, T update) {
   return update;
 }
 
-/// ScatterElements' way through its updates, which are not empty.
+/// ScatterElements' way through its updates.
 struct ScatterWalk {
   /// Of the data's axis that the indices choose along.
   int64_t size = 0;

@@ -9,12 +9,13 @@
 namespace tare::internal {
 namespace {
 
-/// Calls `scatter(update)`, where `update(target, source, length)` applies the node's reduction to
-/// a run of elements at those offsets.
-void with_update(ScatterReduction reduction, KernelContext& context, const auto& scatter) {
+/// Copies the data and calls `scatter(update)`, where `update(target, source, length)` applies the
+/// node's reduction to a run of elements at those offsets.
+void with_update(const StridedCopy& copy_data, ScatterReduction reduction, KernelContext& context,
+                 const auto& scatter) {
   const Tensor& updates = context.input(2);
   Tensor& output = context.output(0);
-  copy_tensor(context.input(0), output, context.threads());
+  copy_data(context.input(0), output, context.threads());
   if (updates.element_count() == 0) {
     return;
   }
@@ -35,16 +36,23 @@ void with_update(ScatterReduction reduction, KernelContext& context, const auto&
   });
 }
 
-class ScatterElementsCpu final : public SimpleKernel {
+class ScatterElementsCpu final : public Kernel {
  public:
   explicit ScatterElementsCpu(const Node& node)
       : axis_(node.attribute<int64_t>("axis", 0)), reduction_(scatter_reduction(node)) {}
 
-  void run(KernelContext& context) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const StridedCopy copy_data(BlockMove::whole(shapes.input(0), shapes.output(0)));
+    const ScatterWalk scatter(shapes.inputs(), axis_);
+    return {
+        [this, copy_data, scatter](KernelContext& context) { run(copy_data, scatter, context); }};
+  }
+
+ private:
+  void run(const StridedCopy& copy_data, const ScatterWalk& scatter, KernelContext& context) const {
     const Indices indices(context.input(1));
-    with_update(reduction_, context, [&](const auto& update) {
+    with_update(copy_data, reduction_, context, [&](const auto& update) {
       using Walk = StridedWalk<3>;
-      const ScatterWalk scatter(context.inputs(), axis_);
       const Walk& walk = scatter.walk;
       const auto update_run = [&](const Walk::Offsets& at, int64_t length) {
         update(at[2] + indices.at(at[1], scatter.size) * scatter.stride, at[0], length);
@@ -58,28 +66,30 @@ class ScatterElementsCpu final : public SimpleKernel {
     });
   }
 
- private:
   int64_t axis_;
   ScatterReduction reduction_;
 };
 
-class ScatterNdCpu final : public SimpleKernel {
+class ScatterNdCpu final : public Kernel {
  public:
   explicit ScatterNdCpu(const Node& node) : reduction_(scatter_reduction(node)) {}
 
-  void run(KernelContext& context) const override {
-    const Shape& data = context.input(0).shape();
-    const Shape& tuples = context.input(1).shape();
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const StridedCopy copy_data(BlockMove::whole(shapes.input(0), shapes.output(0)));
+    const Shape& data = shapes.input(0).shape();
+    const Shape& tuples = shapes.input(1).shape();
     const auto depth = static_cast<int>(tuples[tuples.rank() - 1]);
     const Shape axes = sub_shape(data, 0, depth);
     const int64_t block = count_between(data, depth, data.rank());
     const int64_t count = count_between(tuples, 0, tuples.rank() - 1);
-    const Indices indices(context.input(1));
-    with_update(reduction_, context, [&](const auto& update) {
-      for (int64_t tuple = 0; tuple < count; ++tuple) {
-        update(indices.tuple_at(tuple, axes) * block, tuple * block, block);
-      }
-    });
+    return {[=, this](KernelContext& context) {
+      const Indices indices(context.input(1));
+      with_update(copy_data, reduction_, context, [&](const auto& update) {
+        for (int64_t tuple = 0; tuple < count; ++tuple) {
+          update(indices.tuple_at(tuple, axes) * block, tuple * block, block);
+        }
+      });
+    }};
   }
 
  private:

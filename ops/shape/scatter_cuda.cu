@@ -1,9 +1,7 @@
 // ScatterElements and ScatterND on CUDA. The updates are sorted by target, and one thread applies
 // all those of a target in order. So a repeated index gives the CPU's answer, with no atomics.
-#include <utility>
-
-#include "ops/cuda/copy.h"
-#include "ops/cuda/sort.h"
+#include "ops/cuda/on_cuda.h"
+#include "ops/shape/copy_kernels.h"
 #include "ops/shape/indices_cuda.h"
 #include "ops/shape/scatter.h"
 
@@ -40,99 +38,88 @@ __global__ void apply_updates(const SortItem* items, int64_t count, int64_t bloc
   }
 }
 
-class ScatterCuda : public SimpleKernel {
+/// The output holds the data already. `block_size` neighbouring updates share one index.
+template <typename Lookup>
+void scatter(KernelContext& context, Lookup lookup, int64_t block_size,
+             ScatterReduction reduction) {
+  const Tensor& updates = context.input(2);
+  Tensor& output = context.output(0);
+  const int64_t count = updates.element_count() / block_size;
+  auto* items = context.scratch<SortItem>(count);
+  lookup.indices = Indices(context);
+  launch_over(count, stream_of(context), find_targets<Lookup>, lookup, items, count);
+  const SortItem* sorted = sort_rows(context, items, count, count);
+  const auto apply = [&]<typename T>() {
+    launch_over(updates.element_count(), stream_of(context), apply_updates<T>, sorted, count,
+                block_size, reduction, elements<T>(updates), elements<T>(output));
+  };
+  if (reduction == ScatterReduction::none) {
+    visit_by_size(output.type(), apply);
+  } else {
+    DeviceNumbers::visit(output.type(), apply);
+  }
+}
+
+template <typename Lookup>
+BoundKernel bind_scatter(const KernelShapes& shapes, const Lookup& lookup, int64_t block_size,
+                         ScatterReduction reduction) {
+  const BlockMove data = BlockMove::whole(shapes.input(0), shapes.output(0));
+  const int64_t updates = shapes.input(2).element_count();
+  if (updates == 0) {
+    return bind_copy<OnCuda>(data);
+  }
+  const auto run = [=, copy = StridedCopy(data)](KernelContext& context) {
+    copy(context.input(0), context.output(0), stream_of(context));
+    scatter(context, lookup, block_size, reduction);
+  };
+  return {run, sort_scratch_bytes(updates / block_size)};
+}
+
+class ScatterElementsCuda final : public Kernel {
  public:
-  explicit ScatterCuda(const Node& node) : reduction_(scatter_reduction(node)) {}
+  explicit ScatterElementsCuda(const Node& node)
+      : axis_(node.attribute<int64_t>("axis", 0)), reduction_(scatter_reduction(node)) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const final {
-    const int64_t updates = shapes.input(2).element_count();
-    return updates == 0 ? 0 : sort_scratch_bytes(updates / block_size(shapes));
-  }
-
-  void run(KernelContext& context) const final {
-    const Tensor& updates = context.input(2);
-    Tensor& output = context.output(0);
-    StridedCopy(BlockMove::whole(context.input(0), output))(context.input(0), output,
-                                                            stream_of(context));
-    if (updates.element_count() == 0) {
-      return;
-    }
-    const int64_t size = block_size(context);
-    const int64_t count = updates.element_count() / size;
-    auto* items = context.scratch<SortItem>(count);
-    list_targets(context, items, count);
-    const SortItem* sorted = sort_rows(context, items, count, count);
-    const auto apply = [&]<typename T>() {
-      launch_over(updates.element_count(), stream_of(context), apply_updates<T>, sorted, count,
-                  size, reduction_, elements<T>(updates), elements<T>(output));
-    };
-    if (reduction_ == ScatterReduction::none) {
-      visit_by_size(output.type(), apply);
-    } else {
-      DeviceNumbers::visit(output.type(), apply);
-    }
-  }
-
-  static std::optional<std::string> refusal(const EngineRequest& request) {
-    if (scatter_reduction(request.node) != ScatterReduction::none &&
-        std::ranges::count(DeviceNumbers::values, main_type(request.model, request.node)) == 0) {
-      return "reduces only float32, int32 and int64";
-    }
-    return std::nullopt;
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    ScatterWalk blocks(shapes.inputs(), axis_);
+    const int64_t block_size = blocks.moves_runs() ? blocks.walk.take_axis(0).size : 1;
+    return bind_scatter(shapes, AxisLookup{Indexer<3>(blocks.walk), blocks.size, blocks.stride},
+                        block_size, reduction_);
   }
 
  private:
-  /// How many neighbouring updates share one index.
-  virtual int64_t block_size(const KernelShapes& shapes) const = 0;
-  virtual void list_targets(KernelContext& context, SortItem* items, int64_t count) const = 0;
-
+  int64_t axis_;
   ScatterReduction reduction_;
 };
 
-class ScatterElementsCuda final : public ScatterCuda {
+class ScatterNdCuda final : public Kernel {
  public:
-  explicit ScatterElementsCuda(const Node& node)
-      : ScatterCuda(node), axis_(node.attribute<int64_t>("axis", 0)) {}
+  explicit ScatterNdCuda(const Node& node) : reduction_(scatter_reduction(node)) {}
+
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const TupleLookup lookup(shapes.inputs(), 0);
+    return bind_scatter(shapes, lookup, lookup.block_size, reduction_);
+  }
 
  private:
-  int64_t block_size(const KernelShapes& shapes) const override {
-    const ScatterWalk scatter(shapes.inputs(), axis_);
-    return scatter.moves_runs() ? scatter.walk.axis(0).size : 1;
-  }
-
-  void list_targets(KernelContext& context, SortItem* items, int64_t count) const override {
-    ScatterWalk scatter(context.inputs(), axis_);
-    if (scatter.moves_runs()) {
-      scatter.walk.take_axis(0);
-    }
-    launch_over(count, stream_of(context), find_targets<AxisLookup>,
-                {Indexer<3>(scatter.walk), Indices(context), scatter.size, scatter.stride}, items,
-                count);
-  }
-
-  int64_t axis_;
+  ScatterReduction reduction_;
 };
 
-class ScatterNdCuda final : public ScatterCuda {
- public:
-  explicit ScatterNdCuda(const Node& node) : ScatterCuda(node) {}
-
- private:
-  int64_t block_size(const KernelShapes& shapes) const override {
-    const Shape& updates = shapes.input(2).shape();
-    return count_between(updates, shapes.input(1).shape().rank() - 1, updates.rank());
+std::optional<std::string> unless_it_reduces_device_numbers(const EngineRequest& request) {
+  if (scatter_reduction(request.node) != ScatterReduction::none &&
+      std::ranges::count(DeviceNumbers::values, main_type(request.model, request.node)) == 0) {
+    return "reduces only float32, int32 and int64";
   }
+  return std::nullopt;
+}
 
-  void list_targets(KernelContext& context, SortItem* items, int64_t count) const override {
-    launch_over(count, stream_of(context), find_targets<TupleLookup>, TupleLookup(context, 0),
-                items, count);
-  }
-};
-
-TARE_CUDA_KERNEL(ScatterElements, ScatterElementsCuda).in_place().unless(ScatterCuda::refusal);
-TARE_CUDA_ENGINE =
-    engine_of<ScatterElementsCuda>("tare.ScatterExpanded").in_place().unless(ScatterCuda::refusal);
-TARE_CUDA_KERNEL(ScatterND, ScatterNdCuda).in_place().unless(ScatterCuda::refusal);
+TARE_CUDA_KERNEL(ScatterElements, ScatterElementsCuda)
+    .in_place()
+    .unless(unless_it_reduces_device_numbers);
+TARE_CUDA_ENGINE = engine_of<ScatterElementsCuda>("tare.ScatterExpanded")
+                       .in_place()
+                       .unless(unless_it_reduces_device_numbers);
+TARE_CUDA_KERNEL(ScatterND, ScatterNdCuda).in_place().unless(unless_it_reduces_device_numbers);
 
 }  // namespace
 }  // namespace tare::internal::cuda
