@@ -1,4 +1,4 @@
-// Functions of whole rows of floats, with SIMD. Unless one says otherwise, it may work in place.
+// Functions of whole rows of floats, with SIMD. Each may work in place.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct WeightedRow {
   float weight;
 };
 
-/// The sum of the weighted rows, none of which is the output.
+/// The sum of the weighted rows.
 void blend_rows(std::span<const WeightedRow> rows, int64_t count, float* output);
 
 }  // namespace tare::internal

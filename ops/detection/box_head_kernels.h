@@ -7,7 +7,7 @@
 namespace tare::internal {
 
 template <typename On>
-class TransformBoxes final : public SimpleKernel {
+class TransformBoxes final : public Kernel {
  public:
   explicit TransformBoxes(const Node& node) : node_(node) {}
 
@@ -55,8 +55,15 @@ class TransformBoxes final : public SimpleKernel {
     }
   };
 
-  void run(KernelContext& context) const override {
-    const TransformJob job(node_, context.inputs());
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    return {[job = TransformJob(node_, shapes.inputs())](KernelContext& context) {
+      run(job, context);
+    }};
+  }
+
+ private:
+  static void run(TransformJob job, KernelContext& context) {
+    job.regions.data = elements<float>(context.input(0));
     On on(context);
     on.for_each(job.regions.count * job.classes, 32,
                 Transform{job, elements<float>(context.input(1)), elements<float>(context.input(2)),
@@ -68,13 +75,12 @@ class TransformBoxes final : public SimpleKernel {
     }
   }
 
- private:
   const Node& node_;
 };
 
 /// Each class of each image has a line as long as all the rows, and its own rows come first in it.
 template <typename On, typename Suppressor>
-class LimitDetections final : public SimpleKernel {
+class LimitDetections final : public Kernel {
  public:
   explicit LimitDetections(const Node& node) : node_(node) {}
 
@@ -209,18 +215,19 @@ class LimitDetections final : public SimpleKernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const LimitJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.classes * job.rows;
-    return scratch_for<int64_t>(job.images + 1) + 2 * On::sort_scratch_bytes(count) +
-           scratch_for<Box>(count) + scratch_for<bool>(count) +
-           Suppressor::scratch_bytes(job.images * job.classes, job.rows) +
-           On::compaction_scratch_bytes(count) +
-           scratch_for<int32_t>(job.images * (job.classes + 1));
+    return {[job](KernelContext& context) { run(job, context); },
+            scratch_for<int64_t>(job.images + 1) + 2 * On::sort_scratch_bytes(count) +
+                scratch_for<Box>(count) + scratch_for<bool>(count) +
+                Suppressor::scratch_bytes(job.images * job.classes, job.rows) +
+                On::compaction_scratch_bytes(count) +
+                scratch_for<int32_t>(job.images * (job.classes + 1))};
   }
 
-  void run(KernelContext& context) const override {
-    const LimitJob job(node_, context.inputs());
+ private:
+  static void run(const LimitJob& job, KernelContext& context) {
     const int64_t count = job.images * job.classes * job.rows;
     On on(context);
     auto* starts = context.scratch<int64_t>(job.images + 1);
@@ -266,7 +273,6 @@ class LimitDetections final : public SimpleKernel {
     }
   }
 
- private:
   const Node& node_;
 };
 

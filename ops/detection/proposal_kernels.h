@@ -26,7 +26,7 @@ struct IsFlagged {
 };
 
 template <typename On, typename Suppressor>
-class GenerateProposals final : public SimpleKernel {
+class GenerateProposals final : public Kernel {
  public:
   explicit GenerateProposals(const Node& node) : node_(node) {}
 
@@ -83,16 +83,18 @@ class GenerateProposals final : public SimpleKernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
+  BoundKernel bind(const KernelShapes& shapes) const override {
     const ProposalJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.ranked;
-    return On::sort_scratch_bytes(shapes.input(0).element_count()) + scratch_for<Box>(count) +
-           scratch_for<bool>(count) + scratch_for<Corners>(count) + scratch_for<int64_t>(count) +
-           Suppressor::scratch_bytes(job.images, job.ranked) + On::compaction_scratch_bytes(count);
+    return {[job](KernelContext& context) { run(job, context); },
+            On::sort_scratch_bytes(shapes.input(0).element_count()) + scratch_for<Box>(count) +
+                scratch_for<bool>(count) + scratch_for<Corners>(count) +
+                scratch_for<int64_t>(count) + Suppressor::scratch_bytes(job.images, job.ranked) +
+                On::compaction_scratch_bytes(count)};
   }
 
-  void run(KernelContext& context) const override {
-    const ProposalJob job(node_, context.inputs());
+ private:
+  static void run(const ProposalJob& job, KernelContext& context) {
     const auto input = [&](size_t index) { return elements<float>(context.input(index)); };
     const int64_t total = context.input(0).element_count();
     const int64_t count = job.images * job.ranked;
@@ -123,12 +125,11 @@ class GenerateProposals final : public SimpleKernel {
     });
   }
 
- private:
   const Node& node_;
 };
 
 template <typename On>
-class CollectProposals final : public SimpleKernel {
+class CollectProposals final : public Kernel {
  public:
   explicit CollectProposals(const Node& node) : node_(node) {}
 
@@ -146,12 +147,14 @@ class CollectProposals final : public SimpleKernel {
     }
   };
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return On::sort_scratch_bytes(CollectionJob(node_, shapes.inputs()).total);
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const CollectionJob job(node_, shapes.inputs());
+    return {[job](KernelContext& context) { run(job, context); },
+            On::sort_scratch_bytes(job.total)};
   }
 
-  void run(KernelContext& context) const override {
-    const CollectionJob job(node_, context.inputs());
+ private:
+  static void run(const CollectionJob& job, KernelContext& context) {
     On on(context);
     auto* items = context.scratch<SortItem>(job.total);
     int64_t first = 0;
@@ -169,7 +172,6 @@ class CollectProposals final : public SimpleKernel {
     }
   }
 
- private:
   const Node& node_;
 };
 

@@ -1,7 +1,9 @@
 // RoiAlign on the CPU.
-#include <vector>
+#include <algorithm>
+#include <array>
 
 #include "core/op/engine.h"
+#include "core/tensor/axes.h"
 #include "ops/conv/images.h"
 #include "ops/cpu/transpose.h"
 #include "ops/cpu/vector_math.h"
@@ -53,99 +55,116 @@ class PlainRoiAlign final : public SimpleKernel {
   RoiAlignAttributes attributes_;
 };
 
-/// The pixels that each bin reads along one axis. Samples that share a pixel are merged.
-class AxisWeights {
- public:
-  struct Pixel {
-    int64_t position;
-    float weight;
-  };
+struct WeightedPixel {
+  int64_t position;
+  float weight;
+};
 
-  void fill(const RoiAxis& axis, int64_t bins) {
-    pixels_.clear();
-    starts_.assign(1, 0);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      for (int64_t index = 0; index < axis.samples(); ++index) {
-        const RoiSample sample = axis.sample(bin, index);
-        add({sample.low, sample.low_weight});
-        add({sample.high, sample.high_weight});
-      }
-      starts_.push_back(pixels_.size());
-    }
-  }
-
-  std::span<const Pixel> of(int64_t bin) const {
-    return std::span(pixels_).subspan(starts_[bin], starts_[bin + 1] - starts_[bin]);
-  }
-
- private:
-  void add(const Pixel& pixel) {
-    // Samples move one way, so only the last two pixels can come again.
-    for (size_t back = 1; back <= 2 && starts_.back() + back <= pixels_.size(); ++back) {
-      if (Pixel& earlier = pixels_[pixels_.size() - back]; earlier.position == pixel.position) {
-        earlier.weight += pixel.weight;
+/// Lists the pixels that a bin reads along one axis, each once, and gives their number.
+int64_t list_pixels(const RoiAxis& axis, int64_t bin, WeightedPixel* pixels) {
+  int64_t count = 0;
+  const auto add = [&](int64_t position, float weight) {
+    // Samples move one way, so a pixel that comes again is among the last.
+    for (int64_t index = count - 1; index >= 0; --index) {
+      if (pixels[index].position == position) {
+        pixels[index].weight += weight;
         return;
       }
     }
-    pixels_.push_back(pixel);
+    pixels[count++] = {position, weight};
+  };
+  for (int64_t index = 0; index < axis.samples(); ++index) {
+    const RoiSample sample = axis.sample(bin, index);
+    add(sample.low, sample.low_weight);
+    add(sample.high, sample.high_weight);
   }
-
-  std::vector<Pixel> pixels_;
-  std::vector<size_t> starts_;
-};
+  return count;
+}
 
 /// An average is a weighted sum of whole pixels, which is SIMD work across the channels.
-class ChannelsLastRoiAlign final : public SimpleKernel {
+class ChannelsLastRoiAlign final : public Kernel {
  public:
   explicit ChannelsLastRoiAlign(const Node& node) : attributes_(node) {}
 
-  uint64_t scratch_bytes(const KernelShapes& shapes) const override {
-    return scratch_for<float>(region_size(shapes) * shapes.threads().size());
-  }
-
-  void run(KernelContext& context) const override {
-    const Images<const float> input = images_in(context.input(0));
-    const int64_t size = region_size(context);
-    const int64_t bins = attributes_.height * attributes_.width;
-    auto* scratch = context.scratch<float>(size * context.threads().size());
-    std::vector<Workspace> workspaces(context.threads().size());
-    context.threads().for_each(context.output(0).shape()[0], [&](int64_t index, int worker) {
-      float* pooled = scratch + worker * size;
-      pool(region_at(attributes_, context, index), input, workspaces[worker], pooled);
-      transpose(pooled, input.channels, bins, input.channels,
-                elements<float>(context.output(0)) + index * size, bins);
-    });
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Images<const float> input = images_in(shapes.input(0));
+    const int64_t samples = attributes_.sampling_ratio > 0
+                                ? std::min(attributes_.sampling_ratio, RoiGrid::most_samples)
+                                : RoiGrid::most_samples;
+    Sizes sizes{count_between(shapes.output(0).shape(), 1, 4), std::min(input.height, 2 * samples),
+                std::min(input.width, 2 * samples)};
+    sizes.pixels =
+        round_up(sizes.rows + checked_multiply(sizes.columns, attributes_.width), line_items);
+    sizes.counts = round_up(attributes_.width, line_items);
+    const int64_t workers = shapes.threads().size();
+    return {[this, sizes](KernelContext& context) { run(sizes, context); },
+            scratch_for<float>(sizes.region * workers) +
+                scratch_for<WeightedPixel>(checked_multiply(sizes.pixels, workers)) +
+                scratch_for<int64_t>(sizes.counts * workers)};
   }
 
  private:
-  struct alignas(64) Workspace {
-    AxisWeights rows;
-    AxisWeights columns;
-    std::vector<WeightedRow> terms;
+  /// Each worker's lists are a multiple of this long, so that no two share a cache line.
+  static constexpr int64_t line_items = 8;
+
+  struct Sizes {
+    /// The floats of one region's result.
+    int64_t region;
+    /// The most pixels that one bin reads along each axis.
+    int64_t rows;
+    int64_t columns;
+    /// Each worker lists the rows of one bin and the columns of all, and counts the columns.
+    int64_t pixels = 0;
+    int64_t counts = 0;
   };
 
-  static int64_t region_size(const KernelShapes& shapes) {
-    return shapes.output(0).element_count() / shapes.output(0).shape()[0];
+  void run(const Sizes& sizes, KernelContext& context) const {
+    const Images<const float> input = images_in(context.input(0));
+    const int64_t bins = attributes_.height * attributes_.width;
+    const int64_t workers = context.threads().size();
+    auto* results = context.scratch<float>(sizes.region * workers);
+    auto* pixels = context.scratch<WeightedPixel>(sizes.pixels * workers);
+    auto* counts = context.scratch<int64_t>(sizes.counts * workers);
+    context.threads().for_each(context.output(0).shape()[0], [&](int64_t index, int worker) {
+      const Roi region = region_at(attributes_, context, index);
+      WeightedPixel* rows = pixels + worker * sizes.pixels;
+      WeightedPixel* columns = rows + sizes.rows;
+      int64_t* widths = counts + worker * sizes.counts;
+      float* pooled = results + worker * sizes.region;
+      for (int64_t x = 0; x < attributes_.width; ++x) {
+        widths[x] = list_pixels(region.grid.across, x, columns + x * sizes.columns);
+      }
+      for (int64_t y = 0; y < attributes_.height; ++y) {
+        const int64_t height = list_pixels(region.grid.down, y, rows);
+        for (int64_t x = 0; x < attributes_.width; ++x) {
+          pool(region, input, std::span(rows, height),
+               std::span(columns + x * sizes.columns, widths[x]),
+               pooled + (y * attributes_.width + x) * input.channels);
+        }
+      }
+      transpose(pooled, input.channels, bins, input.channels,
+                elements<float>(context.output(0)) + index * sizes.region, bins);
+    });
   }
 
-  void pool(const Roi& region, const Images<const float>& input, Workspace& workspace,
-            float* out) const {
-    auto& [rows, columns, terms] = workspace;
-    rows.fill(region.grid.down, attributes_.height);
-    columns.fill(region.grid.across, attributes_.width);
+  static void pool(const Roi& region, const Images<const float>& input,
+                   std::span<const WeightedPixel> rows, std::span<const WeightedPixel> columns,
+                   float* out) {
     const float share = 1 / region.grid.sample_count();
-    for (int64_t y = 0; y < attributes_.height; ++y) {
-      for (int64_t x = 0; x < attributes_.width; ++x, out += input.channels) {
-        terms.clear();
-        for (const AxisWeights::Pixel& row : rows.of(y)) {
-          for (const AxisWeights::Pixel& column : columns.of(x)) {
-            terms.push_back({input.data + input.offset(region.image, row.position, column.position),
-                             row.weight * column.weight * share});
-          }
+    std::array<WeightedRow, 64> terms;
+    size_t count = 0;
+    for (const WeightedPixel& row : rows) {
+      for (const WeightedPixel& column : columns) {
+        if (count == terms.size()) {
+          blend_rows(terms, input.channels, out);
+          terms[0] = {out, 1};
+          count = 1;
         }
-        blend_rows(terms, input.channels, out);
+        terms[count++] = {input.data + input.offset(region.image, row.position, column.position),
+                          row.weight * column.weight * share};
       }
     }
+    blend_rows(std::span(terms).first(count), input.channels, out);
   }
 
   RoiAlignAttributes attributes_;
