@@ -78,11 +78,13 @@ TEST_P(Engines, PackedProductsMatchAcrossSlicesAndBlocks) {
 }
 
 TEST_P(Engines, PackedProductsTakeBatchesOfComputedMatrices) {
-  ModelBuilder builder;
-  const ValueId product =
-      builder.node("MatMul", {builder.input({3, 1, 11, 9}), builder.input({2, 9, 70})});
-  builder.output(builder.node("Add", {product, builder.input({3, 2, 11, 70})}));
-  expect_plain_answer(builder, "packed");
+  for (const int64_t depth : {9, 41}) {  // Only the deeper batch is shared among threads.
+    ModelBuilder builder;
+    const ValueId product =
+        builder.node("MatMul", {builder.input({3, 1, 11, depth}), builder.input({2, depth, 70})});
+    builder.output(builder.node("Add", {product, builder.input({3, 2, 11, 70})}));
+    expect_plain_answer(builder, "packed");
+  }
 }
 
 TEST_P(Engines, DirectConvolutionMatches) {
@@ -132,6 +134,8 @@ TEST_P(Engines, TransposedConvolutionMatches) {
                      {"pads", Integers{4, 1, 0, 2}},
                      {"output_padding", Integers{2, 1}}});
   check_convolution(op, "direct", {1, 70, 3, 3}, {70, 9, 3, 3}, {});
+  check_convolution(op, "direct", {1, 3, 4, 5}, {3, 2, 7, 2},
+                    {{"strides", Integers{4, 5}}, {"dilations", Integers{6, 3}}});
 }
 
 TEST_P(Engines, RowFunctionsMatch) {
@@ -159,6 +163,17 @@ TEST_P(Engines, RoiAlignMatches) {
       {{"output_height", 3},
        {"output_width", 5},
        {"coordinate_transformation_mode", "output_half_pixel"}}));
+  expect_plain_answer(builder, "simd");
+}
+
+TEST_P(Engines, RoiAlignMatchesWhenABinReadsHundredsOfPixels) {
+  ModelBuilder builder;
+  Tensor boxes(DataType::float32, {2, 4});
+  // The second runs backwards, and starts outside the image.
+  std::ranges::copy(std::array{0.F, 0.F, 30.F, 20.F, 35.F, 24.F, 1.F, 2.F}, elements<float>(boxes));
+  const ValueId images = builder.node("Abs", {builder.input({1, 19, 20, 30})});
+  builder.output(builder.node("RoiAlign", {images, builder.input(boxes), builder.integers({0, 0})},
+                              {{"output_width", 2}, {"sampling_ratio", 11}}));
   expect_plain_answer(builder, "simd");
 }
 
