@@ -14,6 +14,22 @@
 namespace tare::internal {
 namespace {
 
+/// Without pivoting, which the test's matrices do not need.
+float eliminate(float* matrix, int64_t side) {
+  float product = 1;
+  for (int64_t step = 0; step < side; ++step) {
+    const float* pivot_row = matrix + step * side;
+    product *= pivot_row[step];
+    for (int64_t row = step + 1; row < side; ++row) {
+      const float factor = matrix[row * side + step] / pivot_row[step];
+      for (int64_t column = step; column < side; ++column) {
+        matrix[row * side + column] -= factor * pivot_row[column];
+      }
+    }
+  }
+  return product;
+}
+
 #include "adding-an-operator/1.inc"
 #include "adding-an-operator/2.inc"
 
@@ -28,16 +44,25 @@ TEST(AddingAnOperator, TheSchemaAndTheKernelRegister) {
   EXPECT_THROW(shape_after_det({2}), Error);
 }
 
+TEST(AddingAnOperator, TheKernelTakesEachMatrixInTurn) {
+  Tensor matrices(DataType::float32, {2, 2, 2});
+  std::ranges::copy(std::array{1.F, 2.F, 3.F, 4.F, 2.F, 1.F, 4.F, 5.F}, elements<float>(matrices));
+  ModelBuilder builder;
+  builder.output(builder.node("Det", {builder.input(matrices)}));
+  const Tensor determinants = builder.run().front();
+  EXPECT_EQ(determinants.values<float>()[0], -2);
+  EXPECT_EQ(determinants.values<float>()[1], 6);
+}
+
 }  // namespace
 
 #ifdef TARE_SIMULATED_CUDA
 namespace cuda {
 namespace {
 
-class DetCuda final : public SimpleKernel {
+class DetCuda final : public Kernel {
  public:
-  explicit DetCuda(const Node& /*node*/) {}
-  void run(KernelContext& /*context*/) const override {}
+  BoundKernel bind(const KernelShapes& /*shapes*/) const override { return {}; }
 };
 
 #include "adding-an-operator/3.inc"
