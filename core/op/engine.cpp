@@ -11,11 +11,21 @@ namespace {
 
 using Registry = PriorityRegistry<std::shared_ptr<const Engine>, EngineRequest>;
 
+struct EngineTable {
+  std::mutex mutex;
+  std::map<std::string, std::map<DeviceKind, Registry>> by_op;
+};
+
+EngineTable& engine_table() {
+  static EngineTable engines;
+  return engines;
+}
+
 Registry& registry(std::string_view op, DeviceKind device) {
-  static std::mutex mutex;
-  static std::map<std::pair<std::string, DeviceKind>, Registry> registries;
-  const std::scoped_lock lock(mutex);
-  return registries.try_emplace({std::string(op), device}, "engine", ErrorCode::unsupported)
+  const std::scoped_lock lock(engine_table().mutex);
+  return engine_table()
+      .by_op[std::string(op)]
+      .try_emplace(device, "engine", ErrorCode::unsupported)
       .first->second;
 }
 
@@ -97,9 +107,19 @@ std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, Devi
   return engines;
 }
 
+std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op) {
+  std::vector<std::shared_ptr<const Engine>> engines;
+  const std::scoped_lock lock(engine_table().mutex);
+  for (const auto& [device, of_device] : engine_table().by_op[std::string(op)]) {
+    for (const Registry::EntryPointer& entry : of_device.entries()) {
+      engines.push_back(entry->factory);
+    }
+  }
+  return engines;
+}
+
 bool has_external_engine(std::string_view op) {
-  return std::ranges::any_of(engines_for(op, DeviceKind::cpu), &Engine::is_external) ||
-         std::ranges::any_of(engines_for(op, DeviceKind::cuda), &Engine::is_external);
+  return std::ranges::any_of(engines_for(op), &Engine::is_external);
 }
 
 std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,

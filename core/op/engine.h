@@ -102,6 +102,8 @@ std::unique_ptr<Kernel> create_kernel(const Node& node) {
 
 /// Highest priority first.
 std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op, DeviceKind device);
+/// Those of every device.
+std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op);
 
 /// On any device.
 bool has_external_engine(std::string_view op);

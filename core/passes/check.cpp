@@ -204,7 +204,7 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
 
 void require_operators(const Model& model) {
   std::vector<MissingOperator> missing = missing_operators(model, DeviceKind::cpu);
-  // A user's operator may have a kernel for CUDA alone.
+  // A user's operator may have a kernel for an accelerator alone.
   std::erase_if(missing, [](const MissingOperator& entry) {
     return has_external_engine(entry.op) &&
            find_schema({.op = entry.op, .opset = entry.opset}) != nullptr;

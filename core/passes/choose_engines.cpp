@@ -13,10 +13,8 @@ namespace {
 void check_engine_names(const std::vector<std::string>& wanted) {
   std::set<std::string> names;
   for (const Schema* schema : wanted.empty() ? std::vector<const Schema*>() : all_schemas()) {
-    for (const DeviceKind device : {DeviceKind::cpu, DeviceKind::cuda}) {
-      for (const auto& engine : engines_for(schema->op, device)) {
-        names.insert(engine->name);
-      }
+    for (const auto& engine : engines_for(schema->op)) {
+      names.insert(engine->name);
     }
   }
   for (const std::string& name : wanted) {
