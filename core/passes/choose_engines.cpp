@@ -1,4 +1,5 @@
 // Gives each node its engine.
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -21,6 +22,33 @@ void check_engine_names(const std::vector<std::string>& wanted) {
     TARE_CHECK(names.contains(name), "no engine is named '{}'; there are: {}", name, join(names));
   }
 }
+
+/// Finds the constants that a device's engines would pack.
+class PackedWeights {
+ public:
+  PackedWeights(const Model& model, DeviceKind device) : model_(model), device_(device) {}
+
+  /// `no_value` if the node has none.
+  ValueId first_of(const Node& node) {
+    const auto [inputs, is_new] = inputs_by_op_.try_emplace(node.op);
+    if (is_new) {
+      for (const auto& engine : engines_for(node.op, device_)) {
+        inputs->second.insert(engine->packed_inputs.begin(), engine->packed_inputs.end());
+      }
+    }
+    for (const size_t input : inputs->second) {
+      if (model_.constant(node.input(input))) {
+        return node.input(input);
+      }
+    }
+    return no_value;
+  }
+
+ private:
+  const Model& model_;
+  DeviceKind device_;
+  std::map<std::string, std::set<size_t>> inputs_by_op_;
+};
 
 }  // namespace
 
@@ -51,12 +79,14 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
   const auto size = [](const std::optional<Shape>& shape) {
     return shape ? shape->element_count() : -1;
   };
+  const auto is_lean_weight = [&](ValueId id) { return options.lean.weights.contains(id); };
 
   // Nodes that share a weight all go by the largest of their inputs, so it is packed only one way.
+  PackedWeights packed(model, options.device);
   std::map<std::pair<std::string, ValueId>, std::optional<Shape>> largest;
   for_each_node(model.graph, [&](const Node& node) {
-    if (model.constant(node.input(1))) {
-      std::optional<Shape>& shape = largest[{node.op, node.input(1)}];
+    if (const ValueId weight = packed.first_of(node); weight != no_value) {
+      std::optional<Shape>& shape = largest[{node.op, weight}];
       shape = size(own_shape(node)) > size(shape) ? own_shape(node) : shape;
     }
   });
@@ -66,8 +96,8 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
       if (schema_of(node).is_view) {
         continue;
       }
-      node.lean = options.leanness.everywhere || options.leanness.weights.contains(node.input(1));
-      const auto shared = largest.find({node.op, node.input(1)});
+      node.lean = options.lean.everywhere || std::ranges::any_of(node.inputs, is_lean_weight);
+      const auto shared = largest.find({node.op, packed.first_of(node)});
       try {
         node.engine =
             select_engine({model, node, shared != largest.end() ? shared->second : own_shape(node)},

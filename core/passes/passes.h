@@ -11,10 +11,10 @@
 
 namespace tare::internal {
 
-/// Which nodes are to be lean.
-struct Leanness {
+/// The nodes that are to give up speed for less memory (see Node::lean).
+struct LeanNodes {
   bool everywhere = false;
-  /// Or else, those whose second input is one of these.
+  /// Or else, those that read one of these constants.
   std::set<ValueId> weights;
 };
 
@@ -27,7 +27,7 @@ struct PassOptions {
   std::vector<std::string> preferred_engines;
   /// False leaves out all but the choice of engines and layouts.
   bool optimize = true;
-  Leanness leanness;
+  LeanNodes lean;
 };
 
 /// Runs the passes that hold for any shapes and engines: those below, up to `remove_dead_code`.

@@ -84,11 +84,11 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
   made_ = account->statistics();
 }
 
-Planner::Choice Planner::try_out(const ShapeMap& shapes, const Leanness& leanness,
+Planner::Choice Planner::try_out(const ShapeMap& shapes, const LeanNodes& lean,
                                  bool insists) const {
   PassOptions options = options_;
   options.expected_shapes = shapes;
-  options.leanness = leanness;
+  options.lean = lean;
   Choice choice{model_};
   specialise(choice.model, options);
 

@@ -48,7 +48,7 @@ class Planner {
 
  private:
   Choice fit(const ShapeMap& shapes, std::optional<uint64_t> limit, bool insists) const;
-  Choice try_out(const ShapeMap& shapes, const Leanness& leanness, bool insists) const;
+  Choice try_out(const ShapeMap& shapes, const LeanNodes& lean, bool insists) const;
 
   Model model_;
   Device device_;
