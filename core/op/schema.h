@@ -69,7 +69,8 @@ struct Schema {
   /// The output is the first input's bytes under another shape, and there is no kernel.
   bool is_view = false;
   /// Asked when the output has as many elements as the first input: whether it has them in the
-  /// same order, so that the step can be skipped. May be null.
+  /// same order, so that the step can be skipped. As for a shape rule, only inputs marked
+  /// `shape_source` are sure to have values. May be null.
   bool (*keeps_order)(const Node& node, Inputs inputs) = nullptr;
   /// It may add no node only if there is a shape rule too; a kernel then runs the node.
   Expansion expansion = nullptr;
