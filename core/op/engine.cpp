@@ -29,13 +29,29 @@ Registry& registry(std::string_view op, DeviceKind device) {
       .first->second;
 }
 
+/// The node's T, or the type of one of its 16-bit inputs, if the engine lists others only.
+std::optional<DataType> unlisted_type(const Engine& engine, const Model& model, const Node& node) {
+  if (engine.types.empty()) {
+    return std::nullopt;
+  }
+  const auto is_listed = [&](DataType type) { return std::ranges::count(engine.types, type) > 0; };
+  if (const DataType type = main_type(model, node); !is_listed(type)) {
+    return type;
+  }
+  for (const ValueId id : node.inputs) {
+    if (is_half(model, id) && !is_listed(model.values[id].type)) {
+      return model.values[id].type;
+    }
+  }
+  return std::nullopt;
+}
+
 Refusal refusal_of(const Engine& engine, const EngineRequest& request) {
   if (!engine.is_external && schema_of(request.node).is_external) {
     return "the operator has been defined anew";
   }
-  const DataType type = main_type(request.model, request.node);
-  if (!engine.types.empty() && std::ranges::find(engine.types, type) == engine.types.end()) {
-    return fmt::format("takes {}, not {}", join(engine.types, name_of), name_of(type));
+  if (const std::optional<DataType> type = unlisted_type(engine, request.model, request.node)) {
+    return fmt::format("takes {}, not {}", join(engine.types, name_of), name_of(*type));
   }
   return engine.refusal ? engine.refusal(request) : Refusal();
 }
@@ -122,13 +138,8 @@ bool has_external_engine(std::string_view op) {
   return std::ranges::any_of(engines_for(op), &Engine::is_external);
 }
 
-std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
-                                            std::span<const std::string> preferred) {
-  const auto can_serve = [&](const auto& engine) { return !refusal_of(*engine, request); };
-  if (device != DeviceKind::cpu &&
-      std::ranges::none_of(engines_for(request.node.op, device), can_serve)) {
-    device = DeviceKind::cpu;
-  }
+std::shared_ptr<const Engine> find_engine(const EngineRequest& request, DeviceKind device,
+                                          std::span<const std::string> preferred) {
   EngineRequest by_name = request;
   by_name.named = true;
   for (const std::string& name : preferred) {
@@ -138,19 +149,49 @@ std::shared_ptr<const Engine> select_engine(const EngineRequest& request, Device
       }
     }
   }
-  return registry(request.node.op, device).select(request)->factory;
+  for (const Registry::Verdict& verdict : registry(request.node.op, device).explain(request)) {
+    if (verdict.selected) {
+      return verdict.entry->factory;
+    }
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
+                                            std::span<const std::string> preferred) {
+  if (auto engine = find_engine(request, device, preferred)) {
+    return engine;
+  }
+  // A node that was kept whole has no fallback left, whatever its shape or the memory limit.
+  if (auto engine = find_engine({request.model, request.node, std::nullopt, true}, device)) {
+    return engine;
+  }
+  return device == DeviceKind::cpu ? registry(request.node.op, device).select(request)->factory
+                                   : select_engine(request, DeviceKind::cpu, preferred);
+}
+
+std::shared_ptr<const Engine> find_plain_engine(const Model& model, const Node& node) {
+  const auto engine =
+      find_engine({model, node}, DeviceKind::cpu, std::array{std::string(plain_engine)});
+  return engine && engine->reads != Reads::channels_last ? engine : nullptr;
 }
 
 std::shared_ptr<const Engine> select_plain_engine(const Model& model, const Node& node) {
-  return select_engine({model, node}, DeviceKind::cpu, std::array{std::string("plain")});
+  auto engine = find_plain_engine(model, node);
+  TARE_CHECK_SUPPORTED(engine != nullptr, "no plain engine of the CPU takes it in {}",
+                       name_of(main_type(model, node)));
+  return engine;
+}
+
+bool is_half(const Model& model, ValueId id) {
+  return id != no_value && (model.values[id].type == DataType::float16 ||
+                            model.values[id].type == DataType::bfloat16);
 }
 
 DataType main_type(const Model& model, const Node& node) {
   const Schema& schema = schema_of(node);
   for (size_t index = 0; index < node.inputs.size(); ++index) {
-    const bool flagged =
-        (schema.input_flags(index) & (is::index | is::boolean | is::any_type)) != 0;
-    if (!flagged && node.inputs[index] != no_value) {
+    if (schema.has_main_type(index) && node.inputs[index] != no_value) {
       return model.values[node.inputs[index]].type;
     }
   }

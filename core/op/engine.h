@@ -25,6 +25,9 @@ namespace fused {
 enum Part : uint8_t { bias = 1, residual = 2, activation = 4 };
 }  // namespace fused
 
+/// The name of the engine that is the oracle for the others.
+inline constexpr const char* plain_engine = "plain";
+
 struct EngineRequest {
   const Model& model;
   const Node& node;
@@ -39,13 +42,15 @@ struct EngineRequest {
 struct Engine {
   std::string op;
   DeviceKind device = DeviceKind::cpu;
-  std::string name = "plain";
+  std::string name = plain_engine;
   int priority = 0;
   std::function<std::unique_ptr<Kernel>(const Node&)> create;
 
-  /// The types that the node's T may have; empty for all.
+  /// The types that the node's T may have; empty for all. A node that computes with 16-bit floats
+  /// is widened to float32 unless the engine that would win it lists them.
   std::vector<DataType> types;
-  /// Says why the engine cannot, or should not, take a node.
+  /// Says why the engine cannot, or should not, take a node. Whether a node is expanded or widened
+  /// is settled first, with no expected shape and before constants are folded.
   std::function<std::optional<std::string>(const EngineRequest&)> refusal;
   Reads reads = Reads::row_major;
   Writes writes = Writes::row_major;
@@ -108,13 +113,23 @@ std::vector<std::shared_ptr<const Engine>> engines_for(std::string_view op);
 /// On any device.
 bool has_external_engine(std::string_view op);
 
-/// The first of `preferred` that can take the node, or else the winner by priority. If no engine of
-/// the device can, one of the CPU's.
+/// The first of `preferred` that can take the node, or else the winner by priority. Null if all of
+/// the device's engines refuse.
+std::shared_ptr<const Engine> find_engine(const EngineRequest& request, DeviceKind device,
+                                          std::span<const std::string> preferred = {});
+/// The same, or else an engine that can take the node though it should not, or else one of the
+/// CPU's. It is an error, which gives their reasons, if there is none.
 std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,
                                             std::span<const std::string> preferred = {});
 
-/// An engine of the CPU that packs nothing and works row-major, so that it needs no pass.
+/// An engine of the CPU that works row-major, so that it needs no pass. There may be none for a
+/// node that an engine has taken in the place of its expansion or widening.
+std::shared_ptr<const Engine> find_plain_engine(const Model& model, const Node& node);
+/// The same, and it is an error if there is none.
 std::shared_ptr<const Engine> select_plain_engine(const Model& model, const Node& node);
+
+/// Whether the value is of float16 or bfloat16. It may be `no_value`.
+bool is_half(const Model& model, ValueId id);
 
 /// The node's T: the type of its first input that has no type flag, or else of its first output.
 DataType main_type(const Model& model, const Node& node);

@@ -104,6 +104,11 @@ SchemaBuilder& SchemaBuilder::expands(Expansion expansion) {
   return *this;
 }
 
+SchemaBuilder& SchemaBuilder::canonicalises(Expansion canonicalisation) {
+  schema_.canonicalisation = canonicalisation;
+  return *this;
+}
+
 SchemaBuilder& SchemaBuilder::keeps_halves() {
   schema_.keeps_halves = true;
   return *this;

@@ -72,16 +72,23 @@ struct Schema {
   /// same order, so that the step can be skipped. As for a shape rule, only inputs marked
   /// `shape_source` are sure to have values. May be null.
   bool (*keeps_order)(const Node& node, Inputs inputs) = nullptr;
-  /// It may add no node only if there is a shape rule too; a kernel then runs the node.
+  /// The fallback for a node that no engine takes. Engines are asked only if there is a shape rule.
   Expansion expansion = nullptr;
+  /// Puts a node into the form that tare's own kernels take, and adds nothing if it has that form.
+  /// A user's kernel gets the node as the file has it.
+  Expansion canonicalisation = nullptr;
   /// Its expansion only moves its inputs, so 16-bit floats need not be widened for it.
   bool keeps_halves = false;
   /// A user has defined it. It takes any attributes, and only users' kernels run it.
   bool is_external = false;
 
-  bool needs_kernel() const { return !is_view && (expansion == nullptr || shape_rule); }
+  bool needs_kernel() const { return !is_view && expansion == nullptr; }
+  bool allows_kernel() const { return !is_view && (expansion == nullptr || shape_rule); }
   unsigned input_flags(size_t index) const {
     return inputs[std::min(index, inputs.size() - 1)].flags;
+  }
+  bool has_main_type(size_t input) const {
+    return (input_flags(input) & (is::index | is::boolean | is::any_type)) == 0;
   }
 };
 
@@ -102,6 +109,7 @@ class SchemaBuilder {
   SchemaBuilder& at_most(ShapeRule rule);
   SchemaBuilder& view();
   SchemaBuilder& expands(Expansion expansion);
+  SchemaBuilder& canonicalises(Expansion canonicalisation);
   SchemaBuilder& keeps_halves();
   SchemaBuilder& idle_if(decltype(Schema::keeps_order) keeps_order);
 

@@ -1,5 +1,6 @@
 // The passes that keep a large tensor from being made, or from being made again at every trip.
 #include "core/graph/loop_attributes.h"
+#include "core/op/engine.h"
 #include "core/passes/passes.h"
 #include "core/passes/pattern.h"
 
@@ -45,12 +46,15 @@ void skip_expanded_indices(Model& model) {
     for (Node& node : graph.nodes) {
       const Node* expand =
           node.is("ScatterElements") ? editor.producer(node.inputs[1], "Expand") : nullptr;
-      if (expand != nullptr) {
-        Node scatter = node;
-        scatter.op = "tare.ScatterExpanded";
-        scatter.inputs[1] = expand->inputs[0];
-        scatter.inputs.push_back(expand->inputs[1]);
-        scatter.absorb(*expand);
+      if (expand == nullptr) {
+        continue;
+      }
+      Node scatter = node;
+      scatter.op = "tare.ScatterExpanded";
+      scatter.inputs[1] = expand->inputs[0];
+      scatter.inputs.push_back(expand->inputs[1]);
+      scatter.absorb(*expand);
+      if (find_plain_engine(model, scatter)) {
         editor.rewire(node, std::move(scatter));
       }
     }

@@ -8,7 +8,6 @@
 
 #include "core/base/join.h"
 #include "core/op/engine.h"
-#include "core/op/expander.h"
 #include "core/passes/widen.h"
 
 namespace tare::internal {
@@ -39,20 +38,6 @@ void check_attributes(const Node& node, const Schema& schema) {
                    node.bodies.size());
 }
 
-void check_input_type(const Value& value, unsigned flags, DataType main) {
-  const auto expect = [&](bool fits, std::string_view expected) {
-    TARE_CHECK_MODEL(fits, "expected the input '{}' to be {}, but it is {}", value.name, expected,
-                     name_of(value.type));
-  };
-  if ((flags & is::index) != 0) {
-    expect(value.type == DataType::int64 || value.type == DataType::int32, "int64 or int32");
-  } else if ((flags & is::boolean) != 0) {
-    expect(value.type == DataType::boolean, "bool");
-  } else if ((flags & is::any_type) == 0) {
-    expect(value.type == main, name_of(main));
-  }
-}
-
 void check_input_count(const Node& node, const Schema& schema) {
   const bool repeats = (schema.inputs.back().flags & is::repeated) != 0;
   TARE_CHECK_MODEL(repeats || node.inputs.size() <= schema.inputs.size(),
@@ -67,15 +52,33 @@ void check_input_count(const Node& node, const Schema& schema) {
 
 void check_input_types(const Model& model, const Node& node, const Schema& schema) {
   const DataType main = main_type(model, node);
+  // Widening makes float32 of them all.
+  const auto agree_once_widened = [&](DataType type) {
+    constexpr std::array floats{DataType::float16, DataType::bfloat16, DataType::float32};
+    return std::ranges::count(floats, type) > 0 && std::ranges::count(floats, main) > 0 &&
+           computes_with_halves(model, node, schema);
+  };
   for (size_t index = 0; index < node.inputs.size(); ++index) {
-    if (node.inputs[index] != no_value) {
-      check_input_type(model.values[node.inputs[index]], schema.input_flags(index), main);
+    if (node.inputs[index] == no_value) {
+      continue;
+    }
+    const Value& value = model.values[node.inputs[index]];
+    const auto expect = [&](bool fits, std::string_view expected) {
+      TARE_CHECK_MODEL(fits, "expected the input '{}' to be {}, but it is {}", value.name, expected,
+                       name_of(value.type));
+    };
+    if (schema.has_main_type(index)) {
+      expect(value.type == main || agree_once_widened(value.type), name_of(main));
+    } else if ((schema.input_flags(index) & is::index) != 0) {
+      expect(value.type == DataType::int64 || value.type == DataType::int32, "int64 or int32");
+    } else if ((schema.input_flags(index) & is::boolean) != 0) {
+      expect(value.type == DataType::boolean, "bool");
     }
   }
 }
 
 /// An output that must be made but has no name gets a value of its own.
-void settle_outputs(Model& model, Node& node, const Schema& schema) {
+void check_outputs(Model& model, Node& node, const Schema& schema) {
   const size_t required = schema.repeated_outputs ? node.outputs.size() : schema.required_outputs;
   while (node.outputs.size() > required && node.outputs.back() == no_value) {
     node.outputs.pop_back();
@@ -94,86 +97,35 @@ void settle_outputs(Model& model, Node& node, const Schema& schema) {
   }
 }
 
-/// Checks the nodes of one graph in order, so that the types of each one's inputs are known.
-class GraphChecker {
- public:
-  explicit GraphChecker(Model& model) : model_(model), widener_(model) {}
-
-  void check(Graph& graph) && {
-    checked_.reserve(graph.nodes.size());
-    for (Node& node : graph.nodes) {
-      take(std::move(node));
-    }
-    graph.nodes = std::move(checked_);
+/// In order, so that the types of each node's inputs are known.
+void check_graph(Model& model, Graph& graph) {
+  for (Node& node : graph.nodes) {
+    check_node(model, node);
   }
+}
 
- private:
-  void take(Node node) {
-    std::optional<std::vector<Node>> parts;
-    try {
-      parts = check_node(node);
-    } catch (...) {
-      rethrow_within(node.label());
-    }
-    if (!parts) {
-      checked_.push_back(std::move(node));
-      return;
-    }
-    for (Node& part : *parts) {
-      take(std::move(part));
+void set_output_types(Model& model, Node& node, const Schema& schema) {
+  if (schema.type_rule) {
+    schema.type_rule(model, node, [&](const Graph& body) {
+      check_graph(model, node.bodies[&body - node.bodies.data()]);
+    });
+    return;
+  }
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    const DataType type = schema.output_types[schema.repeated_outputs ? 0 : index];
+    if (node.has_output(index)) {
+      model.values[node.outputs[index]].type =
+          type == DataType::undefined ? main_type(model, node) : type;
     }
   }
-
-  /// Gives the nodes that take its place, unless it stays.
-  std::optional<std::vector<Node>> check_node(Node& node) {
-    const Schema& schema = schema_of(node);
-    settle_outputs(model_, node, schema);
-    check_attributes(node, schema);
-    check_input_count(node, schema);
-    if (widener_.is_needed_for(node, schema)) {
-      set_output_types(node, schema);
-      return widener_.widen(node);
-    }
-    check_input_types(model_, node, schema);
-    if (schema.expansion != nullptr && !(schema.needs_kernel() && has_external_engine(node.op))) {
-      Expander expander(model_, node);
-      schema.expansion(expander);
-      if (std::vector<Node> parts = std::move(expander).take_nodes();
-          !parts.empty() || !schema.needs_kernel()) {
-        return parts;
-      }
-    }
-    set_output_types(node, schema);
-    return std::nullopt;
-  }
-
-  void set_output_types(Node& node, const Schema& schema) {
-    if (schema.type_rule) {
-      schema.type_rule(model_, node, [&](const Graph& body) {
-        GraphChecker(model_).check(node.bodies[&body - node.bodies.data()]);
-      });
-      return;
-    }
-    for (size_t index = 0; index < node.outputs.size(); ++index) {
-      const DataType type = schema.output_types[schema.repeated_outputs ? 0 : index];
-      if (node.has_output(index)) {
-        model_.values[node.outputs[index]].type =
-            type == DataType::undefined ? main_type(model_, node) : type;
-      }
-    }
-  }
-
-  Model& model_;
-  Widener widener_;
-  std::vector<Node> checked_;
-};
+}
 
 /// A user's kernel that could never be called is an error, and not dropped in silence.
-void refuse_idle_kernels(const Model& model) {
+void refuse_unreachable_kernels(const Model& model) {
   std::set<std::string_view> seen;
   for_each_node(model.graph, [&](const Node& node) {
     if (!seen.insert(node.op).second ||
-        schema_of({.op = node.op, .opset = std::numeric_limits<int64_t>::max()}).needs_kernel()) {
+        schema_of({.op = node.op, .opset = std::numeric_limits<int64_t>::max()}).allows_kernel()) {
       return;
     }
     TARE_CHECK(!has_external_engine(node.op),
@@ -220,10 +172,23 @@ void require_operators(const Model& model) {
                        }));
 }
 
+void check_node(Model& model, Node& node) {
+  try {
+    const Schema& schema = schema_of(node);
+    check_outputs(model, node, schema);
+    check_attributes(node, schema);
+    check_input_count(node, schema);
+    check_input_types(model, node, schema);
+    set_output_types(model, node, schema);
+  } catch (...) {
+    rethrow_within(node.label());
+  }
+}
+
 void check_model(Model& model) {
   require_operators(model);
-  refuse_idle_kernels(model);
-  GraphChecker(model).check(model.graph);
+  refuse_unreachable_kernels(model);
+  check_graph(model, model.graph);
   for (size_t index = 0; index < model.outputs.size(); ++index) {
     Port& port = model.outputs[index];
     const DataType type = model.values[model.graph.outputs[index]].type;

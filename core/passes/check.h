@@ -21,8 +21,10 @@ std::vector<MissingOperator> missing_operators(const Model& model, DeviceKind de
 /// It is an error, which lists them, if any operator is missing on the CPU.
 void require_operators(const Model& model);
 
-/// Checks operators, inputs, attributes and types, and gives every value its type. Operators that
-/// have an expansion give way to it, and 16-bit floats are widened where they are computed with.
+/// Checks operators, inputs, attributes and types, and gives every value its type. The nodes stay
+/// those of the file.
 void check_model(Model& model);
+/// The same for one node, whose inputs have their types, and for the graphs nested in it.
+void check_node(Model& model, Node& node);
 
 }  // namespace tare::internal

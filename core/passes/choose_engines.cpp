@@ -93,7 +93,7 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
 
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node& node : graph.nodes) {
-      if (schema_of(node).is_view) {
+      if (node.engine || schema_of(node).is_view) {
         continue;
       }
       node.lean = options.lean.everywhere || std::ranges::any_of(node.inputs, is_lean_weight);

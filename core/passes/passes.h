@@ -25,15 +25,19 @@ struct PassOptions {
   std::map<std::string, Shape> expected_shapes;
   /// Engines to take wherever they can serve, whatever their priority.
   std::vector<std::string> preferred_engines;
-  /// False leaves out all but the choice of engines and layouts.
+  /// False leaves out all but legalising and the choice of engines and layouts.
   bool optimize = true;
   LeanNodes lean;
 };
 
-/// Runs the passes that hold for any shapes and engines: those below, up to `remove_dead_code`.
+/// Runs the passes that hold for any shapes: those below, up to `remove_dead_code`.
 void simplify(Model& model, const PassOptions& options);
 /// Runs the rest. Afterwards every node but a view has an engine.
 void specialise(Model& model, const PassOptions& options);
+
+/// Leaves only nodes that an engine can take: the others are widened to float32, or expanded. It
+/// comes first, so that their parts are folded and fused like any other nodes.
+void legalise(Model& model, const PassOptions& options);
 
 /// Sets Node::is_overridden.
 void mark_overrides(Model& model, const PassOptions& options);

@@ -7,26 +7,21 @@
 
 namespace tare::internal {
 
-bool Widener::is_half(ValueId id) const {
-  return id != no_value && (model_.values[id].type == DataType::float16 ||
-                            model_.values[id].type == DataType::bfloat16);
-}
-
-ValueId Widener::add_twin(ValueId id, std::string_view role) {
-  return model_.add_value({.name = fmt::format("{}:{}", model_.values[id].name, role)});
-}
-
-bool Widener::is_needed_for(const Node& node, const Schema& schema) const {
+bool computes_with_halves(const Model& model, const Node& node, const Schema& schema) {
   if (schema.is_view || schema.keeps_halves || schema.is_external ||
-      std::ranges::none_of(node.inputs, [&](ValueId id) { return is_half(id); })) {
+      std::ranges::none_of(node.inputs, [&](ValueId id) { return is_half(model, id); })) {
     return false;
   }
   const auto moves_any_type = [&](const auto& engine) {
     return !engine->is_external && engine->types.empty() &&
-           !(engine->refusal && engine->refusal({model_, node}));
+           !(engine->refusal && engine->refusal({model, node}));
   };
   return schema.expansion != nullptr ||
          std::ranges::none_of(engines_for(node.op, DeviceKind::cpu), moves_any_type);
+}
+
+ValueId Widener::add_value_for(ValueId id, std::string_view role) {
+  return model_.add_value({.name = fmt::format("{}:{}", model_.values[id].name, role)});
 }
 
 std::vector<Node> Widener::widen(const Node& node) {
@@ -43,9 +38,9 @@ std::vector<Node> Widener::widen(const Node& node) {
   for (ValueId& input : wide.inputs) {
     if (unrounded_.contains(input) && !compares) {
       input = unrounded_[input];
-    } else if (is_half(input)) {
+    } else if (is_half(model_, input)) {
       if (!widened_.contains(input)) {
-        widened_[input] = add_twin(input, "float32");
+        widened_[input] = add_value_for(input, "float32");
         nodes.push_back(cast(input, widened_[input], DataType::float32));
       }
       input = widened_[input];
@@ -53,8 +48,8 @@ std::vector<Node> Widener::widen(const Node& node) {
   }
   std::vector<Node> roundings;
   for (ValueId& output : wide.outputs) {
-    if (is_half(output)) {
-      const ValueId result = unrounded_[output] = add_twin(output, "unrounded");
+    if (is_half(model_, output)) {
+      const ValueId result = unrounded_[output] = add_value_for(output, "unrounded");
       roundings.push_back(cast(result, output, model_.values[output].type));
       output = result;
     }

@@ -8,21 +8,20 @@
 
 namespace tare::internal {
 
+/// Whether the node has an input of 16-bit floats, and does more than move it.
+bool computes_with_halves(const Model& model, const Node& node, const Schema& schema);
+
 /// For the nodes of one graph. A result goes on to the next widened node without being rounded, so
 /// the Casts between them die, and the nodes can be fused.
 class Widener {
  public:
   explicit Widener(Model& model) : model_(model) {}
 
-  /// Whether the node has an input of 16-bit floats that it cannot take as it is.
-  bool is_needed_for(const Node& node, const Schema& schema) const;
-
   /// The node in float32 with Casts around it. Its outputs must have their types.
   std::vector<Node> widen(const Node& node);
 
  private:
-  bool is_half(ValueId id) const;
-  ValueId add_twin(ValueId id, std::string_view role);
+  ValueId add_value_for(ValueId id, std::string_view role);
 
   Model& model_;
   /// For a 16-bit value: the result that it is rounded from, and its own Cast to float32.

@@ -17,7 +17,7 @@ bool can_run_on_either_side(const Model& model, const Node& node) {
   const bool takes_fusion = node.engine->accepts != 0;
   return !takes_fusion && !node.engine->is_external &&
          std::ranges::all_of(node.inputs, is_row_major) &&
-         std::ranges::all_of(node.outputs, is_row_major);
+         std::ranges::all_of(node.outputs, is_row_major) && find_plain_engine(model, node);
 }
 
 Step make_step(const Model& model, const Node& node, WeightLoader& weights) {

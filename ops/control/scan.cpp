@@ -47,9 +47,9 @@ Shape first_axis_moved(const Node& node, Inputs inputs) {
                      sub_shape(shape, end, shape.rank()));
 }
 
-void expand_scan(Expander& e) {
-  const Node& node = e.node();
-  Graph body = node.bodies[node.body_index("body")];
+/// The Loop checks that each state keeps its type.
+void scan_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> check_body) {
+  const Graph& body = node.bodies[node.body_index("body")];
   const auto scanned = static_cast<size_t>(node.required("num_scan_inputs"));
   TARE_CHECK_MODEL(scanned >= 1 && scanned <= node.inputs.size() &&
                        body.inputs.size() == node.inputs.size() &&
@@ -58,6 +58,19 @@ void expand_scan(Expander& e) {
                    "it scans {} of {} inputs and has {} outputs, but its body has {} and {}",
                    node.required("num_scan_inputs"), node.inputs.size(), node.outputs.size(),
                    body.inputs.size(), body.outputs.size());
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    model.values[body.inputs[index]].type = model.values[node.inputs[index]].type;
+  }
+  check_body(body);
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    model.values[node.outputs[index]].type = model.values[body.outputs[index]].type;
+  }
+}
+
+void expand_scan(Expander& e) {
+  const Node& node = e.node();
+  Graph body = node.bodies[node.body_index("body")];
+  const auto scanned = static_cast<size_t>(node.required("num_scan_inputs"));
   const size_t states = node.inputs.size() - scanned;
   const Integers axes = list_of(node, "scan_input_axes", scanned);
   const Integers directions = list_of(node, "scan_input_directions", scanned);
@@ -110,6 +123,7 @@ TARE_OP(Scan)
     .attributes<int64_t>({"num_scan_inputs"})
     .attributes<Integers>({"scan_input_axes", "scan_input_directions", "scan_output_axes",
                            "scan_output_directions"})
+    .types(scan_types)
     .expands(expand_scan)
     .keeps_halves();
 

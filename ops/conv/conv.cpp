@@ -44,7 +44,7 @@ SchemaBuilder convolution(std::string op) {
       .attributes<std::string>({"auto_pad"})
       .attributes<int64_t>({"group"})
       .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"})
-      .expands(expand_as_planar);
+      .canonicalises(expand_as_planar);
 }
 
 TARE_SCHEMA = convolution("Conv").shape(conv_shape);

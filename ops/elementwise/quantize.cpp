@@ -122,7 +122,7 @@ TARE_SCHEMA = rescaling("DequantizeLinear")
                   .input("x_scale", is::any_type)
                   .input("x_zero_point", is::optional)
                   .types(dequantized_type)
-                  .expands(cast_if_asked);
+                  .canonicalises(cast_if_asked);
 
 TARE_OP(DynamicQuantizeLinear)
     .since(11)

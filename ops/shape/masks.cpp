@@ -23,14 +23,23 @@ void expand_trilu(Expander& e) {
   e.give(0, e.add("Where", {stays, e.input(0), e.scalar(0)}));
 }
 
+DataType eye_type(const Node& node, DataType of_input) {
+  const auto* type = node.find<int64_t>("dtype");
+  return type != nullptr ? data_type_from_onnx(*type) : of_input;
+}
+
+void eye_like_types(Model& model, const Node& node,
+                    FunctionRef<void(const Graph&)> /*check_body*/) {
+  model.values[node.outputs[0]].type = eye_type(node, model.values[node.inputs[0]].type);
+}
+
 void expand_eye_like(Expander& e) {
   const ValueId rank = e.add("Size", {e.add("Shape", {e.input(0)})});
   const ValueId matrix =
       e.require(e.input(0), e.add("Equal", {rank, e.integer(2)}), "expected a matrix");
   const ValueId ones =
       e.add("Equal", {diagonals_of(e, matrix), e.integer(e.node().attribute<int64_t>("k", 0))});
-  const auto* type = e.node().find<int64_t>("dtype");
-  e.give(0, e.cast(ones, type != nullptr ? data_type_from_onnx(*type) : e.type_of_input(0)));
+  e.give(0, e.cast(ones, eye_type(e.node(), e.type_of_input(0))));
 }
 
 /// True where the position on `axis` is that of `indices`, which have size 1 on it.
@@ -82,6 +91,7 @@ TARE_OP(EyeLike)
     .since(9)
     .input("input")
     .attributes<int64_t>({"dtype", "k"})
+    .types(eye_like_types)
     .expands(expand_eye_like)
     .keeps_halves();
 TARE_OP(OneHot)

@@ -14,10 +14,12 @@ namespace tare::internal {
 namespace {
 
 /// So that a changed constant is laid at the node that uses it, and not at a Cast on the way.
-void settle_constants(Model& model, const TensorFactory& memory) {
+void settle_constants(Model& model, const PassOptions& options) {
   check_model(model);
+  legalise(model, options);
+  mark_overrides(model, options);
   remove_identities(model);
-  fold_constants(model, memory);
+  fold_constants(model, options.memory);
   remove_dead_code(model);
 }
 
@@ -119,8 +121,11 @@ std::vector<ValueId> wrong_outputs(const Comparison& comparison, const Model& ne
 ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, ProgramOptions options,
                         const CompareOptions& comparing, bool traces) {
   const TensorFactory memory(host_memory({}, {}).allocator, Purpose::weights);
-  settle_constants(older, memory);
-  settle_constants(newer, memory);
+  const PassOptions passes{.memory = memory,
+                           .device = options.session.device.kind,
+                           .preferred_engines = options.preferred_engines};
+  settle_constants(older, passes);
+  settle_constants(newer, passes);
   ExportDiff diff{.pairing = pair_models(older, newer, memory)};
   const std::vector<ValueId>& older_of = diff.pairing.older_of;
 
