@@ -1,6 +1,8 @@
 #include "tools/verify/locate.h"
 
 #include <algorithm>
+#include <numeric>
+#include <queue>
 #include <set>
 
 #include "core/compare/elements.h"
@@ -23,6 +25,26 @@ void answer_anew(ReducedCase& reduced, Device device) {
   }
 }
 
+/// For each value of the reference, the subject's own, or `no_value`. The file's values have the
+/// same numbers in both. Those that the passes add go by name, since one side may take a node whole
+/// that the other expands.
+std::vector<ValueId> counterparts(const Model& file, const Model& reference, const Model& subject) {
+  const auto first_added = static_cast<ValueId>(file.values.size());
+  std::map<std::string_view, std::queue<ValueId>> by_name;
+  for (ValueId id = first_added; id < std::ssize(subject.values); ++id) {
+    by_name[subject.values[id].name].push(id);
+  }
+  std::vector<ValueId> ids(reference.values.size(), no_value);
+  std::iota(ids.begin(), ids.begin() + first_added, 0);
+  for (ValueId id = first_added; id < std::ssize(ids); ++id) {
+    if (std::queue<ValueId>& namesakes = by_name[reference.values[id].name]; !namesakes.empty()) {
+      ids[id] = namesakes.front();
+      namesakes.pop();
+    }
+  }
+  return ids;
+}
+
 class Locator {
  public:
   Locator(const Program& subject, const TensorMap& inputs, const Tolerance& tolerance)
@@ -34,12 +56,14 @@ class Locator {
         wanted_.insert(node.outputs.begin(), node.outputs.end());
       }
     });
+    wanted_.erase(no_value);
   }
 
   Location run(const Model& model, const Program& reference) && {
+    const std::vector<ValueId> own_id = counterparts(model, reference.model(), subject_.model());
     watch_run(reference, inputs_, {[&](const Visit& visit, ValueId id, const LiveTensor& live) {
-                if (wanted_.contains(id)) {
-                  log_.add(id, visit.turn, live);
+                if (wanted_.contains(own_id[id])) {
+                  log_.add(own_id[id], visit.turn, live);
                 }
               }});
     const Findings gathered = watch(false);
