@@ -1,5 +1,7 @@
-// Attention and RotaryEmbedding, as expansions. They take [batch, heads, tokens, size] or
-// [batch, tokens, heads x size], and work on the first.
+// What Attention and RotaryEmbedding mean, and their expansions. They take [batch, heads, tokens,
+// size] or [batch, tokens, heads x size], and work on the first.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -12,16 +14,21 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Either form as [batch, heads or 1, tokens, 1 or heads, size], so one Transpose serves both.
-Shape heads_apart_shape(const Node& node, Inputs inputs) {
-  const Shape& x = inputs[0].shape();
-  const int64_t heads = node.required("heads");
+/// Either form as [batch, heads, tokens, size]. With `heads` 0, only that form will do.
+Shape by_heads(const Shape& x, int64_t heads) {
   if (x.rank() == 4 && (heads == 0 || heads == x[1])) {
-    return {x[0], x[1], x[2], 1, x[3]};
+    return x;
   }
   TARE_CHECK(x.rank() == 3 && heads > 0 && x[2] % heads == 0,
              "an input of shape {} does not fall into {} heads", x.to_string(), heads);
-  return {x[0], 1, x[1], heads, x[2] / heads};
+  return {x[0], heads, x[1], x[2] / heads};
+}
+
+/// Either form as [batch, heads or 1, tokens, 1 or heads, size], so one Transpose serves both.
+Shape heads_apart_shape(const Node& node, Inputs inputs) {
+  const Shape x = by_heads(inputs[0].shape(), node.required("heads"));
+  return inputs[0].shape().rank() == 4 ? Shape{x[0], x[1], x[2], 1, x[3]}
+                                       : Shape{x[0], 1, x[2], x[1], x[3]};
 }
 
 Shape heads_first_shape(const Node& /*node*/, Inputs inputs) {
@@ -111,6 +118,52 @@ ValueId with_masks(Expander& e, ValueId scores) {
   return scores;
 }
 
+/// The keys or the values, behind those of the past.
+Shape present_shape(const Node& node, Inputs inputs, size_t input, size_t past) {
+  Shape shape = by_heads(inputs[input].shape(), node.attribute<int64_t>("kv_num_heads", 0));
+  if (inputs.has(past)) {
+    const Shape& earlier = inputs[past].shape();
+    TARE_CHECK(earlier.rank() == 4 && earlier == Shape({shape[0], shape[1], earlier[2], shape[3]}),
+               "a past of shape {} does not fit heads of shape {}", earlier.to_string(),
+               shape.to_string());
+    shape[2] = checked_add(shape[2], earlier[2]);
+  }
+  return shape;
+}
+
+void check_masks(const Node& node, Inputs inputs, const Shape& scores) {
+  if (inputs.has(3)) {
+    Shape mask = inputs[3].shape();
+    if (node.opset >= 24 && mask.rank() > 0) {
+      // A short mask is padded.
+      mask[mask.rank() - 1] = std::max(mask[mask.rank() - 1], scores[3]);
+    }
+    TARE_CHECK(broadcast_shapes(scores, mask) == scores,
+               "a mask of shape {} does not fit scores of shape {}", inputs[3].shape().to_string(),
+               scores.to_string());
+  }
+  TARE_CHECK(!inputs.has(6) || inputs[6].shape() == Shape{scores[0]},
+             "expected {} lengths, but got the shape {}", scores[0], inputs[6].shape().to_string());
+}
+
+void attention_shapes(const Node& node, Inputs inputs, std::span<Shape> outputs) {
+  TARE_CHECK_MODEL(inputs.has(4) == inputs.has(5), "it has only one of past_key and past_value");
+  const Shape queries = by_heads(inputs[0].shape(), node.attribute<int64_t>("q_num_heads", 0));
+  const Shape keys = present_shape(node, inputs, 1, 4);
+  const Shape values = present_shape(node, inputs, 2, 5);
+  TARE_CHECK(keys[0] == queries[0] && keys[1] > 0 && queries[1] % keys[1] == 0 &&
+                 keys[3] == queries[3] && sub_shape(values, 0, 3) == sub_shape(keys, 0, 3),
+             "the queries {}, keys {} and values {} do not fit, as [batch, heads, tokens, size]",
+             queries.to_string(), keys.to_string(), values.to_string());
+  const Shape scores{queries[0], queries[1], queries[2], keys[2]};
+  check_masks(node, inputs, scores);
+  const Shape result = inputs[0].shape().rank() == 4
+                           ? Shape{queries[0], queries[1], queries[2], values[3]}
+                           : Shape{queries[0], queries[2], checked_multiply(queries[1], values[3])};
+  const std::array all{result, keys, values, scores};
+  std::copy_n(all.begin(), outputs.size(), outputs.begin());
+}
+
 void expand_attention(Expander& e) {
   const Node& node = e.node();
   TARE_CHECK_MODEL(e.has(4) == e.has(5), "it has only one of past_key and past_value");
@@ -151,14 +204,33 @@ void expand_attention(Expander& e) {
 }
 
 /// Sines or cosines as [batch, 1, tokens, pairs], for `half` of the rotated part.
-Shape angles_shape(const Node& /*node*/, Inputs inputs) {
-  const Shape& angles = inputs[0].shape();
-  const Shape& half = inputs[1].shape();
+Shape angles_for(const Shape& angles, const Shape& half) {
   TARE_CHECK(angles.rank() == 3 && (angles[0] == half[0] || angles[0] == 1) &&
                  angles[1] == half[2] && angles[2] == half[3],
              "expected sines and cosines of shape [{}, {}, {}], but got {}", half[0], half[2],
              half[3], angles.to_string());
   return {angles[0], 1, angles[1], angles[2]};
+}
+
+Shape angles_shape(const Node& /*node*/, Inputs inputs) {
+  return angles_for(inputs[0].shape(), inputs[1].shape());
+}
+
+Shape rotary_embedding_shape(const Node& node, Inputs inputs) {
+  Shape half = by_heads(inputs[0].shape(), node.attribute<int64_t>("num_heads", 0));
+  const auto given = node.attribute<int64_t>("rotary_embedding_dim", 0);
+  const int64_t rotated = given != 0 ? given : half[3];
+  TARE_CHECK(rotated >= 0 && rotated <= half[3] && rotated % 2 == 0,
+             "cannot rotate {} of a head's {} values in pairs", rotated, half[3]);
+  half[3] = rotated / 2;
+  for (const Shape& cache : {inputs[1].shape(), inputs[2].shape()}) {
+    const bool is_indexed = inputs.has(3);
+    TARE_CHECK(!is_indexed || cache.rank() == 2,
+               "expected a row of sines and cosines for each position, but got {}",
+               cache.to_string());
+    angles_for(is_indexed ? concatenate(inputs[3].shape(), {cache[1]}) : cache, half);
+  }
+  return inputs[0].shape();
 }
 
 void expand_rotary_embedding(Expander& e) {
@@ -213,6 +285,7 @@ SchemaBuilder attention() {
       .attributes<float>({"scale", "softcap"})
       .attributes<int64_t>({"is_causal", "kv_num_heads", "q_num_heads", "qk_matmul_output_mode",
                             "softmax_precision"})
+      .shapes(attention_shapes)
       .expands(expand_attention);
 }
 
@@ -225,6 +298,7 @@ TARE_OP(RotaryEmbedding)
     .input("sin_cache")
     .input("position_ids", is::index | is::optional)
     .attributes<int64_t>({"interleaved", "num_heads", "rotary_embedding_dim"})
+    .shape(rotary_embedding_shape)
     .expands(expand_rotary_embedding);
 
 }  // namespace

@@ -15,6 +15,26 @@ Shape in_groups_shape(const Node& node, Inputs inputs) {
   return {x[0], groups, count_between(x, 1, x.rank()) / groups};
 }
 
+/// Before opset 21, GroupNormalization has a scale and a bias for each group.
+bool scales_groups(const Node& node) { return node.op == "GroupNormalization" && node.opset < 21; }
+
+Shape group_normalization_shape(const Node& node, Inputs inputs) {
+  const Shape rows = in_groups_shape(node, inputs);
+  const Shape expected{scales_groups(node) ? rows[1] : inputs[0].shape()[1]};
+  TARE_CHECK(inputs[1].shape() == expected && inputs[2].shape() == expected,
+             "expected a scale and a bias of shape {}, but got {} and {}", expected.to_string(),
+             inputs[1].shape().to_string(), inputs[2].shape().to_string());
+  return inputs[0].shape();
+}
+
+Shape rms_normalization_shape(const Node& node, Inputs inputs) {
+  const Shape& x = inputs[0].shape();
+  resolve_axis(node.attribute<int64_t>("axis", -1), x.rank());
+  TARE_CHECK(broadcast_shapes(x, inputs[1].shape()) == x, "cannot scale {} by {}", x.to_string(),
+             inputs[1].shape().to_string());
+  return x;
+}
+
 ValueId scaled_and_shifted(Expander& e, ValueId x) {
   const ValueId scaled = e.add("Mul", {x, e.along_axis(e.input(1), x, 1)});
   return e.add("Add", {scaled, e.along_axis(e.input(2), x, 1)});
@@ -31,9 +51,8 @@ void expand_group_normalization(Expander& e) {
   // A whole row of ones, which is what the fast engines take.
   const ValueId ones = e.add("Expand", {e.scalar(1), e.add("Shape", {rows}, {{"start", -1}})});
   const ValueId normal = e.add("LayerNormalization", {rows, ones}, node.only({"epsilon"}));
-  const bool scales_groups = !groups.empty() && node.opset < 21;
-  e.give(0, scales_groups ? e.shaped_like(scaled_and_shifted(e, normal), e.input(0))
-                          : scaled_and_shifted(e, e.shaped_like(normal, e.input(0))));
+  e.give(0, scales_groups(node) ? e.shaped_like(scaled_and_shifted(e, normal), e.input(0))
+                                : scaled_and_shifted(e, e.shaped_like(normal, e.input(0))));
 }
 
 void expand_rms_normalization(Expander& e) {
@@ -89,6 +108,7 @@ SchemaBuilder per_channel(std::string op) {
       .input("scale")
       .input("bias")
       .attributes<float>({"epsilon"})
+      .shape(group_normalization_shape)
       .expands(expand_group_normalization);
 }
 
@@ -107,6 +127,7 @@ TARE_OP(RMSNormalization)
     .attributes<float>({"epsilon"})
     .attributes<int64_t>({"axis", "stash_type"})
     .types(scale_type)
+    .shape(rms_normalization_shape)
     .expands(expand_rms_normalization);
 TARE_OP(MeanVarianceNormalization)
     .since(9)

@@ -22,7 +22,7 @@ std::string describe_types(const std::vector<DataType>& types) {
 }
 
 std::string describe_support(const Schema& schema, DeviceKind device) {
-  if (!schema.needs_kernel()) {
+  if (!schema.allows_kernel()) {
     return schema.is_view ? "view" : "expanded";
   }
   if (std::ranges::any_of(engines_for(schema.op, DeviceKind::cpu), &Engine::works_anywhere)) {
@@ -30,7 +30,7 @@ std::string describe_support(const Schema& schema, DeviceKind device) {
   }
   const auto engines = engines_for(schema.op, device);
   if (engines.empty()) {
-    return "on the CPU";
+    return schema.needs_kernel() ? "on the CPU" : "expanded";
   }
   std::vector<DataType> types;
   for (const auto& engine : engines) {
@@ -42,7 +42,8 @@ std::string describe_support(const Schema& schema, DeviceKind device) {
   }
   const auto quoted_name = [](const auto& engine) { return "`" + engine->name + "`"; };
   return describe_types(types) +
-         (engines.size() > 1 ? " (" + join(engines, quoted_name) + ")" : "");
+         (engines.size() > 1 ? " (" + join(engines, quoted_name) + ")" : "") +
+         (schema.needs_kernel() ? "" : ", or expanded");
 }
 
 void print_table() {
