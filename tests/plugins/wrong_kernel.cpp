@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "core/op/device_queue.h"
-#include "core/passes/evaluator.h"
+#include "core/run/program.h"
 #include "tare/c_api.h"
 
 namespace tare::internal {
@@ -19,16 +19,23 @@ class WrongKernel final : public SimpleKernel {
     DeviceQueue* device = context.host().device();
     Model model;
     Node plain{node_.name, node_.op, node_.opset, {}, {}, node_.attributes};
-    Evaluator::Tensors inputs;
+    TensorMap inputs;
     for (size_t index = 0; index < context.inputs().size(); ++index) {
-      const Tensor* input = context.inputs().find(index);
-      plain.inputs.push_back(input != nullptr ? model.add_value({.type = input->type()})
-                                              : no_value);
-      inputs.push_back(input != nullptr ? *input : Tensor());
-      inputs.back() = device != nullptr ? device->download(inputs.back()) : inputs.back();
+      plain.inputs.push_back(no_value);
+      if (const Tensor* input = context.inputs().find(index)) {
+        const std::string name = std::to_string(index);
+        plain.inputs.back() = model.add_value({name, input->type()});
+        model.graph.inputs.push_back(plain.inputs.back());
+        model.inputs.push_back({name, input->type()});
+        model.defaults.emplace_back();
+        inputs[name] = device != nullptr ? device->download(*input) : *input;
+      }
     }
-    plain.outputs = {model.add_value({.type = context.output(0).type()})};
-    Tensor result = Evaluator(model, plain).run(inputs, context.host().memory()).front();
+    model.graph.outputs = plain.outputs = {model.add_value({})};
+    model.outputs = {{"result"}};
+    model.graph.nodes = {plain};
+    Tensor result =
+        Program(model, {{.threads = 1, .optimize = false}, {plain_engine}}).run(inputs).front();
     for (float& value : result.values<float>()) {
       value *= factor_;
     }

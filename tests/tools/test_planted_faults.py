@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import onnx
 import pytest
 
@@ -164,3 +165,18 @@ def test_a_fault_in_a_part_of_a_node_is_reduced_to_that_node(on_cuda, build, op,
     assert [node.op_type for node in small.graph.node] == [op]
     on_cuda.succeeds("verify", "small")
     failing_json(faulty, "verify", "small")
+
+
+def test_a_node_that_one_device_takes_whole_does_not_confuse_the_parts_after_it(on_cuda, build):
+    # The first gives zeros, which the wrong factor leaves as they are.
+    nodes = [
+        onnx.helper.make_node("InstanceNormalization", ["x", "zeros", "zeros"], ["normal"]),
+        onnx.helper.make_node("LpNormalization", ["normal"], ["unit"]),
+        onnx.helper.make_node("InstanceNormalization", ["unit", "zeros", "bias"], ["y"]),
+    ]
+    inputs = {"x": floats(1, 4, 600), "zeros": np.zeros(4, np.float32), "bias": floats(4)}
+    write_case(on_cuda.folder / "case", model_of(nodes, inputs), inputs, {"y": inputs["x"]})
+    faulty = with_wrong_kernel(on_cuda, build, "InstanceNormalization,cuda,1.5")
+    (result,) = failing_json(faulty, "verify", "case", "--against", "cpu")["cases"]
+    found = result["first_divergence"]
+    assert (found["node"], found["engine"]) == ("y", "planted")
