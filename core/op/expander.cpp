@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/import/list_constant.h"
+#include "core/graph/list_constant.h"
 #include "core/import/onnx/onnx_import.h"
 
 namespace tare::internal {

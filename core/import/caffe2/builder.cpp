@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "core/import/list_constant.h"
+#include "core/graph/list_constant.h"
 
 namespace tare::internal::caffe2 {
 

@@ -1,7 +1,7 @@
 #include "core/import/caffe2/lowering.h"
 
+#include "core/graph/list_constant.h"
 #include "core/import/caffe2/builder.h"
-#include "core/import/list_constant.h"
 
 namespace tare::internal::caffe2 {
 namespace {

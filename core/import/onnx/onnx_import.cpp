@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/base/monotonic_table.h"
+#include "core/graph/list_constant.h"
 #include "core/import/caffe2/lowering.h"
-#include "core/import/list_constant.h"
 #include "core/import/onnx/onnx_functions.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/onnx/onnx_tensors.h"
