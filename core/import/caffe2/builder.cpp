@@ -2,35 +2,20 @@
 
 #include <numeric>
 
-#include "core/graph/list_constant.h"
-
 namespace tare::internal::caffe2 {
 
-ValueId Builder::input(size_t index) const {
-  TARE_CHECK_MODEL(source_.input(index) != no_value, "it has too few inputs");
-  return source_.inputs[index];
+ValueId Builder::required_input(size_t index) const {
+  TARE_CHECK_MODEL(has(index), "it has too few inputs");
+  return input(index);
 }
 
-bool Builder::is_channels_last() const { return source_.choice<bool>("order", {"NCHW", "NHWC"}); }
-
-ValueId Builder::add(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
-  const ValueId result = new_value(op);
-  graph_.nodes.push_back({model_.values[result].name,
-                          std::move(op),
-                          lowered_opset,
-                          std::move(inputs),
-                          {result},
-                          std::move(attributes)});
-  return result;
-}
+bool Builder::is_channels_last() const { return node().choice<bool>("order", {"NCHW", "NHWC"}); }
 
 Node& Builder::add_main(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
-  return graph_.nodes.emplace_back(Node{source_.name,
-                                        std::move(op),
-                                        lowered_opset,
-                                        std::move(inputs),
-                                        {source_.outputs[0]},
-                                        std::move(attributes)});
+  Node& main = add_node(std::move(op), std::move(inputs), std::move(attributes), 0);
+  main.outputs = {node().outputs[0]};
+  main.part_of.clear();
+  return main;
 }
 
 void Builder::add_on_images(std::string op, std::vector<ValueId> inputs, Attributes attributes,
@@ -42,8 +27,7 @@ void Builder::add_on_images(std::string op, std::vector<ValueId> inputs, Attribu
     std::iota(order.begin() + 1, order.end(), 2);
     order.back() = 1;
     main.outputs = {new_value("NCHW")};
-    add("Transpose", main.outputs, {{"perm", order}});
-    give(0);
+    give(0, add("Transpose", main.outputs, {{"perm", order}}));
   }
 }
 
@@ -54,21 +38,14 @@ ValueId Builder::channels_first(ValueId value, int rank) {
   return is_channels_last() ? add("Transpose", {value}, {{"perm", order}}) : value;
 }
 
-void Builder::give(size_t output) { graph_.nodes.back().outputs = {source_.outputs[output]}; }
-
-ValueId Builder::new_value(std::string_view role) {
-  return model_.add_value(
-      {.name = fmt::format("{}:{}{}", source_.name, role, model_.values.size())});
-}
-
-ValueId Builder::integers(const Integers& values) {
-  return model_.add_constant(fmt::format("{}:constant{}", source_.name, model_.values.size()),
-                             list_constant(values, {std::ssize(values)}));
-}
-
-ValueId Builder::floats(const Floats& values) {
-  return model_.add_constant(fmt::format("{}:constant{}", source_.name, model_.values.size()),
-                             list_constant(values, {std::ssize(values)}));
+void Builder::append_to(Graph& graph) && {
+  for (Node& added : std::move(*this).take_nodes()) {
+    if (!added.part_of.empty()) {
+      added.name = fmt::format("{}:{}{}", added.name, added.op, graph.nodes.size());
+      added.part_of.clear();
+    }
+    graph.nodes.push_back(std::move(added));
+  }
 }
 
 }  // namespace tare::internal::caffe2

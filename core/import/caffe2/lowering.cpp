@@ -9,15 +9,15 @@ namespace {
 std::string in_domain(std::string_view op) { return fmt::format("{}.{}", domain, op); }
 
 void lower_directly(Builder& builder) {
-  builder.add_main(builder.source().op, builder.source().inputs);
+  builder.add_main(builder.node().op, builder.node().inputs);
 }
 
 /// Where a tensor lies is for tare to decide.
-void lower_copy(Builder& builder) { builder.add_main("Identity", {builder.input(0)}); }
+void lower_copy(Builder& builder) { builder.add_main("Identity", {builder.required_input(0)}); }
 
 void lower_dropout(Builder& builder) {
-  TARE_CHECK_SUPPORTED(builder.integer("is_test") != 0, "it is in training mode");
-  TARE_CHECK_SUPPORTED(!builder.source().has_output(1),
+  TARE_CHECK_SUPPORTED(builder.integer_argument("is_test") != 0, "it is in training mode");
+  TARE_CHECK_SUPPORTED(!builder.node().has_output(1),
                        "its mask is read, which only training makes");
   lower_copy(builder);
 }
@@ -30,96 +30,99 @@ ValueId filled(Builder& builder, ValueId shape, T value) {
 }
 
 void lower_binary(Builder& builder) {
-  TARE_CHECK_SUPPORTED(!builder.has("axis_str"), "the argument 'axis_str' is not supported");
-  ValueId second = builder.input(1);
-  if (const int64_t axis = builder.integer("axis", -1);
-      builder.integer("broadcast") != 0 && axis != -1) {
+  TARE_CHECK_SUPPORTED(!builder.has_argument("axis_str"),
+                       "the argument 'axis_str' is not supported");
+  ValueId second = builder.required_input(1);
+  if (const int64_t axis = builder.integer_argument("axis", -1);
+      builder.integer_argument("broadcast") != 0 && axis != -1) {
     // Its axes start at `axis`, so it takes sizes of 1 for those that the first has beyond them.
     const ValueId shape = builder.add("Shape", {second});
-    const ValueId first_rank = builder.add("Shape", {builder.add("Shape", {builder.input(0)})});
+    const ValueId first_rank =
+        builder.add("Shape", {builder.add("Shape", {builder.required_input(0)})});
     const ValueId reach =
         builder.add("Add", {builder.add("Shape", {shape}), builder.integers({axis})});
     const ValueId ones = filled(builder, builder.add("Sub", {first_rank, reach}), int64_t{1});
     second = builder.add("Reshape",
                          {second, builder.add("Concat", {shape, ones}, {{"axis", int64_t{0}}})});
   }
-  builder.add_main(builder.source().op, {builder.input(0), second});
+  builder.add_main(builder.node().op, {builder.required_input(0), second});
 }
 
 void lower_fully_connected(Builder& builder) {
-  const int64_t axis = builder.integer("axis", 1);
-  const ValueId rows = builder.add("Flatten", {builder.input(0)}, {{"axis", axis}});
-  const ValueId weights =
-      builder.add("Flatten", {builder.input(1)}, {{"axis", builder.integer("axis_w", 1)}});
-  Node& product =
-      builder.add_main("Gemm", {rows, weights, builder.input(2)}, {{"transB", int64_t{1}}});
+  const int64_t axis = builder.integer_argument("axis", 1);
+  const ValueId rows = builder.add("Flatten", {builder.required_input(0)}, {{"axis", axis}});
+  const ValueId weights = builder.add("Flatten", {builder.required_input(1)},
+                                      {{"axis", builder.integer_argument("axis_w", 1)}});
+  Node& product = builder.add_main("Gemm", {rows, weights, builder.required_input(2)},
+                                   {{"transB", int64_t{1}}});
   if (axis != 1) {
     const ValueId flat = product.outputs[0] = builder.new_value("flat");
-    const ValueId leading = builder.add("Shape", {builder.input(0)}, {{"end", axis}});
+    const ValueId leading = builder.add("Shape", {builder.required_input(0)}, {{"end", axis}});
     const ValueId last = builder.add("Shape", {flat}, {{"start", int64_t{1}}});
-    builder.add("Reshape", {flat, builder.add("Concat", {leading, last}, {{"axis", int64_t{0}}})},
-                {{"allowzero", int64_t{1}}});
-    builder.give(0);
+    const ValueId shape = builder.add("Concat", {leading, last}, {{"axis", int64_t{0}}});
+    builder.give(0, builder.add("Reshape", {flat, shape}, {{"allowzero", int64_t{1}}}));
   }
 }
 
 void lower_batch_norm(Builder& builder) {
-  TARE_CHECK_SUPPORTED(builder.integer("is_test") != 0, "it is in training mode");
-  builder.input(4);
-  builder.add_on_images("BatchNormalization", builder.source().inputs,
-                        builder.source().only({"epsilon"}));
+  TARE_CHECK_SUPPORTED(builder.integer_argument("is_test") != 0, "it is in training mode");
+  builder.required_input(4);
+  builder.add_on_images("BatchNormalization", builder.node().inputs,
+                        builder.node().only({"epsilon"}));
 }
 
 /// As a batch norm, which works at any rank and folds into a convolution.
 void lower_affine_channel(Builder& builder) {
-  const ValueId channels = builder.add("Shape", {builder.input(1)});
-  builder.add_on_images("BatchNormalization",
-                        {builder.input(0), builder.input(1), builder.input(2),
-                         filled(builder, channels, 0.0F), filled(builder, channels, 1.0F)},
-                        {{"epsilon", 0.0F}});
+  const ValueId channels = builder.add("Shape", {builder.required_input(1)});
+  builder.add_on_images(
+      "BatchNormalization",
+      {builder.required_input(0), builder.required_input(1), builder.required_input(2),
+       filled(builder, channels, 0.0F), filled(builder, channels, 1.0F)},
+      {{"epsilon", 0.0F}});
 }
 
 void lower_softmax(Builder& builder) {
   // Until opset 13, ONNX's Softmax also took all the axes from `axis` on.
-  builder.add_main("Softmax", {builder.input(0)}, {{"axis", builder.integer("axis", 1)}}).opset =
-      11;
+  builder
+      .add_main("Softmax", {builder.required_input(0)},
+                {{"axis", builder.integer_argument("axis", 1)}})
+      .opset = 11;
 }
 
 void lower_concat(Builder& builder) {
-  const int64_t axis = builder.integer("axis", builder.is_channels_last() ? -1 : 1);
-  std::vector<ValueId> parts = builder.source().inputs;
-  if (builder.integer("add_axis") != 0) {
+  const int64_t axis = builder.integer_argument("axis", builder.is_channels_last() ? -1 : 1);
+  std::vector<ValueId> parts = builder.node().inputs;
+  if (builder.integer_argument("add_axis") != 0) {
     std::ranges::transform(parts, parts.begin(), [&](ValueId part) {
       return builder.add("Unsqueeze", {part, builder.integers({axis})});
     });
   }
   builder.add_main("Concat", parts, {{"axis", axis}});
-  if (builder.source().has_output(1)) {
+  if (builder.node().has_output(1)) {
     std::ranges::transform(parts, parts.begin(), [&](ValueId part) {
       return builder.add("Gather", {builder.add("Shape", {part}), builder.integers({axis})});
     });
-    builder.add("Cast", {builder.add("Concat", parts, {{"axis", int64_t{0}}})},
-                {{"to", static_cast<int64_t>(DataType::int32)}});
-    builder.give(1);
+    const ValueId sizes = builder.add("Concat", parts, {{"axis", int64_t{0}}});
+    builder.give(1, builder.cast(sizes, DataType::int32));
   }
 }
 
 void lower_reshape(Builder& builder) {
-  const ValueId given = builder.source().input(1);
+  const ValueId given = builder.input(1);
   builder.add_main(
-      "Reshape", {builder.input(0),
-                  given != no_value ? given : builder.integers(builder.get("shape", Integers()))});
-  if (builder.source().has_output(1)) {
-    builder.add("Shape", {builder.input(0)});
-    builder.give(1);
+      "Reshape",
+      {builder.required_input(0),
+       given != no_value ? given : builder.integers(builder.argument("shape", Integers()))});
+  if (builder.node().has_output(1)) {
+    builder.give(1, builder.add("Shape", {builder.required_input(0)}));
   }
 }
 
 void lower_resize(Builder& builder) {
-  TARE_CHECK_SUPPORTED(builder.source().inputs.size() == 1, "scales as an input are not supported");
-  const ValueId scales =
-      builder.floats({1, 1, builder.get("height_scale", 1.0F), builder.get("width_scale", 1.0F)});
-  builder.add_on_images("Resize", {builder.input(0), no_value, scales},
+  TARE_CHECK_SUPPORTED(builder.node().inputs.size() == 1, "scales as an input are not supported");
+  const ValueId scales = builder.floats(
+      {1, 1, builder.argument("height_scale", 1.0F), builder.argument("width_scale", 1.0F)});
+  builder.add_on_images("Resize", {builder.required_input(0), no_value, scales},
                         {{"mode", "nearest"},
                          {"coordinate_transformation_mode", "asymmetric"},
                          {"nearest_mode", "floor"}});
@@ -127,15 +130,15 @@ void lower_resize(Builder& builder) {
 
 /// With all of the operator's inputs and outputs.
 void keep(Builder& builder, std::initializer_list<std::string_view> arguments) {
-  TARE_CHECK_SUPPORTED(builder.integer("rotated") == 0, "rotated boxes are not supported");
+  TARE_CHECK_SUPPORTED(builder.integer_argument("rotated") == 0, "rotated boxes are not supported");
   builder
-      .add_main(in_domain(builder.source().op), builder.source().inputs,
-                builder.source().only(arguments))
-      .outputs = builder.source().outputs;
+      .add_main(in_domain(builder.node().op), builder.node().inputs, builder.node().only(arguments))
+      .outputs = builder.node().outputs;
 }
 
 void lower_proposals(Builder& builder) {
-  const ConstantPointer anchors = builder.model().constant(builder.input(3));
+  builder.required_input(3);
+  const ConstantPointer anchors = builder.constant(3);
   TARE_CHECK_SUPPORTED(!anchors || anchors->shape.rank() != 2 || anchors->shape[1] != 5,
                        "its anchors have five columns: rotated boxes are not supported");
   keep(builder, {"spatial_scale", "pre_nms_topN", "post_nms_topN", "nms_thresh", "min_size",
@@ -143,47 +146,47 @@ void lower_proposals(Builder& builder) {
 }
 
 void lower_collect_and_distribute(Builder& builder) {
-  const Node& source = builder.source();
+  const Node& source = builder.node();
   const bool collects = source.op != "DistributeFpnProposals";
-  ValueId regions = builder.input(0);
+  ValueId regions = builder.required_input(0);
   if (collects) {
     Node& collect = builder.add_main(
         in_domain("CollectRpnProposals"), source.inputs,
-        builder.source().only({"rpn_min_level", "rpn_max_level", "rpn_post_nms_topN"}));
+        builder.node().only({"rpn_min_level", "rpn_max_level", "rpn_post_nms_topN"}));
     regions = collect.outputs[0] =
         source.has_output(0) ? source.outputs[0] : builder.new_value("rois");
   }
   if (source.op != "CollectRpnProposals") {
     builder
         .add_main(in_domain("DistributeFpnProposals"), {regions},
-                  builder.source().only({"roi_canonical_level", "roi_canonical_scale",
-                                         "roi_min_level", "roi_max_level", "legacy_plus_one"}))
+                  builder.node().only({"roi_canonical_level", "roi_canonical_scale",
+                                       "roi_min_level", "roi_max_level", "legacy_plus_one"}))
         .outputs.assign(source.outputs.begin() + (collects ? 1 : 0), source.outputs.end());
   }
 }
 
 void lower_roi_align(Builder& builder) {
   const std::vector parts{builder.new_value("boxes"), builder.new_value("images")};
-  builder.add_main(in_domain("SplitRegions"), {builder.input(1)}).outputs = parts;
+  builder.add_main(in_domain("SplitRegions"), {builder.required_input(1)}).outputs = parts;
   builder.add_on_images(
-      "RoiAlign", {builder.input(0), parts[0], parts[1]},
-      {{"spatial_scale", builder.get("spatial_scale", 1.0F)},
-       {"output_height", builder.integer("pooled_h", 1)},
-       {"output_width", builder.integer("pooled_w", 1)},
-       {"sampling_ratio", std::max<int64_t>(builder.integer("sampling_ratio"), 0)},
+      "RoiAlign", {builder.required_input(0), parts[0], parts[1]},
+      {{"spatial_scale", builder.argument("spatial_scale", 1.0F)},
+       {"output_height", builder.integer_argument("pooled_h", 1)},
+       {"output_width", builder.integer_argument("pooled_w", 1)},
+       {"sampling_ratio", std::max<int64_t>(builder.integer_argument("sampling_ratio"), 0)},
        {"coordinate_transformation_mode",
-        builder.integer("aligned") != 0 ? "half_pixel" : "output_half_pixel"}});
+        builder.integer_argument("aligned") != 0 ? "half_pixel" : "output_half_pixel"}});
 }
 
 void lower_limit(Builder& builder) {
-  TARE_CHECK_SUPPORTED(builder.integer("soft_nms_enabled") == 0,
+  TARE_CHECK_SUPPORTED(builder.integer_argument("soft_nms_enabled") == 0,
                        "soft suppression is not supported");
   keep(builder, {"score_thresh", "nms", "detections_per_im", "cls_agnostic_bbox_reg",
                  "input_boxes_include_bg_cls", "output_classes_include_bg_cls", "legacy_plus_one"});
 }
 
 void transpose(Builder& builder, const Integers& order) {
-  builder.add_main("Transpose", {builder.input(0)},
+  builder.add_main("Transpose", {builder.required_input(0)},
                    order.empty() ? Attributes() : Attributes{{"perm", order}});
 }
 
@@ -194,7 +197,8 @@ const std::map<std::string_view, void (*)(Builder&)>& lowerings() {
       {"AliasWithName", lower_copy},
       {"AveragePool", lower_pool},
       {"BBoxTransform", [](Builder& b) { keep(b, {"weights", "apply_scale", "legacy_plus_one"}); }},
-      {"BatchPermutation", [](Builder& b) { b.add_main("Gather", {b.input(0), b.input(1)}); }},
+      {"BatchPermutation",
+       [](Builder& b) { b.add_main("Gather", {b.required_input(0), b.required_input(1)}); }},
       {"BoxWithNMSLimit", lower_limit},
       {"CollectAndDistributeFpnRpnProposals", lower_collect_and_distribute},
       {"CollectRpnProposals", lower_collect_and_distribute},
@@ -209,10 +213,12 @@ const std::map<std::string_view, void (*)(Builder&)>& lowerings() {
       {"Dropout", lower_dropout},
       {"FC", lower_fully_connected},
       {"Flatten",
-       [](Builder& b) { b.add_main("Flatten", {b.input(0)}, b.source().only({"axis"})); }},
+       [](Builder& b) { b.add_main("Flatten", {b.required_input(0)}, b.node().only({"axis"})); }},
       {"GenerateProposals", lower_proposals},
       {"LeakyRelu",
-       [](Builder& b) { b.add_main("LeakyRelu", {b.input(0)}, b.source().only({"alpha"})); }},
+       [](Builder& b) {
+         b.add_main("LeakyRelu", {b.required_input(0)}, b.node().only({"alpha"}));
+       }},
       {"MaxPool", lower_pool},
       {"Mul", lower_binary},
       {"NCHW2NHWC", [](Builder& b) { transpose(b, {0, 2, 3, 1}); }},
@@ -228,7 +234,7 @@ const std::map<std::string_view, void (*)(Builder&)>& lowerings() {
       {"Sub", lower_binary},
       {"Sum", lower_directly},
       {"Tanh", lower_directly},
-      {"Transpose", [](Builder& b) { transpose(b, b.get("axes", Integers())); }}};
+      {"Transpose", [](Builder& b) { transpose(b, b.argument("axes", Integers())); }}};
   return table;
 }
 
@@ -245,9 +251,9 @@ void lower(const Node& source, Model& model, Graph& graph) {
   }
   TARE_CHECK_MODEL(!source.outputs.empty(), "it has no output");
   TARE_CHECK_MODEL(std::ranges::count(source.inputs, no_value) == 0, "an input is left out");
-  // NOLINTNEXTLINE(misc-const-correctness): it is passed as a mutable reference.
-  Builder builder(source, model, graph);
+  Builder builder(model, source);
   found->second(builder);
+  std::move(builder).append_to(graph);
 }
 
 }  // namespace tare::internal::caffe2

@@ -10,20 +10,20 @@ enum LegacyPad : uint8_t { given, valid, same, as_in_caffe };
 /// Caffe2 ignores it. Empty if there is none.
 Integers spelled(const Builder& builder, const std::string& stem, size_t count,
                  std::initializer_list<const char*> suffixes = {"_h", "_w"}) {
-  if (builder.has(stem)) {
-    Integers repeated(count, builder.integer(stem));
+  if (builder.has_argument(stem)) {
+    Integers repeated(count, builder.integer_argument(stem));
     return repeated;
   }
   Integers parts;
   for (const char* suffix : suffixes) {
-    if (builder.has(stem + suffix)) {
-      parts.push_back(builder.integer(stem + suffix));
+    if (builder.has_argument(stem + suffix)) {
+      parts.push_back(builder.integer_argument(stem + suffix));
     }
   }
   if (parts.size() == suffixes.size()) {
     return parts;
   }
-  return builder.get(stem + "s", Integers());
+  return builder.argument(stem + "s", Integers());
 }
 
 struct Window {
@@ -37,7 +37,7 @@ struct Window {
       : kernel(spelled(builder, "kernel", 2)),
         strides(spelled(builder, "stride", kernel.size())),
         pads(spelled(builder, "pad", 2 * kernel.size(), {"_t", "_l", "_b", "_r"})),
-        legacy(builder.integer("legacy_pad")) {
+        legacy(builder.integer_argument("legacy_pad")) {
     TARE_CHECK_MODEL(!kernel.empty(), "it gives no kernel size");
     TARE_CHECK_SUPPORTED(kernel.size() <= 3, "its kernel has {} axes", kernel.size());
     TARE_CHECK_MODEL(legacy >= given && legacy <= as_in_caffe, "legacy_pad is {}", legacy);
@@ -53,7 +53,7 @@ struct Window {
     }
     if (const Integers dilations = spelled(builder, "dilation", kernel.size());
         std::ranges::any_of(dilations, [](int64_t step) { return step != 1; })) {
-      TARE_CHECK_SUPPORTED(builder.source().op == "Conv" && legacy != same,
+      TARE_CHECK_SUPPORTED(builder.node().op == "Conv" && legacy != same,
                            "it cannot have a dilation");
       set("dilations", dilations);
     }
@@ -73,27 +73,28 @@ struct Window {
 }  // namespace
 
 void lower_convolution(Builder& builder) {
-  const bool is_transposed = builder.source().op == "ConvTranspose";
+  const bool is_transposed = builder.node().op == "ConvTranspose";
   Window window(builder);
   TARE_CHECK_SUPPORTED(window.legacy < (is_transposed ? same : as_in_caffe),
                        "legacy_pad {} is not supported", window.legacy);
-  window.attributes["group"] = builder.integer("group", 1);
+  window.attributes["group"] = builder.integer_argument("group", 1);
   if (is_transposed) {
     window.set("output_padding", spelled(builder, "adj", window.kernel.size()));
   }
-  const ValueId weights = builder.channels_first(builder.input(1), window.rank());
-  builder.add_on_images(builder.source().op, {builder.input(0), weights, builder.source().input(2)},
+  const ValueId weights = builder.channels_first(builder.required_input(1), window.rank());
+  builder.add_on_images(builder.node().op, {builder.required_input(0), weights, builder.input(2)},
                         window.attributes, window.rank());
 }
 
 void lower_pool(Builder& builder) {
-  const std::string& op = builder.source().op;
-  if (builder.integer("global_pooling") != 0) {
-    builder.add_on_images("Global" + op, {builder.input(0)}, {});
+  const std::string& op = builder.node().op;
+  if (builder.integer_argument("global_pooling") != 0) {
+    builder.add_on_images("Global" + op, {builder.required_input(0)}, {});
     return;
   }
   Window window(builder);
-  const bool counts_padding = op == "AveragePool" && builder.integer("count_include_pad") != 0;
+  const bool counts_padding =
+      op == "AveragePool" && builder.integer_argument("count_include_pad") != 0;
   if (counts_padding) {
     window.attributes["count_include_pad"] = int64_t{1};
   }
@@ -108,7 +109,7 @@ void lower_pool(Builder& builder) {
           "image, and Caffe2's answer is then undefined");
     }
   }
-  builder.add_on_images(op, {builder.input(0)}, window.attributes, window.rank());
+  builder.add_on_images(op, {builder.required_input(0)}, window.attributes, window.rank());
 }
 
 }  // namespace tare::internal::caffe2
