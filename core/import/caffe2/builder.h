@@ -5,13 +5,13 @@
 
 #include "core/base/check.h"
 #include "core/graph/node_builder.h"
-#include "core/import/caffe2/lowering.h"
+#include "core/import/caffe2/translation.h"
 
 namespace tare::internal::caffe2 {
 
 class Builder : public NodeBuilder {
  public:
-  Builder(Model& model, const Node& source) : NodeBuilder(model, source, lowered_opset) {}
+  Builder(Model& model, const Node& source) : NodeBuilder(model, source, translated_opset) {}
 
   /// It is an error if there is no such input, since no schema has checked the operator.
   ValueId required_input(size_t index) const;
@@ -44,7 +44,7 @@ class Builder : public NodeBuilder {
 
 // In windows.cpp.
 
-void lower_convolution(Builder& builder);
-void lower_pool(Builder& builder);
+void translate_convolution(Builder& builder);
+void translate_pool(Builder& builder);
 
 }  // namespace tare::internal::caffe2

@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "core/base/check.h"
-#include "core/import/caffe2/lowering.h"
 #include "core/import/caffe2/net.h"
+#include "core/import/caffe2/translation.h"
 
 namespace tare::internal {
 namespace {
@@ -41,7 +41,7 @@ class Importer {
     TARE_CHECK_MODEL(!computes(init) || init.outputs != predict.outputs,
                      "expected {} to hold the weights, but it is a predict net too",
                      init_file->path());
-    model_.opset = caffe2::lowered_opset;
+    model_.opset = caffe2::translated_opset;
     model_.producer = "Caffe2";
     for (const auto& [key, argument] : predict.arguments) {
       if (const auto* text = std::get_if<std::string>(&argument)) {
@@ -143,7 +143,7 @@ class Importer {
       model_.values[node.outputs[0]].constant = constant;
       model_.values[node.outputs[0]].type = constant->type;
     } else {
-      caffe2::lower(node, model_, model_.graph);
+      caffe2::translate(node, model_, model_.graph);
     }
   }
 

@@ -72,7 +72,7 @@ struct Window {
 
 }  // namespace
 
-void lower_convolution(Builder& builder) {
+void translate_convolution(Builder& builder) {
   const bool is_transposed = builder.node().op == "ConvTranspose";
   Window window(builder);
   TARE_CHECK_SUPPORTED(window.legacy < (is_transposed ? same : as_in_caffe),
@@ -86,7 +86,7 @@ void lower_convolution(Builder& builder) {
                         window.attributes, window.rank());
 }
 
-void lower_pool(Builder& builder) {
+void translate_pool(Builder& builder) {
   const std::string& op = builder.node().op;
   if (builder.integer_argument("global_pooling") != 0) {
     builder.add_on_images("Global" + op, {builder.required_input(0)}, {});

@@ -7,7 +7,7 @@
 
 #include "core/base/monotonic_table.h"
 #include "core/graph/list_constant.h"
-#include "core/import/caffe2/lowering.h"
+#include "core/import/caffe2/translation.h"
 #include "core/import/onnx/onnx_functions.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/onnx/onnx_tensors.h"
@@ -255,7 +255,7 @@ class Importer {
       }
       if (domain == caffe2::domain) {
         node.op = proto.op_type();
-        caffe2::lower(node, model_, graph);
+        caffe2::translate(node, model_, graph);
         return;
       }
     } catch (...) {

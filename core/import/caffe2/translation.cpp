@@ -1,4 +1,4 @@
-#include "core/import/caffe2/lowering.h"
+#include "core/import/caffe2/translation.h"
 
 #include "core/graph/list_constant.h"
 #include "core/import/caffe2/builder.h"
@@ -8,18 +8,18 @@ namespace {
 
 std::string in_domain(std::string_view op) { return fmt::format("{}.{}", domain, op); }
 
-void lower_directly(Builder& builder) {
+void translate_directly(Builder& builder) {
   builder.add_main(builder.node().op, builder.node().inputs);
 }
 
 /// Where a tensor lies is for tare to decide.
-void lower_copy(Builder& builder) { builder.add_main("Identity", {builder.required_input(0)}); }
+void translate_copy(Builder& builder) { builder.add_main("Identity", {builder.required_input(0)}); }
 
-void lower_dropout(Builder& builder) {
+void translate_dropout(Builder& builder) {
   TARE_CHECK_SUPPORTED(builder.integer_argument("is_test") != 0, "it is in training mode");
   TARE_CHECK_SUPPORTED(!builder.node().has_output(1),
                        "its mask is read, which only training makes");
-  lower_copy(builder);
+  translate_copy(builder);
 }
 
 /// A tensor of that shape, which is itself a value.
@@ -29,7 +29,7 @@ ValueId filled(Builder& builder, ValueId shape, T value) {
                      {{"value", list_constant(std::vector{value}, {1})}});
 }
 
-void lower_binary(Builder& builder) {
+void translate_binary(Builder& builder) {
   TARE_CHECK_SUPPORTED(!builder.has_argument("axis_str"),
                        "the argument 'axis_str' is not supported");
   ValueId second = builder.required_input(1);
@@ -48,7 +48,7 @@ void lower_binary(Builder& builder) {
   builder.add_main(builder.node().op, {builder.required_input(0), second});
 }
 
-void lower_fully_connected(Builder& builder) {
+void translate_fully_connected(Builder& builder) {
   const int64_t axis = builder.integer_argument("axis", 1);
   const ValueId rows = builder.add("Flatten", {builder.required_input(0)}, {{"axis", axis}});
   const ValueId weights = builder.add("Flatten", {builder.required_input(1)},
@@ -64,7 +64,7 @@ void lower_fully_connected(Builder& builder) {
   }
 }
 
-void lower_batch_norm(Builder& builder) {
+void translate_batch_norm(Builder& builder) {
   TARE_CHECK_SUPPORTED(builder.integer_argument("is_test") != 0, "it is in training mode");
   builder.required_input(4);
   builder.add_on_images("BatchNormalization", builder.node().inputs,
@@ -72,7 +72,7 @@ void lower_batch_norm(Builder& builder) {
 }
 
 /// As a batch norm, which works at any rank and folds into a convolution.
-void lower_affine_channel(Builder& builder) {
+void translate_affine_channel(Builder& builder) {
   const ValueId channels = builder.add("Shape", {builder.required_input(1)});
   builder.add_on_images(
       "BatchNormalization",
@@ -81,7 +81,7 @@ void lower_affine_channel(Builder& builder) {
       {{"epsilon", 0.0F}});
 }
 
-void lower_softmax(Builder& builder) {
+void translate_softmax(Builder& builder) {
   // Until opset 13, ONNX's Softmax also took all the axes from `axis` on.
   builder
       .add_main("Softmax", {builder.required_input(0)},
@@ -89,7 +89,7 @@ void lower_softmax(Builder& builder) {
       .opset = 11;
 }
 
-void lower_concat(Builder& builder) {
+void translate_concat(Builder& builder) {
   const int64_t axis = builder.integer_argument("axis", builder.is_channels_last() ? -1 : 1);
   std::vector<ValueId> parts = builder.node().inputs;
   if (builder.integer_argument("add_axis") != 0) {
@@ -107,7 +107,7 @@ void lower_concat(Builder& builder) {
   }
 }
 
-void lower_reshape(Builder& builder) {
+void translate_reshape(Builder& builder) {
   const ValueId given = builder.input(1);
   builder.add_main(
       "Reshape",
@@ -118,7 +118,7 @@ void lower_reshape(Builder& builder) {
   }
 }
 
-void lower_resize(Builder& builder) {
+void translate_resize(Builder& builder) {
   TARE_CHECK_SUPPORTED(builder.node().inputs.size() == 1, "scales as an input are not supported");
   const ValueId scales = builder.floats(
       {1, 1, builder.argument("height_scale", 1.0F), builder.argument("width_scale", 1.0F)});
@@ -136,7 +136,7 @@ void keep(Builder& builder, std::initializer_list<std::string_view> arguments) {
       .outputs = builder.node().outputs;
 }
 
-void lower_proposals(Builder& builder) {
+void translate_proposals(Builder& builder) {
   builder.required_input(3);
   const ConstantPointer anchors = builder.constant(3);
   TARE_CHECK_SUPPORTED(!anchors || anchors->shape.rank() != 2 || anchors->shape[1] != 5,
@@ -145,7 +145,7 @@ void lower_proposals(Builder& builder) {
                  "legacy_plus_one"});
 }
 
-void lower_collect_and_distribute(Builder& builder) {
+void translate_collect_and_distribute(Builder& builder) {
   const Node& source = builder.node();
   const bool collects = source.op != "DistributeFpnProposals";
   ValueId regions = builder.required_input(0);
@@ -165,7 +165,7 @@ void lower_collect_and_distribute(Builder& builder) {
   }
 }
 
-void lower_roi_align(Builder& builder) {
+void translate_roi_align(Builder& builder) {
   const std::vector parts{builder.new_value("boxes"), builder.new_value("images")};
   builder.add_main(in_domain("SplitRegions"), {builder.required_input(1)}).outputs = parts;
   builder.add_on_images(
@@ -178,7 +178,7 @@ void lower_roi_align(Builder& builder) {
         builder.integer_argument("aligned") != 0 ? "half_pixel" : "output_half_pixel"}});
 }
 
-void lower_limit(Builder& builder) {
+void translate_limit(Builder& builder) {
   TARE_CHECK_SUPPORTED(builder.integer_argument("soft_nms_enabled") == 0,
                        "soft suppression is not supported");
   keep(builder, {"score_thresh", "nms", "detections_per_im", "cls_agnostic_bbox_reg",
@@ -190,60 +190,60 @@ void transpose(Builder& builder, const Integers& order) {
                    order.empty() ? Attributes() : Attributes{{"perm", order}});
 }
 
-const std::map<std::string_view, void (*)(Builder&)>& lowerings() {
+const std::map<std::string_view, void (*)(Builder&)>& translations() {
   static const std::map<std::string_view, void (*)(Builder&)> table{
-      {"Add", lower_binary},
-      {"AffineChannel", lower_affine_channel},
-      {"AliasWithName", lower_copy},
-      {"AveragePool", lower_pool},
+      {"Add", translate_binary},
+      {"AffineChannel", translate_affine_channel},
+      {"AliasWithName", translate_copy},
+      {"AveragePool", translate_pool},
       {"BBoxTransform", [](Builder& b) { keep(b, {"weights", "apply_scale", "legacy_plus_one"}); }},
       {"BatchPermutation",
        [](Builder& b) { b.add_main("Gather", {b.required_input(0), b.required_input(1)}); }},
-      {"BoxWithNMSLimit", lower_limit},
-      {"CollectAndDistributeFpnRpnProposals", lower_collect_and_distribute},
-      {"CollectRpnProposals", lower_collect_and_distribute},
-      {"Concat", lower_concat},
-      {"Conv", lower_convolution},
-      {"ConvTranspose", lower_convolution},
-      {"Copy", lower_copy},
-      {"CopyCPUToGPU", lower_copy},
-      {"CopyGPUToCPU", lower_copy},
-      {"DistributeFpnProposals", lower_collect_and_distribute},
-      {"Div", lower_binary},
-      {"Dropout", lower_dropout},
-      {"FC", lower_fully_connected},
+      {"BoxWithNMSLimit", translate_limit},
+      {"CollectAndDistributeFpnRpnProposals", translate_collect_and_distribute},
+      {"CollectRpnProposals", translate_collect_and_distribute},
+      {"Concat", translate_concat},
+      {"Conv", translate_convolution},
+      {"ConvTranspose", translate_convolution},
+      {"Copy", translate_copy},
+      {"CopyCPUToGPU", translate_copy},
+      {"CopyGPUToCPU", translate_copy},
+      {"DistributeFpnProposals", translate_collect_and_distribute},
+      {"Div", translate_binary},
+      {"Dropout", translate_dropout},
+      {"FC", translate_fully_connected},
       {"Flatten",
        [](Builder& b) { b.add_main("Flatten", {b.required_input(0)}, b.node().only({"axis"})); }},
-      {"GenerateProposals", lower_proposals},
+      {"GenerateProposals", translate_proposals},
       {"LeakyRelu",
        [](Builder& b) {
          b.add_main("LeakyRelu", {b.required_input(0)}, b.node().only({"alpha"}));
        }},
-      {"MaxPool", lower_pool},
-      {"Mul", lower_binary},
+      {"MaxPool", translate_pool},
+      {"Mul", translate_binary},
       {"NCHW2NHWC", [](Builder& b) { transpose(b, {0, 2, 3, 1}); }},
       {"NHWC2NCHW", [](Builder& b) { transpose(b, {0, 3, 1, 2}); }},
-      {"Relu", lower_directly},
-      {"Reshape", lower_reshape},
-      {"ResizeNearest", lower_resize},
-      {"RoIAlign", lower_roi_align},
-      {"Sigmoid", lower_directly},
-      {"Softmax", lower_softmax},
-      {"SpatialBN", lower_batch_norm},
-      {"StopGradient", lower_copy},
-      {"Sub", lower_binary},
-      {"Sum", lower_directly},
-      {"Tanh", lower_directly},
+      {"Relu", translate_directly},
+      {"Reshape", translate_reshape},
+      {"ResizeNearest", translate_resize},
+      {"RoIAlign", translate_roi_align},
+      {"Sigmoid", translate_directly},
+      {"Softmax", translate_softmax},
+      {"SpatialBN", translate_batch_norm},
+      {"StopGradient", translate_copy},
+      {"Sub", translate_binary},
+      {"Sum", translate_directly},
+      {"Tanh", translate_directly},
       {"Transpose", [](Builder& b) { transpose(b, b.argument("axes", Integers())); }}};
   return table;
 }
 
 }  // namespace
 
-void lower(const Node& source, Model& model, Graph& graph) {
+void translate(const Node& source, Model& model, Graph& graph) {
   TARE_CHECK_SUPPORTED(source.op != "RoIAlignRotated", "rotated boxes are not supported");
-  const auto found = lowerings().find(source.op);
-  if (found == lowerings().end()) {
+  const auto found = translations().find(source.op);
+  if (found == translations().end()) {
     Node& kept = graph.nodes.emplace_back(source);
     kept.op = in_domain(source.op);
     kept.opset = 1;
