@@ -89,7 +89,7 @@ SchemaBuilder& SchemaBuilder::at_most(ShapeRule rule) {
   return *this;
 }
 
-SchemaBuilder& SchemaBuilder::idle_if(decltype(Schema::keeps_order) keeps_order) {
+SchemaBuilder& SchemaBuilder::no_op_if(decltype(Schema::keeps_order) keeps_order) {
   schema_.keeps_order = keeps_order;
   return *this;
 }

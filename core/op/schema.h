@@ -111,7 +111,7 @@ class SchemaBuilder {
   SchemaBuilder& expands(Expansion expansion);
   SchemaBuilder& canonicalises(Expansion canonicalisation);
   SchemaBuilder& keeps_halves();
-  SchemaBuilder& idle_if(decltype(Schema::keeps_order) keeps_order);
+  SchemaBuilder& no_op_if(decltype(Schema::keeps_order) keeps_order);
 
   template <typename T>
   SchemaBuilder& attributes(std::initializer_list<const char*> names) {

@@ -81,8 +81,10 @@ SchemaBuilder scatter(std::string op) {
   return indexed(std::move(op)).since(11).input("updates").attributes<std::string>({"reduction"});
 }
 
-TARE_SCHEMA =
-    indexed("Gather").attributes<int64_t>({"axis"}).shape(gather_shape).idle_if(gathers_everything);
+TARE_SCHEMA = indexed("Gather")
+                  .attributes<int64_t>({"axis"})
+                  .shape(gather_shape)
+                  .no_op_if(gathers_everything);
 TARE_SCHEMA =
     indexed("GatherElements").since(11).attributes<int64_t>({"axis"}).shape(gather_elements_shape);
 TARE_SCHEMA =

@@ -143,7 +143,7 @@ TARE_OP(Slice)
     .input("axes", is::sizes | is::optional)
     .input("steps", is::sizes | is::optional)
     .shape([](const Node&, Inputs inputs) { return sliced_selection(inputs).shape; })
-    .idle_if([](const Node&, Inputs inputs) {
+    .no_op_if([](const Node&, Inputs inputs) {
       return !inputs.has(4) || sliced_selection(inputs).offset == 0;
     });
 
@@ -154,7 +154,7 @@ TARE_OP(Expand)
     .shape([](const Node&, Inputs inputs) {
       return broadcast_shapes(inputs[0].shape(), Shape(read_integers(inputs[1])));
     })
-    .idle_if([](const Node&, Inputs) { return true; });
+    .no_op_if([](const Node&, Inputs) { return true; });
 
 TARE_OP(Tile).since(6).input("input").input("repeats", is::sizes).shape(tile_shape);
 
