@@ -1,4 +1,4 @@
-"""Holds the rules on who may include what (see docs/architecture.md)."""
+"""Holds the rules on who may include what, and name a back end (see docs/architecture.md)."""
 
 import re
 import sys
@@ -20,9 +20,15 @@ LAYERS = (
     "compare",
     "api",
 )
-FOLDERS = ("include", "core", "allocators", "ops", "tools", "python", "examples")
+FOLDERS = ("include", "core", "allocators", "backends", "ops", "tools", "python", "examples")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 CUDA = re.compile(r"cuda(\.h|_|Typedefs)|cublas|driver_types")
+VENDOR_WORD = re.compile(r"\w*(?:cuda|cublas|cudnn|nvidia|tf32)\w*", re.IGNORECASE)
+# The public headers have these, so the code that reads them must too.
+PUBLIC_NAMES = ("TARE_ON_CUDA", "allow_tf32", "cuda_enabled")
+NAMES_THE_KINDS = "core/base/device_kinds.h"
+# These implement the public functions that count GPUs.
+MAY_SINGLE_OUT_GPUS = ("core/base/", "core/device/", "core/api/")
 PROTOBUF = re.compile(r"google/protobuf/|.*\.pb\.h$")
 
 
@@ -43,13 +49,26 @@ def broken_rule(source: str, header: str) -> str | None:
     return None
 
 
+def back_end_names(source: str, text: str) -> set[str]:
+    """The words, in code or comments, by which a file of core/ tells back ends apart."""
+    if not source.startswith("core/") or source == NAMES_THE_KINDS:
+        return set()
+    words = set(VENDOR_WORD.findall(text)).difference(PUBLIC_NAMES)
+    if not source.startswith(MAY_SINGLE_OUT_GPUS):
+        words.update(re.findall(r"\bgpu_kind\b", text))
+    return words
+
+
 def violations(root: Path) -> Iterator[str]:
-    """Gives a message for each include under `root` that breaks a rule."""
+    """Gives a message for each include or name under `root` that breaks a rule."""
     for folder in FOLDERS:
         for path in sorted((root / folder).rglob("*")):
             if path.suffix in (".h", ".c", ".cpp", ".cu"):
                 source = path.relative_to(root).as_posix()
-                for header in INCLUDE.findall(path.read_text()):
+                text = path.read_text()
+                for word in sorted(back_end_names(source, text)):
+                    yield f"{source} names {word}: core/ asks a back end for its traits"
+                for header in INCLUDE.findall(text):
                     if rule := broken_rule(source, header):
                         yield f"{source} includes {header}: {rule}"
 
