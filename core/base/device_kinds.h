@@ -8,14 +8,12 @@
 
 namespace tare::internal {
 
-inline constexpr std::array all_device_kinds{DeviceKind::cpu, DeviceKind::cuda, DeviceKind::tpu};
-
 /// What the public API means where it counts GPUs.
 inline constexpr DeviceKind gpu_kind = DeviceKind::cuda;
 
 /// As in a device's name.
 constexpr std::string_view kind_name(DeviceKind kind) {
-  constexpr std::array<std::string_view, all_device_kinds.size()> names{"cpu", "cuda", "tpu"};
+  constexpr std::array<std::string_view, 3> names{"cpu", "cuda", "tpu"};
   return names.at(static_cast<size_t>(kind));
 }
 
