@@ -3,6 +3,7 @@ PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
+ON_ALL_CORES := --numprocesses=$$(nproc) --dist=worksteal
 
 .PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
 
@@ -23,14 +24,13 @@ demo: command
 
 test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
-	build/python/bin/python $(PYTEST) -m "not slow" --numprocesses=$$(nproc)
+	build/python/bin/python $(PYTEST) -m "not slow" $(ON_ALL_CORES)
 
 test-races:
 	@$(SETUP) build test clang
 	cmake --preset tsan --log-level=NOTICE
 	cmake --build --preset tsan --target tare_tests
-	ctest --test-dir build/tsan --output-on-failure --no-tests=error --parallel $$(nproc) \
-	  -R '^tare_tests:.*(Concurrent|Thread)'
+	build/tsan/bin/tare_tests --gtest_brief=1 --gtest_filter='*Concurrent*:*Thread*'
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow

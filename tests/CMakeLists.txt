@@ -1,7 +1,6 @@
 find_package(GTest REQUIRED)
 find_path(rapidcheck_headers rapidcheck.h REQUIRED)
 find_library(rapidcheck_library rapidcheck REQUIRED)
-include(GoogleTest)
 
 # Shared with the benchmarks.
 tare_find_sources(sources support)
@@ -23,13 +22,23 @@ add_executable(tare_c_tests c/c_api_test.c)
 target_link_libraries(tare_c_tests PRIVATE tare Threads::Threads)
 tare_use_strict_c99(tare_c_tests)
 
-function(tare_add_tests name)
+function(tare_add_gtest_program name)
   add_executable(${name} ${ARGN})
-  tare_compile_by_folder(${name})
   target_compile_options(${name} PRIVATE -O0) # A third of the time to build; the library does the work.
   target_link_libraries(${name} PRIVATE tare_test_support GTest::gmock_main)
+endfunction()
+
+# CTest runs the cases in so many processes, each of which takes a share of them.
+function(tare_add_tests name shard_count)
+  tare_add_gtest_program(${name} ${ARGN})
+  tare_compile_by_folder(${name})
   add_dependencies(${name} future_abi guard_page_plugin)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${name}:")
+  math(EXPR last "${shard_count} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${name}:${shard} COMMAND ${name})
+    set_tests_properties(${name}:${shard} PROPERTIES
+                         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shard_count};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 # The suite that every allocator passes. The CUDA tests run it on theirs.
@@ -37,7 +46,7 @@ add_library(tare_allocator_contract OBJECT allocators/contract/contract.cpp)
 target_link_libraries(tare_allocator_contract PRIVATE tare_test_support)
 
 tare_find_sources(sources allocators core ops)
-tare_add_tests(tare_tests ${sources})
+tare_add_tests(tare_tests 8 ${sources})
 target_include_directories(tare_tests SYSTEM PRIVATE ${rapidcheck_headers})
 target_link_libraries(tare_tests PRIVATE tare_allocator_contract ${rapidcheck_library})
 
@@ -45,7 +54,7 @@ add_subdirectory(fuzz)
 
 # A program apart, since it has an operator new of its own.
 tare_find_sources(sources heap)
-tare_add_tests(tare_heap_tests ${sources})
+tare_add_tests(tare_heap_tests 1 ${sources})
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(cudasim)
@@ -53,7 +62,7 @@ if(CUDAToolkit_FOUND)
   # Those in cuda/ run on the simulator and on a GPU. Those in cuda/simulated/ need its controls.
   tare_find_sources(portable cuda)
   tare_find_sources(simulated cuda/simulated)
-  tare_add_tests(tare_simulated_tests ${portable} ${simulated} cudasim/simulator_test.cpp)
+  tare_add_tests(tare_simulated_tests 8 ${portable} ${simulated} cudasim/simulator_test.cpp)
   target_link_libraries(tare_simulated_tests PRIVATE tare_allocator_contract cudasim)
   add_dependencies(tare_simulated_tests tare_cuda_simulated)
 
@@ -65,7 +74,8 @@ add_subdirectory(docs)
 add_subdirectory(release)
 
 if(TARGET tare_cuda)
-  tare_add_tests(tare_gpu_tests ${portable})
+  tare_add_tests(tare_gpu_tests 1 ${portable})
+  set_tests_properties(tare_gpu_tests:0 PROPERTIES SKIP_REGULAR_EXPRESSION "this machine has no GPU")
   target_link_libraries(tare_gpu_tests PRIVATE tare_allocator_contract CUDA::cudart CUDA::cublasLt)
   add_dependencies(tare_gpu_tests tare_cuda)
 endif()

@@ -11,10 +11,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} ${extractor} ${fragments} COMMAND_E
 tare_find_sources(sources programs)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM page)
-  add_executable(docs_${page} ${source})
+  tare_add_gtest_program(docs_${page} ${source})
   target_include_directories(docs_${page} PRIVATE ${fragments})
   target_compile_options(docs_${page} PRIVATE -Wno-unused -Wno-unused-parameter)
-  target_link_libraries(docs_${page} PRIVATE tare_test_support GTest::gtest_main)
 endforeach()
 
 if(TARGET cudasim)
