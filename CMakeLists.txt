@@ -29,6 +29,7 @@ function(tare_add_part name)
   tare_find_sources(sources ${ARGN})
   add_library(${name} OBJECT ${sources})
   tare_compile_by_folder(${name})
+  tare_precompile_headers(${name} library)
   target_link_libraries(${name} PUBLIC tare_internals)
 endfunction()
 

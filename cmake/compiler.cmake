@@ -65,6 +65,24 @@ function(tare_compile_by_folder target)
   endforeach()
 endfunction()
 
+# In a sanitized build, the first target of `group` parses the common headers and any more that are
+# named, and the rest reuse that. The other builds go without: they show a forgotten include, and
+# GCC 12 gives false warnings about std::string when it is precompiled.
+function(tare_precompile_headers target group)
+  if(NOT (TARE_SANITIZERS AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
+    return()
+  endif()
+  get_property(owner GLOBAL PROPERTY tare_headers_of_${group})
+  if(owner)
+    target_precompile_headers(${target} REUSE_FROM ${owner})
+  else()
+    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common_headers.h ${ARGN})
+    set_property(GLOBAL PROPERTY tare_headers_of_${group} ${target})
+  endif()
+  # The units differ in -O0 and -O1, which clang would refuse, and the headers suit either.
+  target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-validate-pch")
+endfunction()
+
 function(tare_use_strict_c99 target)
   set_target_properties(${target} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   target_compile_options(${target} PRIVATE -Wall -Wextra -pedantic-errors

@@ -6,6 +6,7 @@ find_library(rapidcheck_library rapidcheck REQUIRED)
 tare_find_sources(sources support)
 add_library(tare_test_support STATIC ${sources})
 tare_compile_by_folder(tare_test_support)
+tare_precompile_headers(tare_test_support library)
 target_link_libraries(tare_test_support PUBLIC tare tare_internals hwy::hwy)
 target_compile_definitions(tare_test_support PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -24,6 +25,7 @@ tare_use_strict_c99(tare_c_tests)
 
 function(tare_add_gtest_program name)
   add_executable(${name} ${ARGN})
+  tare_precompile_headers(${name} tests <random> <gmock/gmock.h>)
   target_compile_options(${name} PRIVATE -O0) # A third of the time to build; the library does the work.
   target_link_libraries(${name} PRIVATE tare_test_support GTest::gmock_main)
 endfunction()

@@ -12,5 +12,6 @@ target_link_libraries(cudasim PRIVATE tare tare_internals ${boost_context_librar
 # Source properties hold for one folder, so the real build still gives these files to nvcc.
 set_source_files_properties(${cuda_kernel_sources} PROPERTIES LANGUAGE CXX)
 tare_add_cuda_library(tare_cuda_simulated ${cuda_kernel_sources})
+tare_precompile_headers(tare_cuda_simulated library)
 target_link_libraries(tare_cuda_simulated PRIVATE cudasim)
 target_compile_options(tare_cuda_simulated PRIVATE -Wno-unknown-pragmas)
