@@ -5,7 +5,7 @@ SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
 ON_ALL_CORES := --numprocesses=$$(nproc) --dist=worksteal
 
-.PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
+.PHONY: all command demo test test-races test-slow test-slow-sanitized lint format docs models benchmark wheel gpu-bundle clean
 
 all:
 	@$(SETUP) build test python $(if $(filter asan,$(PRESET)),clang)
@@ -34,6 +34,12 @@ test-races:
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
+	$(MAKE) test-slow-sanitized PRESET=asan
+	$(MAKE) test-races
+	$(MAKE) lint PRESET=debug
+
+test-slow-sanitized: all
+	build/python/bin/python $(PYTEST) -m slow_if_sanitized $(ON_ALL_CORES)
 
 models:
 	@$(SETUP) torch
