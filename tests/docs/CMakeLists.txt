@@ -1,7 +1,7 @@
 # A program for each page that has C or C++ in it. test_examples.py runs them.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
-# Outside tests/, so that clang-tidy leaves the fragments alone.
+# .clang-tidy names this folder, to leave the fragments alone.
 set(fragments ${PROJECT_BINARY_DIR}/fragments)
 set(extractor ${PROJECT_SOURCE_DIR}/tests/support/examples.py)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)

@@ -76,11 +76,11 @@ def main() -> None:
         if source not in units:
             sys.exit(f"error: the build does not compile {source}")
         groups[units[source]].append(source)
-    largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
+    largest_first = sorted(groups, key=lambda unit: -len(groups[unit]))
     precompiled = build / "tidy.pch"
     precompile(COMMON_HEADERS, precompiled)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda group: check(*group, precompiled), largest_first))
+        results = list(pool.map(lambda unit: check(unit, groups[unit], precompiled), largest_first))
     sys.exit(0 if all(results) else 1)
 
 
