@@ -1,14 +1,14 @@
-# A thin wrapper around the CMake presets: release, debug, asan, tsan and dist.
+# A thin wrapper around the CMake presets: release, debug, asan, asan-cpu, tsan and dist.
 PRESET ?= release
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
-ON_ALL_CORES := --numprocesses=$$(nproc) --dist=worksteal
+MARKS := not slow$(if $(filter asan-cpu,$(PRESET)), and not slow_if_sanitized)
 
-.PHONY: all command demo test test-races test-slow test-slow-sanitized lint format docs models benchmark wheel gpu-bundle clean
+.PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
 
 all:
-	@$(SETUP) build test python $(if $(filter asan,$(PRESET)),clang)
+	@$(SETUP) build test python $(if $(filter asan%,$(PRESET)),clang)
 	cmake --preset $(PRESET) -DTARE_BUILD_TESTS=ON -DTARE_PYTHON=ON \
 	  -DPython_EXECUTABLE=$(CURDIR)/build/python/bin/python --log-level=NOTICE
 	cmake --build --preset $(PRESET)
@@ -24,7 +24,7 @@ demo: command
 
 test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) --progress
-	build/python/bin/python $(PYTEST) -m "not slow" $(ON_ALL_CORES)
+	build/python/bin/python $(PYTEST) -m "$(MARKS)" --numprocesses=$$(nproc) --dist=worksteal
 
 test-races:
 	@$(SETUP) build test clang
@@ -34,12 +34,9 @@ test-races:
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
-	$(MAKE) test-slow-sanitized PRESET=asan
+	$(MAKE) test PRESET=asan
 	$(MAKE) test-races
 	$(MAKE) lint PRESET=debug
-
-test-slow-sanitized: all
-	build/python/bin/python $(PYTEST) -m slow_if_sanitized $(ON_ALL_CORES)
 
 models:
 	@$(SETUP) torch

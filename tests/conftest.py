@@ -21,21 +21,6 @@ def pytest_configure(config):
         os.environ[name] = f"{os.environ.get(name, '')}:exitcode={SANITIZER_STATUS}"
 
 
-def uses_cuda(item):
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return "on_cuda" in item.fixturenames or parameters.get("each_device") == "on_cuda"
-
-
-@pytest.hookimpl(tryfirst=True)  # Before -m selects.
-def pytest_collection_modifyitems(config, items):
-    if not has_sanitizers(config.getoption("--build")):
-        return
-    for item in items:
-        mark = item.get_closest_marker("slow_if_sanitized")
-        if mark and (uses_cuda(item) or not mark.kwargs.get("on_cuda_only")):
-            item.add_marker(pytest.mark.slow)
-
-
 @pytest.fixture(scope="session")
 def build(request):
     return request.config.getoption("--build").resolve()

@@ -10,8 +10,6 @@ from PIL import Image
 from support.cases import write_tensors
 from support.command import ROOT, assert_same, read_tensors, tensor_files
 
-pytestmark = pytest.mark.slow_if_sanitized(on_cuda_only=True)
-
 MODELS = ROOT / "models" / "detectron2"
 PAIR = MODELS / "caffe2"
 

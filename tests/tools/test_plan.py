@@ -12,8 +12,6 @@ from onnx.helper import make_node
 from support.command import SHAPES, Command, assert_same
 from support.graphs import floats, model_of, parse, peer_outputs
 
-pytestmark = pytest.mark.slow_if_sanitized(on_cuda_only=True)
-
 MEBIBYTE = 1 << 20
 
 

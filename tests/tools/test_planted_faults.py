@@ -12,8 +12,6 @@ from support.command import SHAPES, Command, assert_same, read_tensors
 from support.faults import FAULTS, find, rename_everything, scaled_weight
 from support.graphs import floats, model_of, peer_outputs
 
-pytestmark = pytest.mark.slow_if_sanitized(on_cuda_only=True)
-
 PICTURE = SHAPES / "test_data_set_0" / "input_0.pb"
 
 
@@ -47,6 +45,7 @@ def test_honest_rounding_passes(each_device):
     assert each_device.json("verify", SHAPES, "--against", "cpu")["passed"]
 
 
+@pytest.mark.slow_if_sanitized
 @pytest.mark.parametrize("renames", [False, True], ids=["by name", "by structure"])
 @pytest.mark.parametrize("plant", FAULTS)
 def test_verify_catches_a_fault_and_diff_places_it(tare, case, model, plant, renames):
