@@ -5,6 +5,26 @@
 #include <limits>
 
 namespace tare::internal {
+namespace {
+
+/// The upper quartile of the elements that are finite and not 0. The median would not do, since an
+/// activation takes half of them to nearly nothing.
+double typical_size(std::span<const float> values) {
+  std::vector<float> sizes;
+  for (const float value : values) {
+    if (std::isfinite(value) && value != 0) {
+      sizes.push_back(std::abs(value));
+    }
+  }
+  if (sizes.empty()) {
+    return std::numeric_limits<float>::min();
+  }
+  const auto quartile = sizes.begin() + (std::ssize(sizes) - 1) * 3 / 4;
+  std::nth_element(sizes.begin(), quartile, sizes.end());
+  return *quartile;
+}
+
+}  // namespace
 
 Tensor random_tensor(const Shape& shape, std::mt19937& random) {
   Tensor tensor(DataType::float32, shape);
@@ -93,19 +113,21 @@ double relative_error(const std::vector<Tensor>& actual, const std::vector<Tenso
     return mismatch;
   }
   double error = 0;
-  double scale = std::numeric_limits<double>::min();
   for (size_t output = 0; output < actual.size(); ++output) {
     const std::span ours = actual[output].values<float>();
     const std::span theirs = expected[output].values<float>();
+    const double typical = typical_size(theirs);
     for (size_t index = 0; index < ours.size(); ++index) {
-      if (std::isnan(ours[index]) != std::isnan(theirs[index])) {
+      const double one = ours[index];
+      const double other = theirs[index];
+      if (std::isfinite(one) && std::isfinite(other)) {
+        error = std::max(error, std::abs(one - other) / (std::abs(other) + typical));
+      } else if (one != other && !(std::isnan(one) && std::isnan(other))) {
         return mismatch;
       }
-      error = std::fmax(error, std::abs(ours[index] - theirs[index]));
-      scale = std::fmax(scale, std::abs(theirs[index]));
     }
   }
-  return error / scale;
+  return error;
 }
 
 }  // namespace tare::internal

@@ -52,8 +52,9 @@ ModelBuilder small_network();
 /// The operators of the outermost graph, in order, without changes of layout.
 std::vector<std::string> operators_of(const Program& program);
 
-/// The largest difference between float32 outputs, as a share of the largest expected value. It is
-/// infinite if the shapes differ, or only one side has a NaN.
+/// The worst error of any float32 element, as a share of its expected size plus a typical one in
+/// its tensor, which allows for sums that cancel. It is infinite if the shapes differ, or if an
+/// infinity or a NaN is not matched by the same.
 double relative_error(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected);
 
 }  // namespace tare::internal
