@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
+
+#include "tests/support/oracle.h"
 
 namespace tare::internal {
 namespace {
@@ -66,10 +69,36 @@ ValueId ModelBuilder::integers(const Integers& values) {
 
 ValueId ModelBuilder::node(const std::string& op, std::vector<ValueId> inputs,
                            Attributes attributes) {
-  const std::string name = op + std::to_string(model_.graph.nodes.size());
+  const std::string name = op + std::to_string(model_.graph.nodes.size() + nodes_elsewhere_);
   const ValueId result = model_.add_value({name});
   model_.graph.nodes.push_back({name, op, 21, std::move(inputs), {result}, std::move(attributes)});
   return result;
+}
+
+Graph ModelBuilder::body(std::string role, size_t input_count, BodyBuilder build) {
+  Graph graph{std::move(role)};
+  for (size_t index = 0; index < input_count; ++index) {
+    graph.inputs.push_back(model_.add_value({fmt::format("value{}", model_.values.size())}));
+  }
+  std::vector<Node> outer = std::exchange(model_.graph.nodes, {});
+  nodes_elsewhere_ += outer.size();
+  graph.outputs = build(graph.inputs);
+  graph.declared_shapes.resize(graph.outputs.size());
+  nodes_elsewhere_ += model_.graph.nodes.size() - outer.size();
+  graph.nodes = std::exchange(model_.graph.nodes, std::move(outer));
+  return graph;
+}
+
+std::vector<ValueId> ModelBuilder::control(const std::string& op, std::vector<ValueId> inputs,
+                                           std::vector<Graph> bodies, size_t output_count) {
+  node(op, std::move(inputs));
+  Node& added = model_.graph.nodes.back();
+  added.bodies = std::move(bodies);
+  while (added.outputs.size() < output_count) {
+    added.outputs.push_back(
+        model_.add_value({fmt::format("{}:{}", added.name, added.outputs.size())}));
+  }
+  return added.outputs;
 }
 
 void ModelBuilder::output(ValueId value) {
@@ -82,6 +111,10 @@ std::unique_ptr<Program> ModelBuilder::load(ProgramOptions options) const {
     options.session.expected_shapes.try_emplace(name, tensor.shape());
   }
   return std::make_unique<Program>(model_, options);
+}
+
+std::vector<Tensor> ModelBuilder::run_plainly(const TensorMap& inputs) const {
+  return run_oracle(model_, inputs);
 }
 
 ModelBuilder small_network() {

@@ -28,6 +28,13 @@ class ModelBuilder {
   ValueId node(const std::string& op, std::vector<ValueId> inputs, Attributes attributes = {});
   void output(ValueId value);
 
+  /// Adds nodes as for the model, given a nested graph's inputs, and returns its outputs.
+  using BodyBuilder = FunctionRef<std::vector<ValueId>(std::span<const ValueId> inputs)>;
+  Graph body(std::string role, size_t input_count, BodyBuilder build);
+  /// An If or a Loop.
+  std::vector<ValueId> control(const std::string& op, std::vector<ValueId> inputs,
+                               std::vector<Graph> bodies, size_t output_count);
+
   /// For what the other methods cannot build.
   Model& model() { return model_; }
   const TensorMap& inputs() const { return inputs_; }
@@ -37,12 +44,15 @@ class ModelBuilder {
   std::vector<Tensor> run(const ProgramOptions& options = {}) const {
     return load(options)->run(inputs_);
   }
-  /// The oracle: node by node on the plain engines.
-  std::vector<Tensor> run_plainly() const { return run({{.optimize = false}, {"plain"}}); }
+  /// See oracle.h.
+  std::vector<Tensor> run_plainly() const { return run_plainly(inputs_); }
+  std::vector<Tensor> run_plainly(const TensorMap& inputs) const;
 
  private:
   Model model_;
   TensorMap inputs_;
+  /// Those of other graphs than the one being built.
+  size_t nodes_elsewhere_ = 0;
   std::mt19937 random_{1};  // NOLINT(cert-*): the same in every run.
 };
 
