@@ -28,7 +28,8 @@ class NamedRange {
 };
 
 /// An input that dies with the step, and whose memory can hold `output`; or null.
-const Tensor* reusable_input(const Step& step, const RunValues& values, const Tensor& output) {
+const Tensor* reusable_input(const Step& step, const ExecutionValues& values,
+                             const Tensor& output) {
   for (const ValueId id : step.reusable) {
     // A second owner is a view of the same bytes; with none, they are the caller's or an arena's.
     const Tensor& input = values[id];
@@ -49,7 +50,7 @@ bool changes_nothing(const Operation& operation, Inputs inputs, const Tensor& ou
 
 }  // namespace
 
-Execution::Execution(RunValues& values, const TensorFactory& host_memory, ThreadPool& threads,
+Execution::Execution(ExecutionValues& values, const TensorFactory& host_memory, ThreadPool& threads,
                      DeviceQueue* device, Observer* observer, const Stopper& stopper)
     : values_(values),
       host_memory_(host_memory),

@@ -13,7 +13,7 @@ namespace tare::internal {
 class Execution final : private KernelHost {
  public:
   /// `device` is null on the CPU, and `observer` may be.
-  Execution(RunValues& values, const TensorFactory& host_memory, ThreadPool& threads,
+  Execution(ExecutionValues& values, const TensorFactory& host_memory, ThreadPool& threads,
             DeviceQueue* device, Observer* observer, const Stopper& stopper);
 
   /// With no `plans`, every step takes its memory from the pool. Nested graphs always do.
@@ -46,7 +46,7 @@ class Execution final : private KernelHost {
   void place_step(Frame& frame);
   void compute(Frame& frame);
 
-  RunValues& values_;
+  ExecutionValues& values_;
   const TensorFactory& host_memory_;
   ThreadPool& threads_;
   DeviceQueue* device_;

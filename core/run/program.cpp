@@ -160,7 +160,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
     own_queue.emplace(*memory, Purpose::arena, options.stream).allows_rounding = allows_rounding_;
   }
   DeviceQueue* const queue = own_queue ? &*own_queue : nullptr;
-  RunValues values(executable_->constants, queue);
+  ExecutionValues values(executable_->constants, queue);
   std::vector<Tensor> uploads;
   for (size_t index = 0; index < tensors.size(); ++index) {
     const ValueId id = model().graph.inputs[index];

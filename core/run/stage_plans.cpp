@@ -6,7 +6,7 @@
 
 namespace tare::internal {
 
-StagePlan::Premise StagePlans::premise_of(ValueId id, const RunValues& values) const {
+StagePlan::Premise StagePlans::premise_of(ValueId id, const ExecutionValues& values) const {
   const Tensor& tensor = values[id];
   const bool is_budgeted = tensor.device() == executable_.device;
   StagePlan::Premise premise{id, tensor.shape(), is_on_host(tensor),
@@ -20,7 +20,7 @@ StagePlan::Premise StagePlans::premise_of(ValueId id, const RunValues& values) c
   return premise;
 }
 
-std::shared_ptr<const StagePlan> StagePlans::plan_from(size_t step, const RunValues& values) {
+std::shared_ptr<const StagePlan> StagePlans::plan_from(size_t step, const ExecutionValues& values) {
   const auto holds = [&](const std::shared_ptr<const StagePlan>& plan) {
     return std::ranges::all_of(plan->premises, [&](const StagePlan::Premise& premise) {
       return premise == premise_of(premise.id, values);
@@ -40,7 +40,7 @@ std::shared_ptr<const StagePlan> StagePlans::plan_from(size_t step, const RunVal
   return plan;
 }
 
-StagePlan StagePlans::rehearse(size_t first_step, const RunValues& values) const {
+StagePlan StagePlans::rehearse(size_t first_step, const ExecutionValues& values) const {
   StagePlan plan;
   Rehearsal rehearsal(executable_, threads_, host_memory_, [&](ValueId id) {
     const StagePlan::Premise& premise = plan.premises.emplace_back(premise_of(id, values));

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "core/plan/executable.h"
-#include "core/plan/run_values.h"
+#include "core/run/execution_values.h"
 
 namespace tare::internal {
 
@@ -52,13 +52,13 @@ class StagePlans {
       : executable_(executable), threads_(threads), host_memory_(std::move(host_memory)) {}
 
   /// The plan of the stage that starts at that step. It has no steps if data decides that one.
-  std::shared_ptr<const StagePlan> plan_from(size_t step, const RunValues& values);
+  std::shared_ptr<const StagePlan> plan_from(size_t step, const ExecutionValues& values);
 
   size_t remembered_count() const;
 
  private:
-  StagePlan::Premise premise_of(ValueId id, const RunValues& values) const;
-  StagePlan rehearse(size_t first_step, const RunValues& values) const;
+  StagePlan::Premise premise_of(ValueId id, const ExecutionValues& values) const;
+  StagePlan rehearse(size_t first_step, const ExecutionValues& values) const;
 
   const Executable& executable_;
   ThreadPool& threads_;

@@ -5,10 +5,10 @@
 
 namespace tare::internal {
 
-class RunValues {
+class ExecutionValues {
  public:
   /// `device` is null on the CPU.
-  RunValues(const ValueTable& constants, DeviceQueue* device)
+  ExecutionValues(const ValueTable& constants, DeviceQueue* device)
       : constants_(constants),
         computed_(constants.tensors.size(), device != nullptr),
         device_(device) {}

@@ -1,17 +1,17 @@
-#include "core/plan/run_values.h"
+#include "core/run/execution_values.h"
 
 #include <utility>
 
 namespace tare::internal {
 
-const Tensor* RunValues::find_on_host(ValueId id) const {
+const Tensor* ExecutionValues::find_on_host(ValueId id) const {
   if (is_on_host((*this)[id])) {
     return &(*this)[id];
   }
   return is_present(computed_.mirrors[id]) ? &computed_.mirrors[id] : nullptr;
 }
 
-const Tensor& RunValues::on(Side side, ValueId id) {
+const Tensor& ExecutionValues::on(Side side, ValueId id) {
   const Tensor& tensor = (*this)[id];
   // A placeholder stands for a weight that its kernel has packed.
   if (side == Side::either || is_on_host(tensor) == (side == Side::host) || !has_values(tensor)) {
@@ -28,13 +28,13 @@ const Tensor& RunValues::on(Side side, ValueId id) {
   return mirror;
 }
 
-void RunValues::await_downloads() {
+void ExecutionValues::await_downloads() {
   if (std::exchange(is_downloading_, false)) {
     device_->wait();
   }
 }
 
-void RunValues::release(ValueId id) {
+void ExecutionValues::release(ValueId id) {
   computed_.tensors[id] = {};
   if (device_ != nullptr) {
     computed_.mirrors[id] = {};
