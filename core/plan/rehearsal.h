@@ -8,16 +8,12 @@
 #include <vector>
 
 #include "core/plan/executable.h"
-#include "core/plan/packing.h"
+#include "core/plan/stage_builder.h"
 
 namespace tare::internal {
 
 /// A computed tensor up to this size may be part of a shape's computation.
 inline constexpr int64_t most_followed_elements = 64;
-
-/// An index into a rehearsal's buffers.
-using BufferId = int32_t;
-inline constexpr BufferId no_buffer = -1;
 
 /// What a rehearsal knows of a value.
 struct Sketch {
