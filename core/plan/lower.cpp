@@ -1,0 +1,453 @@
+#include "core/plan/lower.h"
+
+#include <algorithm>
+#include <array>
+#include <memory_resource>
+
+#include "core/plan/abstract_values.h"
+
+namespace tare::internal {
+namespace {
+
+class Lowering final : private KernelHost {
+ public:
+  /// With `inlines_branches`, an If whose condition is known gives way to that branch's steps.
+  Lowering(const Executable& executable, GuardedValues& before, ThreadPool& threads,
+           const LoweringOptions& options, bool inlines_branches)
+      : device_(executable.device),
+        threads_(threads),
+        options_(options),
+        inlines_branches_(inlines_branches),
+        builder_(executable.device),
+        values_(executable, before, builder_) {}
+
+  /// Takes as many as it can. False if it began one that it could not finish; then, as after an
+  /// error, only `step_count` is of use.
+  bool take_steps(std::span<const Step> steps) {
+    for (const Step& step : steps) {
+      const Outcome outcome = take(step, step_count_ == 0);
+      if (outcome == Outcome::blocked) {
+        download_shape_sources(step);
+      }
+      if (outcome == Outcome::blocked || outcome == Outcome::abandoned) {
+        return outcome == Outcome::blocked;
+      }
+      ++step_count_;
+      if (outcome == Outcome::called) {
+        break;
+      }
+    }
+    return true;
+  }
+
+  size_t step_count() const { return step_count_; }
+
+  Stage finish(UsesArena uses_arena) && {
+    Stage stage = std::move(builder_).finish(values_.results(), uses_arena);
+    stage.step_count = step_count_;
+    return stage;
+  }
+
+ private:
+  enum class Outcome : uint8_t { taken, called, blocked, abandoned };
+  using Extras = std::array<AbstractTensor, OperandList::most_extras>;
+
+  // Only shape arithmetic runs here, and its kernels need neither of the last two.
+  ThreadPool& threads() override { return threads_; }
+  const TensorFactory& memory() override { fail(ErrorCode::internal, "lowering takes no memory"); }
+  std::vector<Tensor> run_body(size_t /*body*/, std::vector<Tensor> /*inputs*/) override {
+    fail(ErrorCode::internal, "lowering runs no nested graph");
+  }
+
+  Outcome take(const Step& step, bool may_call = false) {
+    try {
+      const Outcome outcome = decide(step, may_call);
+      if (outcome == Outcome::taken || outcome == Outcome::called) {
+        std::ranges::for_each(step.released, [&](ValueId id) { values_.release(id); });
+      }
+      return outcome;
+    } catch (...) {
+      rethrow_within(step.node().label());
+    }
+  }
+
+  Outcome decide(const Step& step, bool may_call) {
+    const Node& node = step.node();
+    const Schema& schema = step.operation.schema();
+    if (inlines_branches_ && node.is("If") && values_[node.inputs[0]].is_known) {
+      return inline_branch(step) ? Outcome::taken : Outcome::abandoned;
+    }
+    if ((!schema.shape_rule && !may_call) || !gather_inputs(step)) {
+      return Outcome::blocked;
+    }
+    builder_.begin_step(node);
+    outputs_.assign(node.outputs.size(), Tensor());
+    step.operation.describe_outputs(inputs(), outputs_);
+    if (schema.is_view || is_no_op(step)) {
+      observe(step, [&] { values_.define_view(node.outputs[0], node.inputs[0], outputs_[0]); });
+    } else if (!step.operation.has_work(outputs_) && !runs_tail(step)) {
+      observe(step, [&] { define_outputs(node, false); });
+    } else {
+      const Operation& operation =
+          step.suits_the_host(inputs(), outputs_) ? *step.host_twin : step.operation;
+      if (is_shape_arithmetic(step, operation)) {
+        evaluate(operation);
+      } else {
+        launch(step, operation);
+      }
+    }
+    if (!schema.shape_rule) {
+      return Outcome::called;
+    }
+    std::ranges::for_each(node.outputs, [&](ValueId id) { note_shape(id); });
+    return Outcome::taken;
+  }
+
+  Inputs inputs() const { return Inputs(input_pointers_); }
+
+  /// The shape rule's arguments. If and Loop have none, and read their conditions when they run.
+  bool gather_inputs(const Step& step) {
+    const Node& node = step.node();
+    inputs_.assign(node.inputs.size(), {});
+    input_pointers_.assign(node.inputs.size(), nullptr);
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const ValueId id = node.inputs[index];
+      if (id == no_value) {
+        continue;
+      }
+      inputs_[index] = values_[id];
+      note_shape(id);
+      if (is_present(inputs_[index].tensor) && is_read_by_the_rule(step, index)) {
+        inputs_[index] = values_.read(id);
+      }
+      if (!is_present(inputs_[index].tensor)) {
+        return false;
+      }
+      input_pointers_[index] = &inputs_[index].tensor;
+    }
+    return !step.tail || is_present(values_[node.fusion.residual].tensor);
+  }
+
+  static bool has_flag(const Step& step, size_t input, unsigned flag) {
+    return (step.operation.schema().input_flags(input) & flag) != 0;
+  }
+
+  static bool is_read_by_the_rule(const Step& step, size_t input) {
+    return step.bodies.empty() && has_flag(step, input, is::shape_source);
+  }
+
+  void download_shape_sources(const Step& step) {
+    const Node& node = step.node();
+    builder_.resume(node);
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const ValueId id = node.inputs[index];
+      if (id != no_value && is_read_by_the_rule(step, index)) {
+        values_.on(Side::host, id);
+      }
+    }
+    values_.await_downloads();
+  }
+
+  void note_shape(ValueId id) {
+    if (options_.shapes != nullptr && id != no_value && is_present(values_[id].tensor)) {
+      (*options_.shapes)[id] = values_[id].tensor.shape();
+    }
+  }
+
+  bool inline_branch(const Step& step) {
+    const Node& node = step.node();
+    const bool condition = scalar_as<bool>(values_.read(node.inputs[0]).tensor);
+    const Schedule& branch =
+        step.bodies[node.body_index(condition ? "then_branch" : "else_branch")];
+    builder_.begin_step(node);
+    if (!take_all(branch)) {
+      return false;
+    }
+    builder_.resume(node);
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      const ValueId result = branch.graph->outputs[index];
+      if (!is_present(values_[result].tensor)) {
+        return false;
+      }
+      if (node.has_output(index)) {
+        values_.define_view(node.outputs[index], result, values_[result].tensor);
+      }
+    }
+    std::ranges::for_each(branch.leftovers, [&](ValueId id) { values_.release(id); });
+    return true;
+  }
+
+  bool take_all(const Schedule& nested) {
+    return std::ranges::all_of(nested.steps,
+                               [&](const Step& step) { return take(step) == Outcome::taken; });
+  }
+
+  /// A Slice that takes everything, say. Exported loops are full of them.
+  bool is_no_op(const Step& step) const {
+    const auto keeps_order = step.operation.schema().keeps_order;
+    if (keeps_order == nullptr || options_.sizes_are_bounds || step.node().is_overridden) {
+      return false;
+    }
+    const Tensor& input = inputs_[0].tensor;
+    const Tensor& output = outputs_[0];
+    return input.element_count() == output.element_count() && input.layout() == Layout::row_major &&
+           output.layout() == Layout::row_major && keeps_order(step.node(), inputs());
+  }
+
+  /// A fused residual that would need broadcasting is added by the nodes that were merged.
+  bool runs_tail(const Step& step) {
+    return step.tail && values_[step.node().fusion.residual].tensor.shape() != outputs_[0].shape();
+  }
+
+  /// For outputs with no buffers: empty ones and literals.
+  void define_outputs(const Node& node, bool are_known) {
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      if (node.has_output(index)) {
+        values_.define({outputs_[index], no_buffer, node.outputs[index]}, are_known);
+      }
+    }
+  }
+
+  bool is_shape_arithmetic(const Step& step, const Operation& operation) {
+    const Node& node = step.node();
+    const Engine& engine = *node.engine;
+    const auto is_large = [](const Tensor& output) {
+      return output.element_count() > most_known_elements;
+    };
+    if (options_.watch == Watch::every_node || operation.is_on_device() ||
+        !operation.schema().shape_rule || engine.is_external || engine.accepts != 0 ||
+        !engine.packed_inputs.empty() || std::ranges::any_of(outputs_, is_large)) {
+      return false;
+    }
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (node.inputs[index] != no_value && !has_flag(step, index, is::shape_only) &&
+          !values_[node.inputs[index]].is_known && inputs_[index].tensor.element_count() > 0) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void evaluate(const Operation& operation) {
+    const Node& node = operation.node();
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (node.inputs[index] != no_value &&
+          (operation.schema().input_flags(index) & is::shape_only) == 0) {
+        inputs_[index] = values_.read(node.inputs[index]);
+      }
+    }
+    const BoundKernel kernel = operation.bind({inputs(), outputs_, threads_});
+    const uint64_t alignment = traits_of(DeviceKind::cpu).alignment;
+    const auto take_bytes = [&](uint64_t bytes) {
+      void* data = bytes > 0 ? literals_.allocate(bytes, alignment) : nullptr;
+      return std::span(static_cast<std::byte*>(data), bytes);
+    };
+    for (Tensor& output : outputs_) {
+      if (is_present(output)) {
+        output = {output.type(),  output.shape(), take_bytes(output.byte_count()).data(), {}, {},
+                  output.layout()};
+      }
+    }
+    const Epilogue none;
+    KernelContext context(*this, inputs(), outputs_, none);
+    context.give_scratch(take_bytes(kernel.scratch_bytes));
+    kernel.run(context);
+    define_outputs(node, true);
+  }
+
+  void launch(const Step& step, const Operation& operation) {
+    const Node& node = step.node();
+    const bool has_tail = runs_tail(step);
+    const Extras extras = place_inputs(step, operation, has_tail);
+    const bool is_call = !operation.schema().shape_rule;
+    const bool is_watched = options_.watch != Watch::nothing && !is_in_tail_ && !is_call;
+    if (is_watched) {
+      emit_enter(step);
+    }
+    std::vector<ValueId> names = node.outputs;
+    names[0] = has_tail ? step.tail->graph->inputs[0] : names[0];
+    if (operation.has_work(outputs_)) {
+      emit_launch(step, operation, extras, names, has_tail);
+    } else {
+      values_.define({outputs_[0], no_buffer, names[0]});
+    }
+    if (has_tail) {
+      is_in_tail_ = true;
+      const bool is_taken = take_all(*step.tail);
+      TARE_CHECK_AS(internal, is_taken, "the nodes that were merged into it need a shape");
+      is_in_tail_ = false;
+      builder_.resume(node);
+    }
+    if (is_watched) {
+      emit_leave(node);
+    }
+  }
+
+  /// Brings each input to the side where the kernel reads it, and gives the bias and residual.
+  Extras place_inputs(const Step& step, const Operation& operation, bool has_tail) {
+    const Node& node = step.node();
+    const Side side = operation.is_on_device() ? Side::device : Side::host;
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (node.inputs[index] == no_value || is_read_by_the_rule(step, index)) {
+        continue;
+      }
+      const bool stays = node.engine->works_anywhere || has_flag(step, index, is::shape_only);
+      const Side wanted = stays ? Side::either : side;
+      inputs_[index] = values_.on(has_flag(step, index, is::shape_source) ? Side::host : wanted,
+                                  node.inputs[index]);
+    }
+    Extras extras;
+    if (node.fusion.bias != no_value) {
+      extras[OperandList::bias] = values_.on(side, node.fusion.bias);
+    }
+    if (step.tail && !has_tail) {
+      extras[OperandList::residual] = values_.on(side, node.fusion.residual);
+    }
+    values_.await_downloads();
+    return extras;
+  }
+
+  void emit_launch(const Step& step, const Operation& operation, Extras extras,
+                   std::span<const ValueId> names, bool has_tail) {
+    const bool is_call = !operation.schema().shape_rule;
+    const Device side = operation.is_on_device() ? device_ : Device();
+    BoundKernel kernel = operation.bind({inputs(), outputs_, threads_});
+    std::vector<AbstractTensor> outputs(outputs_.size());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (const Tensor& like = outputs_[index]; is_present(like)) {
+        const Tensor tensor(like.type(), like.shape(), nullptr, {}, is_call ? Device() : side,
+                            like.layout());
+        const BufferId reused =
+            index == 0 && !has_tail && !is_call ? reuse_an_input(step, tensor) : no_buffer;
+        outputs[index] = {tensor,
+                          reused != no_buffer
+                              ? reused
+                              : builder_.allocate(tensor, {Reference::Place::value, names[index]}),
+                          names[index]};
+      }
+    }
+    AbstractTensor& scratch = extras[OperandList::scratch];
+    if (kernel.scratch_bytes > 0) {
+      scratch.tensor = {
+          DataType::uint8, {static_cast<int64_t>(kernel.scratch_bytes)}, nullptr, {}, side};
+      scratch.buffer = builder_.allocate(scratch.tensor, {Reference::Place::scratch});
+    }
+
+    Instruction::Launch launch{&operation, std::move(kernel),
+                               builder_.add_operands(inputs_, outputs, extras),
+                               has_tail ? Activation() : step.node().fusion.activation};
+    if (is_call) {
+      builder_.emit(Instruction::Call{std::move(launch), &step});
+    } else {
+      builder_.emit(std::move(launch));
+      for (const AbstractTensor& output : outputs) {
+        if (output.value != no_value) {
+          values_.define(output);
+        }
+      }
+    }
+    builder_.drop_user(scratch.buffer);
+  }
+
+  /// Takes a share in the buffer of an input that dies with the step, if one can hold `output`.
+  BufferId reuse_an_input(const Step& step, const Tensor& output) {
+    for (const ValueId id : step.reusable) {
+      const AbstractValue& input = values_[id];
+      const Tensor& tensor = input.tensor;
+      if (builder_.may_overwrite(input.buffer) && tensor.device() == output.device() &&
+          tensor.type() == output.type() && tensor.layout() == output.layout() &&
+          tensor.shape() == output.shape()) {
+        builder_.add_user(input.buffer);
+        return input.buffer;
+      }
+    }
+    return no_buffer;
+  }
+
+  /// For a step that launches nothing.
+  void observe(const Step& step, FunctionRef<void()> define) {
+    const bool is_watched = options_.watch == Watch::every_node && !is_in_tail_;
+    if (is_watched) {
+      emit_enter(step);
+    }
+    define();
+    if (is_watched) {
+      emit_leave(step.node());
+    }
+  }
+
+  void emit_enter(const Step& step) {
+    Extras extras;
+    if (step.tail) {
+      extras[OperandList::residual] = values_[step.node().fusion.residual];
+    }
+    builder_.emit(Instruction::Enter{builder_.add_operands(inputs_, {}, extras)});
+  }
+
+  void emit_leave(const Node& node) {
+    std::vector<AbstractTensor> outputs(node.outputs.size());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (node.has_output(index)) {
+        outputs[index] = values_[node.outputs[index]];
+      }
+    }
+    builder_.emit(Instruction::Leave{builder_.add_operands({}, outputs, {})});
+  }
+
+  Device device_;
+  ThreadPool& threads_;
+  const LoweringOptions& options_;
+  bool inlines_branches_;
+  bool is_in_tail_ = false;
+  size_t step_count_ = 0;
+  StageBuilder builder_;
+  AbstractValues values_;
+  std::pmr::monotonic_buffer_resource literals_;
+
+  /// Of the step in hand.
+  std::vector<AbstractTensor> inputs_;
+  std::vector<const Tensor*> input_pointers_;
+  std::vector<Tensor> outputs_;
+};
+
+// Data gives a later stage new shapes in most runs, so packing a small one costs more than it
+// saves.
+UsesArena arena_policy(bool is_outermost, size_t first, const LoweringOptions& options) {
+  if (!is_outermost || !options.uses_arenas) {
+    return UsesArena::never;
+  }
+  return first == 0 ? UsesArena::always : UsesArena::if_large;
+}
+
+}  // namespace
+
+Stage lower(const Executable& executable, const Schedule& schedule, size_t first,
+            const RunValues& values, ThreadPool& threads, const LoweringOptions& options) {
+  const bool is_outermost = &schedule == executable.schedule.get();
+  // Later on, a plan may not know the condition, and would then differ from the run.
+  const bool inlines_branches = is_outermost && first == 0 && options.watch != Watch::every_node;
+  const std::span steps = std::span(schedule.steps).subspan(first);
+  GuardedValues before(values);
+
+  std::optional<Lowering> lowering(std::in_place, executable, before, threads, options,
+                                   inlines_branches);
+  bool is_whole = false;
+  try {
+    is_whole = lowering->take_steps(steps);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error&) {
+    is_whole = false;  // The steps before it run first, since they may fail too.
+  }
+  if (!is_whole) {
+    // The guards stay, since they cover the reason for which the stage ends here.
+    const size_t count = lowering->step_count();
+    lowering.emplace(executable, before, threads, options, inlines_branches && count > 0);
+    lowering->take_steps(steps.first(std::max<size_t>(count, 1)));
+  }
+  Stage stage = std::move(*lowering).finish(arena_policy(is_outermost, first, options));
+  stage.guards = before.guards();
+  return stage;
+}
+
+}  // namespace tare::internal
