@@ -5,28 +5,6 @@
 namespace tare::internal {
 namespace {
 
-/// Names a step's work for a GPU profiler.
-class NamedRange {
- public:
-  NamedRange(DeviceQueue* device, const Node& node) : device_(device) {
-    if (device_ != nullptr) {
-      device_->running_node = &node;
-      device_->stream().begin_range(node.name.c_str());
-    }
-  }
-  NamedRange(const NamedRange&) = delete;
-  NamedRange& operator=(const NamedRange&) = delete;
-
-  ~NamedRange() {
-    if (device_ != nullptr) {
-      device_->stream().end_range();
-    }
-  }
-
- private:
-  DeviceQueue* device_;
-};
-
 /// An input that dies with the step, and whose memory can hold `output`; or null.
 const Tensor* reusable_input(const Step& step, const ExecutionValues& values,
                              const Tensor& output) {
@@ -122,7 +100,9 @@ void Execution::run_stage(std::span<const Step> steps, const StagePlan& plan, Fr
 void Execution::run_step(const Step& step, Frame& frame) {
   try {
     stopper_.check();
-    const NamedRange range(device_, step.node());
+    if (device_ != nullptr) {
+      device_->running_node = &step.node();
+    }
     frame.step = &step;
     perform(frame);
   } catch (const LateError&) {

@@ -3,18 +3,16 @@
 
 #include <span>
 
-#include "core/graph/node.h"
-#include "core/op/inputs.h"
+#include "core/plan/lower.h"
 
 namespace tare::internal {
-
-class DeviceQueue;
 
 /// The steps of a nested graph come between the two calls for the node that holds it.
 class Observer {
  public:
   virtual ~Observer() = default;
 
+  virtual Watch watch() const { return Watch::launches; }
   /// The queue, which is null on the CPU, lasts for the run.
   virtual void begin(DeviceQueue* /*device*/) {}
   /// `residual` is null unless one is fused in.

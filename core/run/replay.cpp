@@ -1,0 +1,165 @@
+#include "core/run/replay.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tare::internal {
+namespace {
+
+/// Names a kernel's work for a GPU profiler.
+class NamedRange {
+ public:
+  NamedRange(DeviceQueue* device, const Node& node) : device_(device) {
+    if (device_ != nullptr) {
+      device_->running_node = &node;
+      device_->stream().begin_range(node.name.c_str());
+    }
+  }
+  NamedRange(const NamedRange&) = delete;
+  NamedRange& operator=(const NamedRange&) = delete;
+
+  ~NamedRange() {
+    if (device_ != nullptr) {
+      device_->stream().end_range();
+    }
+  }
+
+ private:
+  DeviceQueue* device_;
+};
+
+}  // namespace
+
+Replay::Replay(const Context& context, RunValues& values)
+    : context_(context), values_(values), lowering_{.uses_arenas = context.uses_arenas} {
+  if (Observer* observer = context_.observer) {
+    lowering_.watch = observer->watch();
+    observer->begin(context_.device);
+  }
+}
+
+std::shared_ptr<const Stage> Replay::stage_at(const Schedule& schedule, size_t first) {
+  const StageCache::Site site{&schedule.steps[first], lowering_.watch};
+  std::shared_ptr<const Stage> stage = context_.stages.find(site, values_);
+  if (!stage) {
+    stage = std::make_shared<const Stage>(
+        lower(context_.executable, schedule, first, values_, context_.threads, lowering_));
+    TARE_CHECK_AS(internal, !stage->is_empty(), "{}: an input is missing",
+                  site.first_step->node().label());
+    context_.stages.insert(site, stage);
+  }
+  return stage;
+}
+
+std::vector<Tensor> Replay::run(const Schedule& schedule) {
+  context_.stopper.check();  // A body may launch nothing.
+  for (size_t next = 0; next < schedule.steps.size();) {
+    const std::shared_ptr<const Stage> stage = stage_at(schedule, next);
+    replay(*stage);
+    next += stage->step_count;
+  }
+  return values_.take_outputs(schedule);
+}
+
+std::vector<Tensor> Replay::run_body(size_t body, std::vector<Tensor> inputs) {
+  const Schedule& schedule = caller_->bodies[body];
+  values_.give_inputs(schedule, std::move(inputs));
+  return run(schedule);
+}
+
+void Replay::replay(const Stage& stage) {
+  for (const Instruction& instruction : stage.instructions) {
+    try {
+      std::visit([&](const auto& action) { perform(stage, *instruction.node, action); },
+                 instruction.action);
+    } catch (const LateError&) {
+      throw;
+    } catch (...) {
+      rethrow_within(instruction.node->label());
+    }
+  }
+}
+
+void Replay::perform(const Stage& stage, const Node& /*node*/,
+                     const Instruction::Allocate& allocate) {
+  const Operand& operand = stage.operands[allocate.operand];
+  const TensorFactory& pool = operand.is_on_host ? memory() : device()->memory();
+  values_.hold(operand.reference,
+               pool.make(operand.type, stage.shapes[operand.shape], operand.layout));
+}
+
+void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,
+                     const Instruction::Release& release) {
+  values_.release(release.reference);
+}
+
+void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Copy& copy) {
+  // With owners, since the queue holds the host's side until the copy is done.
+  Tensor destination = stage.share(copy.destination, values_);
+  device()->copy(stage.share(copy.source, values_), destination);
+}
+
+void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,
+                     const Instruction::Wait& /*wait*/) {
+  device()->wait();
+}
+
+void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Launch& launch) {
+  tensors_.borrow(stage, launch.operands, values_);
+  run_kernel(launch, tensors_);
+}
+
+void Replay::perform(const Stage& stage, const Node& node, const Instruction::Call& call) {
+  OperandTensors tensors;
+  tensors.share(stage, call.operands, values_);
+  if (context_.observer != nullptr) {
+    context_.observer->before(node, tensors.inputs(), nullptr);
+  }
+  const Step* outer = std::exchange(caller_, call.step);
+  run_kernel(call, tensors);
+  caller_ = outer;
+  if (context_.observer != nullptr) {
+    show_outputs(node, tensors.outputs());
+  }
+  values_.set_outputs(node, tensors.outputs());
+}
+
+void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Define& define) {
+  const Operand& operand = stage.operands[define.operand];
+  Tensor tensor = stage.share(define.operand, values_);
+  if (operand.reference.place == Reference::Place::literal) {
+    tensor = memory().copy(tensor);
+  }
+  values_.set(operand.value, std::move(tensor), define.is_known);
+}
+
+void Replay::perform(const Stage& stage, const Node& node, const Instruction::Enter& enter) {
+  tensors_.borrow(stage, enter.operands, values_);
+  context_.observer->before(node, tensors_.inputs(), tensors_.extra(OperandList::residual));
+}
+
+void Replay::perform(const Stage& stage, const Node& node, const Instruction::Leave& leave) {
+  tensors_.borrow(stage, leave.operands, values_);
+  show_outputs(node, tensors_.outputs());
+}
+
+void Replay::run_kernel(const Instruction::Launch& launch, OperandTensors& tensors) {
+  context_.stopper.check();
+  const NamedRange range(context_.device, launch.operation->node());
+  const Epilogue epilogue{tensors.extra(OperandList::bias), tensors.extra(OperandList::residual),
+                          launch.activation};
+  KernelContext context(*this, tensors.inputs(), tensors.outputs(), epilogue);
+  if (Tensor* scratch = tensors.extra(OperandList::scratch)) {
+    context.give_scratch({elements<std::byte>(*scratch), launch.kernel.scratch_bytes});
+  }
+  launch.kernel.run(context);
+}
+
+void Replay::show_outputs(const Node& node, std::span<const Tensor> outputs) const {
+  if (!std::ranges::all_of(outputs, is_on_host)) {
+    context_.device->wait();
+  }
+  context_.observer->after(node, outputs);
+}
+
+}  // namespace tare::internal

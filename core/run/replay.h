@@ -1,0 +1,64 @@
+// One run: it finds or lowers each stage, and does what its instructions say.
+#pragma once
+
+#include <vector>
+
+#include "core/run/observer.h"
+#include "core/run/stage_cache.h"
+#include "core/run/stopper.h"
+
+namespace tare::internal {
+
+class Replay final : private KernelHost {
+ public:
+  /// All of it must outlive the run.
+  struct Context {
+    const Executable& executable;
+    StageCache& stages;
+    bool uses_arenas;
+    ThreadPool& threads;
+    const TensorFactory& host_memory;
+    /// Null on the CPU.
+    DeviceQueue* device;
+    /// May be null.
+    Observer* observer;
+    const Stopper& stopper;
+  };
+
+  Replay(const Context& context, RunValues& values);
+
+  /// The stage that comes next, if the steps before `first` have run.
+  std::shared_ptr<const Stage> stage_at(const Schedule& schedule, size_t first);
+  /// The schedule's inputs are among the values.
+  std::vector<Tensor> run(const Schedule& schedule);
+
+ private:
+  ThreadPool& threads() override { return context_.threads; }
+  const TensorFactory& memory() override { return context_.host_memory; }
+  DeviceQueue* device() override { return context_.device; }
+  std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
+
+  void replay(const Stage& stage);
+  void perform(const Stage& stage, const Node& node, const Instruction::Allocate& allocate);
+  void perform(const Stage& stage, const Node& node, const Instruction::Release& release);
+  void perform(const Stage& stage, const Node& node, const Instruction::Copy& copy);
+  void perform(const Stage& stage, const Node& node, const Instruction::Wait& wait);
+  void perform(const Stage& stage, const Node& node, const Instruction::Launch& launch);
+  void perform(const Stage& stage, const Node& node, const Instruction::Call& call);
+  void perform(const Stage& stage, const Node& node, const Instruction::Define& define);
+  void perform(const Stage& stage, const Node& node, const Instruction::Enter& enter);
+  void perform(const Stage& stage, const Node& node, const Instruction::Leave& leave);
+
+  void run_kernel(const Instruction::Launch& launch, OperandTensors& tensors);
+  void show_outputs(const Node& node, std::span<const Tensor> outputs) const;
+
+  Context context_;
+  RunValues& values_;
+  LoweringOptions lowering_;
+  /// Used again and again, so that a launch allocates nothing.
+  OperandTensors tensors_;
+  /// The innermost Call that is running.
+  const Step* caller_ = nullptr;
+};
+
+}  // namespace tare::internal
