@@ -151,7 +151,7 @@ void hold_after_1000_sizes(benchmark::State& state) {
   }
 }
 
-/// With one size, plans are remembered. With more than the cache holds, each run makes its own.
+/// The argument is the number of sizes that take turns. A session keeps the stages of only some.
 void run_at_sizes(benchmark::State& state) {
   const Session session(bundled_model());
   const Tensor picture = bundled_inputs(1).at("image");
@@ -166,11 +166,7 @@ void run_at_sizes(benchmark::State& state) {
   }
 }
 
-BENCHMARK(run_at_sizes)
-    ->Arg(1)
-    ->Arg(2 * StagePlans::most_remembered)
-    ->Unit(benchmark::kMillisecond)
-    ->UseRealTime();
+BENCHMARK(run_at_sizes)->Arg(1)->Arg(128)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(pack_20000_buffers)
     ->Arg(10)
     ->Arg(200)

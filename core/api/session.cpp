@@ -28,7 +28,7 @@ std::string Session::host_allocator() const { return program_->memory().host_all
 
 std::vector<std::string> Session::cpu_fallbacks() const { return program_->cpu_fallbacks(); }
 
-void Session::trim() const { program_->memory().trim(); }
+void Session::trim() const { program_->trim(); }
 
 MemoryPlan plan_memory(const std::filesystem::path& model, const SessionOptions& options) {
   return internal::Planner(internal::import_model(model), {options})

@@ -55,34 +55,4 @@ bool Operation::has_work(std::span<const Tensor> outputs) const {
   return !schema_->is_view && !(schema_->shape_rule && std::ranges::all_of(outputs, is_empty));
 }
 
-uint64_t Operation::scratch_bytes(KernelHost& host, Inputs inputs,
-                                  std::span<Tensor> outputs) const {
-  return has_work(outputs) ? bind({inputs, outputs, host.threads()}).scratch_bytes : 0;
-}
-
-void Operation::run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs,
-                    const Epilogue& epilogue, const TensorFactory& memory,
-                    std::span<std::byte> scratch) const {
-  if (schema_->is_view) {
-    outputs[0] = view_as(inputs[0], outputs[0].shape());
-  }
-  if (!has_work(outputs)) {
-    return;
-  }
-  const BoundKernel bound = bind({inputs, outputs, host.threads()});
-  for (Tensor& output : outputs) {
-    if (is_present(output) && !has_values(output)) {
-      output = memory.make(output.type(), output.shape(), output.layout());
-    }
-  }
-  KernelContext context(host, inputs, outputs, epilogue);
-  Tensor own_scratch;
-  if (const uint64_t bytes = bound.scratch_bytes; bytes > scratch.size()) {
-    own_scratch = memory.make(DataType::uint8, {static_cast<int64_t>(bytes)});
-    scratch = {elements<std::byte>(own_scratch), bytes};
-  }
-  context.give_scratch(scratch);
-  bound.run(context);
-}
-
 }  // namespace tare::internal

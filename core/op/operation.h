@@ -1,4 +1,4 @@
-// A node made ready to run: from its inputs to shapes, memory and the kernel's call.
+// A node made ready to run: from the shapes of its inputs to those of its outputs, and its kernel.
 #pragma once
 
 #include <memory>
@@ -31,13 +31,6 @@ class Operation {
   bool has_work(std::span<const Tensor> outputs) const;
   /// For an operation that has work.
   BoundKernel bind(const KernelShapes& shapes) const { return kernel_->bind(shapes); }
-  /// 0 if the kernel will not be run. Placeholders will do.
-  uint64_t scratch_bytes(KernelHost& host, Inputs inputs, std::span<Tensor> outputs) const;
-
-  /// Takes room for each placeholder in `outputs` from `memory`, and scratch too unless `scratch`
-  /// is enough, and runs the kernel.
-  void run(KernelHost& host, Inputs inputs, std::span<Tensor> outputs, const Epilogue& epilogue,
-           const TensorFactory& memory, std::span<std::byte> scratch = {}) const;
 
  private:
   struct Output {

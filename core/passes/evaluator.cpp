@@ -56,7 +56,10 @@ Evaluator::Tensors Evaluator::describe(const Tensors& inputs) const {
 uint64_t Evaluator::working_bytes(const Tensors& inputs, const TensorFactory& memory) const {
   LoadTimeHost host(memory);
   Tensors outputs = describe(inputs);
-  uint64_t bytes = operation_.scratch_bytes(host, Inputs(pointers_to(inputs)), outputs);
+  uint64_t bytes =
+      operation_.has_work(outputs)
+          ? operation_.bind({Inputs(pointers_to(inputs)), outputs, host.threads()}).scratch_bytes
+          : 0;
   for (const Tensor& output : outputs) {
     bytes += output.byte_count();
   }
@@ -68,9 +71,21 @@ Evaluator::Tensors Evaluator::run(const Tensors& inputs, const TensorFactory& me
     LoadTimeHost host(memory);
     operation_.prepare(host);
     const std::vector<const Tensor*> pointers = pointers_to(inputs);
-    Tensors outputs(node_.outputs.size());
-    operation_.describe_outputs(Inputs(pointers), outputs);
-    operation_.run(host, Inputs(pointers), outputs, {}, memory);
+    Tensors outputs = describe(inputs);
+    if (schema().is_view) {
+      outputs[0] = view_as(inputs[0], outputs[0].shape());
+    } else if (operation_.has_work(outputs)) {
+      const BoundKernel kernel = operation_.bind({Inputs(pointers), outputs, host.threads()});
+      for (Tensor& output : outputs) {
+        output = is_present(output) ? memory.make(output.type(), output.shape(), output.layout())
+                                    : Tensor();
+      }
+      Tensor scratch = memory.make(DataType::uint8, {static_cast<int64_t>(kernel.scratch_bytes)});
+      const Epilogue none;
+      KernelContext context(host, Inputs(pointers), outputs, none);
+      context.give_scratch({elements<std::byte>(scratch), kernel.scratch_bytes});
+      kernel.run(context);
+    }
     return outputs;
   } catch (...) {
     rethrow_within(node_.label());

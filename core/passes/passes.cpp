@@ -17,8 +17,7 @@ void simplify(Model& model, const PassOptions& options) {
   }
 }
 
-void specialise(Model& model, const PassOptions& options) {
-  const ExpectedShapes shapes = infer_expected_shapes(model, options);
+void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& options) {
   choose_engines(model, shapes, options);
   if (options.optimize) {
     fuse_epilogues(model, shapes, options.memory);

@@ -1,7 +1,6 @@
 // The rewrites between a checked model and its schedule. Each keeps the model's answers.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -18,11 +17,13 @@ struct LeanNodes {
   std::set<ValueId> weights;
 };
 
+/// For each value, its shape if the inputs have their expected ones and data plays no part.
+using ExpectedShapes = std::vector<std::optional<Shape>>;
+
 struct PassOptions {
   /// For the constants that passes read and make.
   TensorFactory memory;
   DeviceKind device = DeviceKind::cpu;
-  std::map<std::string, Shape> expected_shapes;
   /// Engines to take wherever they can serve, whatever their priority.
   std::vector<std::string> preferred_engines;
   /// False leaves out all but legalising and the choice of engines and layouts.
@@ -33,7 +34,7 @@ struct PassOptions {
 /// Runs the passes that hold for any shapes: those below, up to `remove_dead_code`.
 void simplify(Model& model, const PassOptions& options);
 /// Runs the rest. Afterwards every node but a view has an engine.
-void specialise(Model& model, const PassOptions& options);
+void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
 
 /// Leaves only nodes that an engine can take: the others are widened to float32, or expanded. It
 /// comes first, so that their parts are folded and fused like any other nodes.
@@ -61,10 +62,6 @@ void skip_expanded_indices(Model& model);
 void append_in_loops(Model& model, const TensorFactory& memory);
 
 void remove_dead_code(Model& model);
-
-/// For each value, its shape if the inputs have their expected ones and data plays no part.
-using ExpectedShapes = std::vector<std::optional<Shape>>;
-ExpectedShapes infer_expected_shapes(const Model& model, const PassOptions& options);
 
 void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
 

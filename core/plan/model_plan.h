@@ -1,15 +1,14 @@
-// Rehearses a whole run, through its stages, branches and loops, and adds up its memory.
+// Adds up the memory of a model's weights and of one run.
 #pragma once
 
-#include "core/plan/executable.h"
+#include "core/plan/dry_run.h"
 #include "tare/session.h"
 
 namespace tare::internal {
 
-/// What follows from an input that has neither a shape nor a default is left out. `host_memory` is
-/// for shape arithmetic.
+/// What follows from an input that has neither a shape nor a default is left out.
 MemoryPlan plan_run(const Executable& executable, const WeightTally& weights,
-                    const ShapeMap& shapes, ThreadPool& threads, const TensorFactory& host_memory);
+                    const ShapeMap& shapes, const DryRunOptions& options);
 
 /// No run fits in less. Where data decides some sizes, one may need more.
 inline uint64_t surely_needed_bytes(const MemoryPlan& plan) {

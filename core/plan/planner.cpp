@@ -69,7 +69,6 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
       threads_(threads ? std::move(threads) : start_threads(options.session.threads)),
       options_{{or_the_winner(std::move(transient)), Purpose::weights},
                device_.kind,
-               {},
                options.preferred_engines,
                options.session.optimize} {
   load_backend(device_.kind);
@@ -84,13 +83,24 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
   made_ = account->statistics();
 }
 
-Planner::Choice Planner::try_out(const ShapeMap& shapes, const LeanNodes& lean,
-                                 bool insists) const {
+// Engines and fusions depend on these, so they are read from the stages of a model without either.
+Planner::Request Planner::request_for(const ShapeMap& shapes, bool may_fail) const {
+  Model model = model_;
   PassOptions options = options_;
-  options.expected_shapes = shapes;
+  options.optimize = false;
+  specialise(model, ExpectedShapes(model.values.size()), options);
+  CountingStore store(options.memory, device_, 0);
+  const Executable executable(std::move(model), device_, store, *threads_);
+  const ShapeMap inputs = with_single_samples(model_, shapes);
+  return {inputs, expected_shapes(executable, inputs, {*threads_, options.memory, false}),
+          may_fail};
+}
+
+Planner::Choice Planner::try_out(const Request& request, const LeanNodes& lean) const {
+  PassOptions options = options_;
   options.lean = lean;
   Choice choice{model_};
-  specialise(choice.model, options);
+  specialise(choice.model, request.values, options);
 
   CountingStore store(options.memory, device_, made_.used_bytes);
   const Executable executable(choice.model, device_, store, *threads_);
@@ -99,10 +109,9 @@ Planner::Choice Planner::try_out(const ShapeMap& shapes, const LeanNodes& lean,
     choice.weights.loading_bytes = std::max(choice.weights.loading_bytes, made_.peak_bytes);
   }
   try {
-    choice.plan = plan_run(executable, choice.weights, with_single_samples(model_, shapes),
-                           *threads_, options.memory);
+    choice.plan = plan_run(executable, choice.weights, request.inputs, {*threads_, options.memory});
   } catch (const Error&) {
-    if (insists) {
+    if (!request.may_fail) {
       throw;
     }
     choice.plan = {.weights_bytes = choice.weights.bytes,
@@ -114,13 +123,12 @@ Planner::Choice Planner::try_out(const ShapeMap& shapes, const LeanNodes& lean,
   return choice;
 }
 
-Planner::Choice Planner::fit(const ShapeMap& shapes, std::optional<uint64_t> limit,
-                             bool insists) const {
-  Choice fastest = try_out(shapes, {}, insists);
+Planner::Choice Planner::fit(const Request& request, std::optional<uint64_t> limit) const {
+  Choice fastest = try_out(request, {});
   if (!limit || fastest.plan.total_bytes <= *limit) {
     return fastest;
   }
-  Choice best = try_out(shapes, {.everywhere = true}, insists);
+  Choice best = try_out(request, {.everywhere = true});
   if (best.plan.total_bytes >= fastest.plan.total_bytes) {
     return fastest;
   }
@@ -130,7 +138,7 @@ Planner::Choice Planner::fit(const ShapeMap& shapes, std::optional<uint64_t> lim
   for (int64_t enough = std::ssize(weights) + 1;
        best.plan.total_bytes <= *limit && enough - too_few > 1;) {
     const int64_t count = (too_few + enough) / 2;
-    Choice trial = try_out(shapes, {.weights{weights.begin(), weights.begin() + count}}, insists);
+    Choice trial = try_out(request, {.weights{weights.begin(), weights.begin() + count}});
     if (trial.plan.total_bytes <= *limit) {
       best = std::move(trial);
       enough = count;
@@ -143,17 +151,26 @@ Planner::Choice Planner::fit(const ShapeMap& shapes, std::optional<uint64_t> lim
 }
 
 Planner::Choice Planner::choose(const ShapeMap& expected, std::optional<uint64_t> limit) const {
-  return fit(expected, limit, false);
+  return fit(request_for(expected, true), limit);
 }
 
-MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit) const {
-  return fit(all_input_shapes(model_, shapes), limit, true).plan;
+MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit,
+                         std::vector<std::string>* listing) const {
+  const Request request = request_for(all_input_shapes(model_, shapes), false);
+  Choice choice = fit(request, limit);
+  if (listing != nullptr) {
+    CountingStore store(options_.memory, device_, 0);
+    plan_run(Executable(std::move(choice.model), device_, store, *threads_), choice.weights,
+             request.inputs, {*threads_, options_.memory, true, listing});
+  }
+  return std::move(choice.plan);
 }
 
 int64_t Planner::max_batch(const ShapeMap& shapes, int axis, uint64_t limit) const {
   return largest_batch(model_, shapes, axis, limit, [&](const ShapeMap& batch) {
-    const MemoryPlan fastest = try_out(batch, {}, true).plan;
-    return fastest.total_bytes <= limit ? fastest : try_out(batch, {.everywhere = true}, true).plan;
+    const Request request = request_for(batch, false);
+    const MemoryPlan fastest = try_out(request, {}).plan;
+    return fastest.total_bytes <= limit ? fastest : try_out(request, {.everywhere = true}).plan;
   });
 }
 

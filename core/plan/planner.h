@@ -16,7 +16,7 @@ struct ProgramOptions {
   SessionOptions session;
   /// Engines to take wherever they can serve, whatever their priority.
   std::vector<std::string> preferred_engines;
-  /// False takes every tensor from the pool, which makes such a run the planner's oracle.
+  /// False takes every tensor from the pool.
   bool uses_arenas = true;
   /// Refuses to load unless a run at the expected shapes can fit too.
   bool must_fit = false;
@@ -42,13 +42,22 @@ class Planner {
   /// count as left out.
   Choice choose(const ShapeMap& expected, std::optional<uint64_t> limit) const;
 
-  /// For these two, such shapes are errors.
-  MemoryPlan plan(const ShapeMap& shapes, std::optional<uint64_t> limit) const;
+  /// For these two, such shapes are errors. `listing` is given the instructions as lines of text.
+  MemoryPlan plan(const ShapeMap& shapes, std::optional<uint64_t> limit,
+                  std::vector<std::string>* listing = nullptr) const;
   int64_t max_batch(const ShapeMap& shapes, int axis, uint64_t limit) const;
 
  private:
-  Choice fit(const ShapeMap& shapes, std::optional<uint64_t> limit, bool insists) const;
-  Choice try_out(const ShapeMap& shapes, const LeanNodes& lean, bool insists) const;
+  struct Request {
+    ShapeMap inputs;
+    ExpectedShapes values;
+    /// A run that would fail at these shapes gets a plan of the weights alone, and is no error.
+    bool may_fail;
+  };
+
+  Request request_for(const ShapeMap& shapes, bool may_fail) const;
+  Choice fit(const Request& request, std::optional<uint64_t> limit) const;
+  Choice try_out(const Request& request, const LeanNodes& lean) const;
 
   Model model_;
   Device device_;

@@ -82,11 +82,6 @@ bool Step::suits_the_host(Inputs inputs, std::span<const Tensor> outputs) const 
          });
 }
 
-bool Step::may_overwrite(const Tensor& input, const Tensor& output) const {
-  return input.type() == output.type() && input.layout() == output.layout() &&
-         input.shape() == output.shape() && is_on_host(input) != operation.is_on_device();
-}
-
 Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weights)
     : graph(&source) {
   // Values of outer graphs are not this one's to release.

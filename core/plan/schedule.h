@@ -40,8 +40,6 @@ struct Step {
   /// Whether the twin is to run: for small tensors that are on the host already, or bound for it.
   /// Inputs that the shape rule reads are given on the host, and the others where they lie.
   bool suits_the_host(Inputs inputs, std::span<const Tensor> outputs) const;
-  /// Whether the first output fits in the place of a reusable input that nothing else shares.
-  bool may_overwrite(const Tensor& input, const Tensor& output) const;
 };
 
 }  // namespace tare::internal

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "core/base/byte_size.h"
 #include "core/base/join.h"
 #include "core/graph/ports.h"
 #include "core/plan/max_batch.h"
-#include "core/run/execution.h"
+#include "core/run/replay.h"
 
 namespace tare::internal {
 namespace {
@@ -17,6 +18,13 @@ void check_placement(std::string_view name, const Tensor& tensor, Device device)
              device.kind == DeviceKind::cpu ? "" : " or on " + device.name());
 }
 
+/// Enough for a hundred shapes of a small model, and for several of a model of any size.
+uint64_t room_for_stages(const Model& model) {
+  uint64_t bytes = 6 * mebibyte;
+  for_each_node(model.graph, [&](const Node& /*node*/) { bytes += 4 * kibibyte; });
+  return bytes;
+}
+
 }  // namespace
 
 Program::Program(Model model, const ProgramOptions& options)
@@ -24,7 +32,8 @@ Program::Program(Model model, const ProgramOptions& options)
       allows_rounding_(options.session.allow_tf32),
       timeout_(options.session.timeout),
       memory_(options.session),
-      threads_(start_threads(options.session.threads)) {
+      threads_(start_threads(options.session.threads)),
+      uses_arenas_(options.uses_arenas && memory_.allows_arenas()) {
   TARE_CHECK(!timeout_ || timeout_->count() > 0, "expected a timeout of more than 0 seconds");
   Planner::Choice choice = choose(std::move(model), options);
   const MemoryPlan& plan = choice.plan;
@@ -42,10 +51,7 @@ Program::Program(Model model, const ProgramOptions& options)
     }
     throw;
   }
-  if (options.uses_arenas && memory_.allows_arenas()) {
-    plans_ = std::make_unique<StagePlans>(*executable_, *threads_,
-                                          TensorFactory(memory_.unbudgeted(), Purpose::arena));
-  }
+  stages_ = std::make_unique<StageCache>(room_for_stages(executable_->model));
 }
 
 Planner::Choice Program::choose(Model model, const ProgramOptions& options) const {
@@ -83,8 +89,8 @@ void Program::load(Model model) {
 }
 
 MemoryPlan Program::plan(const ShapeMap& shapes) const {
-  MemoryPlan plan = plan_run(*executable_, weights_, all_input_shapes(model(), shapes), *threads_,
-                             {memory_.unbudgeted(), Purpose::arena});
+  MemoryPlan plan = plan_run(*executable_, weights_, all_input_shapes(model(), shapes),
+                             {*threads_, {memory_.unbudgeted(), Purpose::arena}, uses_arenas_});
   plan.lean_nodes = lean_nodes_;
   return plan;
 }
@@ -92,6 +98,11 @@ MemoryPlan Program::plan(const ShapeMap& shapes) const {
 int64_t Program::max_batch(const ShapeMap& shapes) const {
   return largest_batch(model(), shapes, 0, memory_.room_for_runs(),
                        [&](const ShapeMap& batch) { return plan(batch); });
+}
+
+void Program::trim() const {
+  stages_->clear();
+  memory_.trim();
 }
 
 std::vector<std::string> Program::cpu_fallbacks() const {
@@ -138,7 +149,7 @@ void Program::explain_shortage(const TensorMap& inputs) const {
   } catch (const Error&) {
     return;
   }
-  if (plans_ && surely_needed_bytes(needs) > memory_.limit_bytes()) {
+  if (surely_needed_bytes(needs) > memory_.limit_bytes()) {
     throw does_not_fit(needs, device_, memory_.limit_bytes());
   }
 }
@@ -160,24 +171,31 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
     own_queue.emplace(*memory, Purpose::arena, options.stream).allows_rounding = allows_rounding_;
   }
   DeviceQueue* const queue = own_queue ? &*own_queue : nullptr;
-  ExecutionValues values(executable_->constants, queue);
+  RunValues values(*executable_);
   std::vector<Tensor> uploads;
   for (size_t index = 0; index < tensors.size(); ++index) {
     const ValueId id = model().graph.inputs[index];
     if (queue != nullptr && is_on_host(tensors[index])) {
       // It stays for the whole run, as the caller's own does, and leaves no hole in the heap.
-      values.set_host_copy(id, tensors[index]);
+      values.hold({Reference::Place::mirror, id}, tensors[index]);
       tensors[index] = borrow(uploads.emplace_back(queue->upload(tensors[index])));
     }
-    values.set(id, std::move(tensors[index]));
-  }
-  if (plans_ && memory_.usage().limit_bytes) {
-    memory_.expect_room(plans_->plan_from(0, values)->peak_bytes);
+    if (inputs.contains(model().inputs[index].name)) {
+      values.set(id, std::move(tensors[index]));
+    } else {
+      values.set_default(index);
+    }
   }
 
   const TensorFactory host = memory_.host(Purpose::arena);
-  tensors = Execution(values, host, *threads_, queue, probes.observer, stopper)
-                .run(*executable_->schedule, {}, plans_.get());
+  const Schedule& schedule = *executable_->schedule;
+  Replay replay(
+      {*executable_, *stages_, uses_arenas_, *threads_, host, queue, probes.observer, stopper},
+      values);
+  if (memory_.usage().limit_bytes && !schedule.steps.empty()) {
+    memory_.expect_room(replay.stage_at(schedule, 0)->peak_bytes);
+  }
+  tensors = replay.run(schedule);
   for (size_t index = 0; index < tensors.size(); ++index) {
     tensors[index] = deliver(model().outputs[index], tensors[index], options, queue);
   }
@@ -202,7 +220,7 @@ Tensor Program::deliver(const Port& port, const Tensor& result, const RunOptions
                "output '{}' is {}, which does not fit in its buffer of {}", port.name,
                describe(result), describe(buffer));
     output = view_as(buffer, result.shape());
-  } else if (result.owner().use_count() == 1 && is_on_host(result) == wanted_on_host) {
+  } else if (is_sole_owner(result) && is_on_host(result) == wanted_on_host) {
     return result;
   } else {
     output = (wanted_on_host ? memory_.host(Purpose::output) : queue->memory())

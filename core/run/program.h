@@ -8,7 +8,7 @@
 #include "core/plan/planner.h"
 #include "core/run/observer.h"
 #include "core/run/session_memory.h"
-#include "core/run/stage_plans.h"
+#include "core/run/stage_cache.h"
 #include "tare/session.h"
 
 namespace tare::internal {
@@ -37,11 +37,13 @@ class Program {
 
   /// Those that gave up speed to fit.
   const std::vector<std::string>& lean_nodes() const { return lean_nodes_; }
-  /// Null if runs go unplanned.
-  const StagePlans* stage_plans() const { return plans_.get(); }
+  StageCache::Statistics stage_statistics() const { return stages_->statistics(); }
 
   MemoryPlan plan(const ShapeMap& shapes) const;
   int64_t max_batch(const ShapeMap& shapes) const;
+
+  /// Gives back all that can be made again.
+  void trim() const;
 
   /// The outputs in the model's order.
   std::vector<Tensor> run(const TensorMap& inputs, const RunOptions& options = {},
@@ -67,7 +69,8 @@ class Program {
   WeightTally weights_;
   std::vector<std::string> lean_nodes_;
   std::unique_ptr<Executable> executable_;
-  std::unique_ptr<StagePlans> plans_;
+  bool uses_arenas_;
+  std::unique_ptr<StageCache> stages_;
   /// Last, so that work left on a caller's stream is done before the weights are freed.
   std::shared_ptr<void> wait_on_close_;
 };

@@ -1,9 +1,11 @@
-// Planned runs against unplanned ones, and plans against what runs really take.
+// Runs against the oracle, and plans against what runs really take.
 #include <algorithm>
 #include <random>
+#include <ranges>
 
 #include "allocators/system.h"
 #include "core/base/byte_size.h"
+#include "core/graph/ports.h"
 #include "tests/support/bundled_model.h"
 #include "tests/support/errors.h"
 #include "tests/support/random_graph.h"
@@ -19,37 +21,58 @@ class Plans : public testing::Test {
   Registration pooled_ = register_instance("pooled", std::make_shared<SystemAllocator>(), 20);
 };
 
-TEST_F(Plans, PlannedRunsGiveTheUnplannedAnswersToTheBit) {
-  for (unsigned seed = 0; seed < 400; ++seed) {
+/// Each case takes a range of seeds.
+class RandomGraphs : public Plans, public testing::WithParamInterface<unsigned> {
+ protected:
+  static constexpr unsigned seeds_in_a_case = 50;
+  static auto seeds() {
+    return std::views::iota(GetParam() * seeds_in_a_case, (GetParam() + 1) * seeds_in_a_case);
+  }
+};
+
+TEST_P(RandomGraphs, GiveTheOraclesAnswersAtEachShapeOfASession) {
+  for (const unsigned seed : seeds()) {
     const ModelBuilder builder = random_graph(seed, seed % 2 == 1);
-    const SessionOptions options{.threads = 1, .optimize = seed % 5 != 0};
-    const std::vector<Tensor> expected = builder.run({.session = options, .uses_arenas = false});
-    const auto program = builder.load({options});
-    ASSERT_EQ(relative_error(program->run(builder.inputs()), expected), 0) << seed;
-    ASSERT_EQ(relative_error(program->run(builder.inputs()), expected), 0) << seed;
+    const auto plain = builder.load({{.threads = 1, .optimize = false}, {"plain"}});
+    const auto tuned = builder.load({{.threads = 1}});
+    const auto pooled = builder.load({.session = {.threads = 1}, .uses_arenas = false});
+    for (const TensorMap& inputs : random_inputs(seed)) {
+      const std::vector<Tensor> expected = builder.run_plainly(inputs);
+      const std::vector<Tensor> actual = tuned->run(inputs);
+      ASSERT_EQ(relative_error(plain->run(inputs), expected), 0) << seed;
+      ASSERT_LT(relative_error(actual, expected), 1e-4) << seed;
+      ASSERT_EQ(relative_error(pooled->run(inputs), actual), 0) << seed;
+    }
   }
 }
 
-TEST_F(Plans, AnExactPlanIsThePeakOfItsRunAndABoundedOneIsNoLess) {
-  int exact_runs = 0;
-  for (unsigned seed = 0; seed < 400; ++seed) {
+TEST_P(RandomGraphs, AnExactPlanIsThePeakOfItsRunAndABoundedOneIsNoLess) {
+  unsigned exact_runs = 0;
+  for (const unsigned seed : seeds()) {
     const ModelBuilder builder = random_graph(seed, seed % 2 == 1);
-    const auto program = builder.load({{.threads = 1}});
-    const MemoryUsage loaded = program->memory().usage();
-    const MemoryPlan plan = program->plan({{"input0", builder.inputs().at("input0").shape()}});
-    program->run(builder.inputs());
-    const uint64_t peak = program->memory().usage().peak_bytes;
-    ASSERT_THAT(plan.unbounded_nodes, IsEmpty()) << seed;
-    ASSERT_LE(peak, plan.total_bytes) << seed;
-    ASSERT_GE(plan.arena_bytes, plan.lower_bound_bytes) << seed;
-    // The builder's own weights are outside the budget.
-    if (plan.exact && peak > loaded.peak_bytes && plan.total_bytes > plan.loading_bytes) {
-      ASSERT_EQ(peak - loaded.used_bytes, plan.total_bytes - plan.weights_bytes) << seed;
-      ++exact_runs;
+    const auto program = builder.load(
+        {.session = {.threads = 1, .optimize = seed % 5 != 0}, .uses_arenas = seed % 7 != 0});
+    for (const TensorMap& inputs : random_inputs(seed)) {
+      const MemoryUsage before = program->memory().usage();
+      const MemoryPlan plan = program->plan(shapes_of(inputs));
+      program->run(inputs);
+      const uint64_t peak = program->memory().usage().peak_bytes;
+      ASSERT_THAT(plan.unbounded_nodes, IsEmpty()) << seed;
+      ASSERT_TRUE(plan.exact || seed % 2 == 1) << seed;
+      ASSERT_LE(peak, std::max(before.peak_bytes, plan.total_bytes)) << seed;
+      ASSERT_GE(plan.arena_bytes, plan.lower_bound_bytes) << seed;
+      // The builder's own weights are outside the budget.
+      if (plan.exact && plan.total_bytes > plan.loading_bytes) {
+        const uint64_t planned = before.used_bytes + plan.total_bytes - plan.weights_bytes;
+        ASSERT_EQ(peak, std::max(before.peak_bytes, planned)) << seed;
+        exact_runs += peak > before.peak_bytes ? 1 : 0;
+      }
     }
   }
-  EXPECT_GT(exact_runs, 150);
+  EXPECT_GT(exact_runs, seeds_in_a_case);
 }
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomGraphs, testing::Range(0U, 6U));
 
 ModelBuilder pyramid(int64_t side) {
   ModelBuilder builder;
@@ -67,7 +90,7 @@ TEST_F(Plans, AnAllocatorThatWantsACallForEachTensorGetsNoArena) {
   const auto recorder = std::make_shared<RecordingAllocator>();
   const Registration registration = register_instance("recorder", recorder);
   const ModelBuilder builder = pyramid(16);
-  EXPECT_EQ(builder.load()->stage_plans(), nullptr);
+  EXPECT_EQ(builder.load()->plan(shapes_of(builder.inputs())).arena_bytes, 0);
 }
 
 TEST_F(Plans, LeanerEnginesAreTakenOnlyAsFarAsTheLimitNeeds) {
@@ -115,17 +138,6 @@ TEST_F(Plans, TheLargestBatchRunsAndOneMoreDoesNot) {
             batch);
   EXPECT_THROW(program->run({{"input0", random_tensor({batch + 1, 32, 8, 8}, random)}}),
                OutOfMemory);
-}
-
-TEST_F(Plans, OnlyTheLatestAreRemembered) {
-  const auto program = pyramid(8).load();
-  std::mt19937 random(1);  // NOLINT(cert-*)
-  for (int64_t side = 1; side < 50; ++side) {
-    program->run({{"input0", random_tensor({1, 32, side, 2}, random)}});
-    program->run({{"input0", random_tensor({1, 32, side, 2}, random)}});
-    ASSERT_EQ(program->stage_plans()->remembered_count(),
-              std::min<size_t>(side, StagePlans::most_remembered));
-  }
 }
 
 TEST_F(Plans, APlanFollowsASmallInputThatDecidesAShape) {

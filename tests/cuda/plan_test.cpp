@@ -1,5 +1,6 @@
 // Plans on a GPU, where a step may also run on the host and a tensor may be copied across.
 #include "core/base/byte_size.h"
+#include "core/graph/ports.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/random_graph.h"
 
@@ -8,19 +9,24 @@ namespace {
 
 using GpuPlans = CudaTest;
 
-TEST_F(GpuPlans, PlannedRunsGiveTheUnplannedAnswersAndKeepWithinTheirPlans) {
+TEST_F(GpuPlans, RandomGraphsGiveTheOraclesAnswersAndKeepWithinTheirPlans) {
   const ModelBuilder keeps_the_device_open = random_graph(1, false);
   const auto open = keeps_the_device_open.load({{.device = gpu}});
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
     const ModelBuilder builder = random_graph(seed, seed % 2 == 1);
     const SessionOptions options{.device = gpu, .threads = 1, .optimize = seed % 5 != 0};
-    const std::vector<Tensor> expected = builder.run({.session = options, .uses_arenas = false});
     const auto program = builder.load({options});
-    ASSERT_EQ(relative_error(program->run(builder.inputs()), expected), 0) << seed;
-    const MemoryPlan plan = program->plan({{"input0", builder.inputs().at("input0").shape()}});
-    const uint64_t peak = program->memory().usage().peak_bytes;
-    ASSERT_LE(peak, plan.total_bytes) << seed;
-    ASSERT_TRUE(!plan.exact || peak == plan.least_bytes) << seed;
+    const auto pooled = builder.load({.session = options, .uses_arenas = false});
+    for (const TensorMap& inputs : random_inputs(seed)) {
+      const uint64_t before = program->memory().usage().peak_bytes;
+      const std::vector<Tensor> actual = program->run(inputs);
+      ASSERT_LT(relative_error(actual, builder.run_plainly(inputs)), 1e-4) << seed;
+      ASSERT_EQ(relative_error(pooled->run(inputs), actual), 0) << seed;
+      const MemoryPlan plan = program->plan(shapes_of(inputs));
+      const uint64_t peak = program->memory().usage().peak_bytes;
+      ASSERT_LE(peak, std::max(before, plan.total_bytes)) << seed;
+      ASSERT_TRUE(!plan.exact || peak == std::max(before, plan.least_bytes)) << seed;
+    }
   }
 }
 

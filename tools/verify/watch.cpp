@@ -39,11 +39,12 @@ class Relay final : public Observer {
  public:
   explicit Relay(const Watcher& watcher) : watcher_(watcher) {}
 
+  Watch watch() const override { return Watch::every_node; }
   void begin(DeviceQueue* device) override { device_ = device; }
 
   void before(const Node& node, Inputs inputs, const Tensor* residual) override {
     open_.push_back({&node, turns_[&node]++});
-    if (!watcher_.on_input || is_in_a_tail()) {
+    if (!watcher_.on_input) {
       return;
     }
     for (size_t index = 0; index < inputs.size(); ++index) {
@@ -57,8 +58,7 @@ class Relay final : public Observer {
   }
 
   void after(const Node& node, std::span<const Tensor> outputs) override {
-    for (size_t index = 0; watcher_.on_output && !is_in_a_tail() && index < outputs.size();
-         ++index) {
+    for (size_t index = 0; watcher_.on_output && index < outputs.size(); ++index) {
       if (node.has_output(index)) {
         watcher_.on_output(open_.back(), node.outputs[index], {outputs[index], device_});
       }
@@ -67,11 +67,6 @@ class Relay final : public Observer {
   }
 
  private:
-  /// The nodes that run by themselves after a residual that would not fuse are part of its step.
-  bool is_in_a_tail() const {
-    return open_.size() > 1 && open_[open_.size() - 2].node->bodies.empty();
-  }
-
   const Watcher& watcher_;
   DeviceQueue* device_ = nullptr;
   std::vector<Visit> open_;
