@@ -168,6 +168,29 @@ def test_branches_and_loops_are_followed_or_bounded(tare, text, is_exact):
     assert peak <= plan["total_bytes"] <= (peak if is_exact else peak * 1.3)
 
 
+def test_the_worked_example_is_what_is_printed(tare, example):
+    graph, listing = example.split("}\n", 1)
+    model = parse(graph + "}")
+    for name, shape in {"w": (16, 32), "b": (32,), "threshold": ()}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(shape, "f"), name))
+    onnx.save(model, tare.folder / "model.onnx")
+    flags = ("plan", "model.onnx", "--shape", "x=4x2x8")
+    assert tare.succeeds(*flags, "--steps") == f"{listing}\n{tare.succeeds(*flags)}"
+    assert tare.json(*flags, "--steps")["steps"] == listing.splitlines()
+
+
+def test_the_steps_of_a_gpu_show_its_copies_and_those_of_a_body_are_indented(on_cuda):
+    text = BRANCHES.format(
+        "g (float[2000] x) => (float[] y) <float k = {0}> {"
+        " n = ReduceMax <keepdims = 0> (x) c = Greater(n, k)"
+    )
+    steps = plan_of(on_cuda, text, "--steps")["steps"]
+    call = next(index for index, line in enumerate(steps) if line.startswith("  call     y (If"))
+    assert [line.split()[0] for line in steps[:call]].count("download") == 1
+    nested = [line.split()[1] for line in steps if line.startswith("    launch")]
+    assert nested == ["p", "q"]
+
+
 def test_shapes_that_the_model_cannot_take_are_an_error_at_their_node(tare):
     onnx.save(
         parse("g (float[n] a, float[m] b) => (float[] y) { y = Add(a, b) }"), tare.folder / "m"

@@ -63,6 +63,7 @@ struct Arguments {
   std::string trace;
 
   bool max_batch = false;
+  bool steps = false;
   std::string svg;
 
   std::vector<std::string> cases;

@@ -72,6 +72,7 @@ class CommandLine {
     add_shape_flag(plan);
     plan.add_flag("--max-batch", arguments_.max_batch,
                   "Find the largest batch within the limit, or within the free memory");
+    plan.add_flag("--steps", arguments_.steps, "Print the instructions that a run will replay");
     plan.add_option("--svg", arguments_.svg, "Draw time against address")->type_name("FILE");
 
     add_verify();

@@ -23,6 +23,8 @@ struct PlanFindings {
   std::optional<int64_t> max_batch;
   /// The plan's total then comes from this run.
   std::optional<uint64_t> measured_bytes;
+  /// Empty without --steps.
+  std::vector<std::string> steps;
 };
 
 /// A GPU is looked for only if a share of it, or its free memory, is what counts.
@@ -66,7 +68,7 @@ PlanFindings find(const Arguments& arguments, Device device) {
     findings.max_batch = planner.max_batch(shapes, axis, findings.limit.value_or(0));
     shapes = with_batch(planner.model(), shapes, axis, std::max<int64_t>(*findings.max_batch, 1));
   }
-  findings.plan = planner.plan(shapes, findings.limit);
+  findings.plan = planner.plan(shapes, findings.limit, arguments.steps ? &findings.steps : nullptr);
   return findings;
 }
 
@@ -91,6 +93,10 @@ void print_nodes(std::string_view heading, std::span<const std::string> nodes) {
 
 void print_findings(const PlanFindings& findings, Device device) {
   const MemoryPlan& plan = findings.plan;
+  for (const std::string& line : findings.steps) {
+    fmt::print("{}\n", printable(line));
+  }
+  fmt::print("{}", findings.steps.empty() ? "" : "\n");
   if (findings.max_batch) {
     fmt::print("max batch    {} in {}\n", *findings.max_batch,
                format_bytes(findings.limit.value_or(0)));
@@ -146,6 +152,7 @@ Json as_json(const PlanFindings& findings) {
           {"bounded_nodes", plan.bounded_nodes},
           {"unbounded_nodes", plan.unbounded_nodes},
           {"lean_nodes", plan.lean_nodes},
+          {"steps", findings.steps},
           {"peak", {{"node", plan.peak_node}, {"tensors", alive}}}};
 }
 
