@@ -48,6 +48,7 @@ benchmark: all models
 	build/python/bin/python benchmarks/large_graphs.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/refusals.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/python_call.py --tare $(BUILD)/bin/tare
+	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/overhead.py --tare $(BUILD)/bin/tare
 
 wheel: all
 	rm -rf $(BUILD)/wheels

@@ -19,6 +19,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "efficientnet": torchvision_networks.efficientnet,
     "mobilenet_v2": torchvision_networks.mobilenet_v2,
     "resnet50": hub_networks.resnet50,
+    "tiny_bert": hub_networks.tiny_bert,
     "vit": hub_networks.vit,
     "whisper_tiny": hub_networks.whisper_tiny,
 }

@@ -83,9 +83,8 @@ def detr() -> Network:
     return Network(module, weights, data_sets, {"image": PICTURE_AXES}, ["logits", "boxes"])
 
 
-def bert_base() -> Network:
+def _bert(model: nn.Module, weights: str) -> Network:
     """The second set has a padded sentence."""
-    model, weights = _load(transformers.BertModel, "google-bert/bert-base-uncased")
     data_sets: list[Tensors] = []
     for batch, tokens, padding in ((1, 128, 0), (2, 37, 9)):
         mask = torch.ones((batch, tokens), dtype=torch.int64)
@@ -95,6 +94,19 @@ def bert_base() -> Network:
     names = tuple(data_sets[0])
     axes = dict.fromkeys(names, TEXT_AXES)
     return Network(LeadingOutputs(model, names), weights, data_sets, axes, ["hidden"])
+
+
+def bert_base() -> Network:
+    """Twelve layers, 768 wide."""
+    return _bert(*_load(transformers.BertModel, "google-bert/bert-base-uncased"))
+
+
+def tiny_bert() -> Network:
+    """Four layers, 64 wide: so small that a run's time shows what is spent outside the kernels."""
+    config = transformers.BertConfig(
+        hidden_size=64, num_hidden_layers=4, num_attention_heads=4, intermediate_size=256
+    )
+    return _bert(transformers.BertModel(config), "seeded weights")
 
 
 def distilgpt2() -> Network:
