@@ -4,6 +4,7 @@ BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 SETUP := tools/scripts/setup
 PYTEST := -m pytest --build=$(BUILD)
 MARKS := not slow$(if $(filter asan-cpu,$(PRESET)), and not slow_if_sanitized)
+RACE_TESTS := build/tsan/bin/tare_tests --gtest_filter='*Concurrent*:*Thread*'
 
 .PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
 
@@ -30,7 +31,8 @@ test-races:
 	@$(SETUP) build test clang
 	cmake --preset tsan --log-level=NOTICE
 	cmake --build --preset tsan --target tare_tests
-	build/tsan/bin/tare_tests --gtest_brief=1 --gtest_filter='*Concurrent*:*Thread*'
+	$(RACE_TESTS) --gtest_list_tests | grep -c '^  '  # GoogleTest passes when nothing matches.
+	$(RACE_TESTS) --gtest_brief=1
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
