@@ -111,6 +111,18 @@ HWY_INLINE Vector sigmoid(Vector x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(tag)), small, one), hn::Add(one, small));
 }
 
+/// Near 0 the quotient of exponentials cancels, and a least-squares fit takes its place.
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector size = hn::Abs(x);
+  const Vector square = hn::Mul(x, x);
+  const Vector series = polynomial(square, -5.703942536e-03F, 2.063777555e-02F, -5.373913132e-02F,
+                                   1.333143147e-01F, -3.333328127e-01F, 1.0F);
+  const Vector small = exp(hn::Mul(size, splat(-2.0F)));
+  const Vector one = splat(1.0F);
+  const Vector quotient = hn::Div(hn::Sub(one, small), hn::Add(one, small));
+  return hn::IfThenElse(hn::Lt(size, splat(0.625F)), hn::Mul(x, series), hn::CopySign(quotient, x));
+}
+
 HWY_INLINE Vector gelu(Vector x) {
   const Vector half = hn::Mul(x, splat(0.5F));
   return hn::MulAdd(half, erf(hn::Mul(x, splat(0.707106781F))), half);

@@ -27,6 +27,8 @@ void map_row(VectorFunction function, const float* input, int64_t count, float* 
       return map_with<erf>(input, count, output);
     case VectorFunction::sigmoid:
       return map_with<sigmoid>(input, count, output);
+    case VectorFunction::tanh:
+      return map_with<tanh>(input, count, output);
     case VectorFunction::gelu:
       return map_with<gelu>(input, count, output);
   }

@@ -6,7 +6,7 @@
 
 namespace tare::internal {
 
-enum class VectorFunction : uint8_t { exp, erf, sigmoid, gelu };
+enum class VectorFunction : uint8_t { exp, erf, sigmoid, tanh, gelu };
 
 void map_row(VectorFunction function, const float* input, int64_t count, float* output);
 

@@ -73,6 +73,7 @@ std::optional<std::string> unless_exact(const EngineRequest& request) {
 TARE_ENGINE = vectorised<VectorFunction::exp>("Exp");
 TARE_ENGINE = vectorised<VectorFunction::erf>("Erf");
 TARE_ENGINE = vectorised<VectorFunction::sigmoid>("Sigmoid");
+TARE_ENGINE = vectorised<VectorFunction::tanh>("Tanh");
 TARE_ENGINE = vectorised<VectorFunction::gelu>("Gelu").unless(unless_exact);
 
 class ClipCpu final : public Kernel {

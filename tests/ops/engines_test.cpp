@@ -140,7 +140,8 @@ TEST_P(Engines, TransposedConvolutionMatches) {
 
 TEST_P(Engines, RowFunctionsMatch) {
   for (const int64_t length : {2, 15, 16, 131}) {
-    for (const char* op : {"Exp", "Erf", "Sigmoid", "Gelu", "Softmax", "LayerNormalization"}) {
+    for (const char* op :
+         {"Exp", "Erf", "Sigmoid", "Tanh", "Gelu", "Softmax", "LayerNormalization"}) {
       SCOPED_TRACE(op + std::to_string(length));
       ModelBuilder builder;
       std::vector<ValueId> inputs{

@@ -145,6 +145,7 @@ def test_nan_passes_through_comparing_operators(expect):
         ("Exp", np.exp),
         ("Erf", np.vectorize(math.erf)),
         ("Sigmoid", lambda x: 1 / (1 + np.exp(-x))),
+        ("Tanh", np.tanh),
     ],
 )
 def test_vector_functions_hold_over_the_whole_range(tare, op, function):
