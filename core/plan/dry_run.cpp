@@ -233,7 +233,7 @@ class DryRun {
       Tensor& output = outputs[index];
       if (!takes_bounds()) {
         output = {};
-      } else if (is_present(output) && !output.owner()) {
+      } else if (is_present(output) && output.owner().use_count() == 0) {
         output = ledger_.hold({output.type(), output.shape(), nullptr, {}, side}, &node,
                               node.outputs[index], ledger_.now());
       }
