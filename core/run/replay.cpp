@@ -52,7 +52,6 @@ std::shared_ptr<const Stage> Replay::stage_at(const Schedule& schedule, size_t f
 }
 
 std::vector<Tensor> Replay::run(const Schedule& schedule) {
-  context_.stopper.check();  // A body may launch nothing.
   for (size_t next = 0; next < schedule.steps.size();) {
     const std::shared_ptr<const Stage> stage = stage_at(schedule, next);
     replay(*stage);
@@ -62,6 +61,7 @@ std::vector<Tensor> Replay::run(const Schedule& schedule) {
 }
 
 std::vector<Tensor> Replay::run_body(size_t body, std::vector<Tensor> inputs) {
+  context_.stopper.check();  // A body may launch nothing.
   const Schedule& schedule = caller_->bodies[body];
   values_.give_inputs(schedule, std::move(inputs));
   return run(schedule);
