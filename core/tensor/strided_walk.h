@@ -59,7 +59,8 @@ class StridedWalk {
   /// Calls `visit(offsets, length)` on runs along axis 0 that cover the elements [begin, end).
   template <typename Visit>
   void for_each_run(int64_t begin, int64_t end, const Visit& visit) const {
-    std::array<int64_t, Shape::max_rank> position{};
+    // Not cleared: only the axes in use are set, since clearing all takes as long as a tiny step.
+    std::array<int64_t, Shape::max_rank> position;
     Offsets offsets{};
     const auto move = [&](int index, int64_t steps) {
       position[index] += steps;
@@ -67,10 +68,14 @@ class StridedWalk {
         offsets[operand] += steps * axes_[index].strides[operand];
       }
     };
+    position[0] = 0;  // For the compiler, which cannot know that there is always an axis.
     int64_t rest = begin;
-    for (int index = 0; rest > 0; ++index) {
-      move(index, rest % axes_[index].size);
-      rest /= axes_[index].size;
+    for (int index = 0; index < rank_; ++index) {
+      position[index] = 0;
+      if (rest > 0) {
+        move(index, rest % axes_[index].size);
+        rest /= axes_[index].size;
+      }
     }
     while (begin < end) {
       const int64_t length = std::min(axes_[0].size - position[0], end - begin);
