@@ -54,7 +54,7 @@ class MaxPoolCpu final : public Kernel {
         });
       });
       if (context.has_output(1)) {
-        find_indices<T>(window, context);
+        this->find_indices<T>(window, context);
       }
     });
   }

@@ -37,7 +37,7 @@ class TopKCpu final : public Kernel {
         const T* values =
             elements<T>(context.input(0)) + outer * rows.length * rows.inner + row % rows.inner;
         const std::span best(heaps + worker * count, count);
-        select(values, rows, best);
+        this->select(values, rows, best);
         for (int64_t rank = 0; rank < count; ++rank) {
           const int64_t at = (outer * count + rank) * rows.inner + row % rows.inner;
           elements<T>(context.output(0))[at] = values[best[rank] * rows.inner];

@@ -110,7 +110,8 @@ class ArgCuda final : public Kernel {
 
  private:
   void run(const AxisSplit& rows, KernelContext& context) const {
-    DeviceNumbers::visit(context.input(0).type(), [&]<typename T>() { find<T>(rows, context); });
+    DeviceNumbers::visit(context.input(0).type(),
+                         [&]<typename T>() { this->find<T>(rows, context); });
   }
 
   template <typename T>
