@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 #include <exception>
 
 #include "python/native/without_gil.h"
@@ -9,12 +10,18 @@
 
 namespace tare::python {
 
+/// Good to a few milliseconds. Reading the exact clock takes as long as a tiny kernel does.
+inline std::chrono::nanoseconds coarse_time() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 /// Gives `run(should_stop)` without the GIL. `cancel` is None or a threading.Event. What a signal's
 /// handler raises, such as KeyboardInterrupt, comes out of here.
 template <typename Run>
 auto interruptibly(nanobind::handle cancel, const Run& run) {
   namespace nb = nanobind;
-  using Clock = std::chrono::steady_clock;
   // Taking the GIL back may mean waiting 5 ms for another thread.
   constexpr std::chrono::milliseconds between_looks(100);
   const auto is_cancelled = [&] {
@@ -22,9 +29,9 @@ auto interruptibly(nanobind::handle cancel, const Run& run) {
   };
   bool stops = is_cancelled();
   std::exception_ptr raised;
-  Clock::time_point next_look = Clock::now() + between_looks;
+  std::chrono::nanoseconds next_look = coarse_time() + between_looks;
   const auto should_stop = [&] {
-    if (!stops && Clock::now() >= next_look) {
+    if (!stops && coarse_time() >= next_look) {
       const nb::gil_scoped_acquire held;
       try {
         if (PyErr_CheckSignals() != 0) {
@@ -35,7 +42,7 @@ auto interruptibly(nanobind::handle cancel, const Run& run) {
         raised = std::current_exception();
         stops = true;
       }
-      next_look = Clock::now() + between_looks;
+      next_look = coarse_time() + between_looks;
     }
     return stops;
   };
