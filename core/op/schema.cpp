@@ -4,13 +4,15 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <tuple>
+#include <unordered_map>
 
 namespace tare::internal {
 namespace {
 
 struct SchemaTable {
   std::mutex mutex;
-  std::map<std::string, std::map<int64_t, Schema>, std::less<>> by_op;
+  std::unordered_map<std::string, std::map<int64_t, Schema>> by_op;
   std::list<Schema> external;
   /// Sessions may still point to a schema that has been unregistered.
   std::list<Schema> retired;
@@ -167,6 +169,8 @@ std::vector<const Schema*> all_schemas() {
       schemas.push_back(&schema);
     }
   }
+  std::ranges::sort(schemas, {},
+                    [](const Schema* schema) { return std::tie(schema->op, schema->first_opset); });
   return schemas;
 }
 
