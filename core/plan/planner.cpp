@@ -89,7 +89,7 @@ Planner::Request Planner::request_for(const ShapeMap& shapes, bool may_fail) con
   PassOptions options = options_;
   options.optimize = false;
   specialise(model, ExpectedShapes(model.values.size()), options);
-  CountingStore store(options.memory, device_, 0);
+  CountingStore store(options.memory, device_, 0, most_known_elements);
   const Executable executable(std::move(model), device_, store, *threads_);
   const ShapeMap inputs = with_single_samples(model_, shapes);
   return {inputs, expected_shapes(executable, inputs, {*threads_, options.memory, false}),

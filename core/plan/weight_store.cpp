@@ -29,7 +29,7 @@ Tensor LoadingStore::move_to(Side side, const Tensor& tensor) {
 
 Tensor CountingStore::load(const Constant& constant, Side side) {
   const Tensor tensor = count(constant, side);
-  return is_on_host(tensor) && tensor.element_count() <= small_elements
+  return is_on_host(tensor) && tensor.element_count() <= most_read_elements_
              ? constant.load(host_memory_)
              : tensor;
 }

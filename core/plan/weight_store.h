@@ -50,9 +50,14 @@ struct WeightTally {
 /// Gives placeholders, except for the small host tensors that shapes may be computed from.
 class CountingStore final : public WeightStore {
  public:
-  /// `resident_bytes` are those that the passes have left in the session's budget.
-  CountingStore(TensorFactory host_memory, Device device, uint64_t resident_bytes)
-      : host_memory_(std::move(host_memory)), device_(device), held_bytes_(resident_bytes) {}
+  /// `resident_bytes` are those that the passes have left in the session's budget. A run
+  /// computes with constants of up to `small_elements`, so a plan that reads fewer may differ.
+  CountingStore(TensorFactory host_memory, Device device, uint64_t resident_bytes,
+                int64_t most_read_elements = small_elements)
+      : host_memory_(std::move(host_memory)),
+        device_(device),
+        held_bytes_(resident_bytes),
+        most_read_elements_(most_read_elements) {}
 
   Tensor load(const Constant& constant, Side side) override;
   Tensor pack(const Constant& constant, DataType type, int64_t count, Packer write,
@@ -66,6 +71,7 @@ class CountingStore final : public WeightStore {
   TensorFactory host_memory_;
   Device device_;
   uint64_t held_bytes_;
+  int64_t most_read_elements_;
   WeightTally tally_;
 };
 
