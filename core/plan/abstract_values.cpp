@@ -82,7 +82,7 @@ void AbstractValues::await_downloads() {
 }
 
 void AbstractValues::define(const AbstractTensor& abstract, bool is_known) {
-  values_[abstract.value] = {abstract, is_known};
+  values_.emplace(abstract.value, AbstractValue{abstract, is_known});
   defined_.push_back(abstract.value);
 }
 

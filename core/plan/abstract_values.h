@@ -1,6 +1,7 @@
 // What lowering knows of each value: its shape, its buffer, its mirror and, at times, its elements.
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -47,7 +48,9 @@ class AbstractValues {
   const Executable& executable_;
   GuardedValues& before_;
   StageBuilder& builder_;
-  std::unordered_map<ValueId, AbstractValue> values_;
+  /// Most values die within a few steps, and the next then takes the same memory.
+  std::pmr::unsynchronized_pool_resource memory_;
+  std::pmr::unordered_map<ValueId, AbstractValue> values_{&memory_};
   std::vector<ValueId> defined_;
   bool is_downloading_ = false;
 };

@@ -108,22 +108,24 @@ class Lowering final : private KernelHost {
   /// The shape rule's arguments. If and Loop have none, and read their conditions when they run.
   bool gather_inputs(const Step& step) {
     const Node& node = step.node();
-    inputs_.assign(node.inputs.size(), {});
+    inputs_.clear();
+    inputs_.reserve(node.inputs.size());
     input_pointers_.assign(node.inputs.size(), nullptr);
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       const ValueId id = node.inputs[index];
       if (id == no_value) {
+        inputs_.emplace_back();
         continue;
       }
-      inputs_[index] = values_[id];
       note_shape(id);
-      if (is_present(inputs_[index].tensor) && is_read_by_the_rule(step, index)) {
-        inputs_[index] = values_.read(id);
-      }
-      if (!is_present(inputs_[index].tensor)) {
+      const AbstractValue& value = values_[id];
+      const bool is_read = is_present(value.tensor) && is_read_by_the_rule(step, index);
+      const AbstractTensor& input =
+          is_read ? inputs_.emplace_back(values_.read(id)) : inputs_.emplace_back(value);
+      input_pointers_[index] = &input.tensor;
+      if (!is_present(input.tensor)) {
         return false;
       }
-      input_pointers_[index] = &inputs_[index].tensor;
     }
     return !step.tail || is_present(values_[node.fusion.residual].tensor);
   }
@@ -231,7 +233,7 @@ class Lowering final : private KernelHost {
   void evaluate(const Operation& operation) {
     const Node& node = operation.node();
     for (size_t index = 0; index < node.inputs.size(); ++index) {
-      if (node.inputs[index] != no_value &&
+      if (node.inputs[index] != no_value && !has_values(inputs_[index].tensor) &&
           (operation.schema().input_flags(index) & is::shape_only) == 0) {
         inputs_[index] = values_.read(node.inputs[index]);
       }
@@ -264,8 +266,7 @@ class Lowering final : private KernelHost {
     if (is_watched) {
       emit_enter(step);
     }
-    std::vector<ValueId> names = node.outputs;
-    names[0] = has_tail ? step.tail->graph->inputs[0] : names[0];
+    const std::span names(has_tail ? step.tail->graph->inputs : node.outputs);
     if (operation.has_work(outputs_)) {
       emit_launch(step, operation, extras, names, has_tail);
     } else {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <limits>
 #include <map>
+#include <memory_resource>
 #include <numeric>
 #include <random>
 #include <set>
@@ -147,9 +148,10 @@ class Skyline {
 
   void erase(int64_t first) { by_height_.erase({heights_.extract(first).mapped(), first}); }
 
+  std::pmr::monotonic_buffer_resource memory_;
   /// By first step.
-  std::map<int64_t, uint64_t> heights_;
-  std::set<std::pair<uint64_t, int64_t>> by_height_;
+  std::pmr::map<int64_t, uint64_t> heights_{&memory_};
+  std::pmr::set<std::pair<uint64_t, int64_t>> by_height_{&memory_};
 };
 
 /// Always places a buffer that can sit lowest, and leaves the choice among those to `order`.
