@@ -2,6 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <random>
@@ -151,22 +152,27 @@ void hold_after_1000_sizes(benchmark::State& state) {
   }
 }
 
-/// The argument is the number of sizes that take turns. A session keeps the stages of only some.
-void run_at_sizes(benchmark::State& state) {
+/// Runs each size twice. There are so many that a size's stages are gone when its turn comes again.
+void run_at_new_sizes(benchmark::State& state) {
   const Session session(bundled_model());
   const Tensor picture = bundled_inputs(1).at("image");
-  std::vector<TensorMap> requests;
-  for (int64_t size = 0; size < state.range(); ++size) {
-    Tensor image(DataType::float32, {3, 128, 256 + (size % 2 == 0 ? size : -size) / 2});
+  const auto seconds_for = [&](const Tensor& image) {
+    const auto start = std::chrono::steady_clock::now();
+    session.run({{"image", image}});
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  double first = 0;
+  double second = 0;
+  for (int64_t turn = 0; [[maybe_unused]] auto iteration : state) {
+    Tensor image(DataType::float32, {3, 128, 192 + turn++ % 128});
     tile(picture, image);
-    requests.push_back({{"image", image}});
+    first += seconds_for(image);
+    second += seconds_for(image);
   }
-  for (size_t turn = 0; [[maybe_unused]] auto iteration : state) {
-    session.run(requests[turn++ % requests.size()]);
-  }
+  state.counters["first / second"] = first / second;
 }
 
-BENCHMARK(run_at_sizes)->Arg(1)->Arg(128)->Unit(benchmark::kMillisecond)->UseRealTime();
+BENCHMARK(run_at_new_sizes)->Unit(benchmark::kMillisecond)->Iterations(512);
 BENCHMARK(pack_20000_buffers)
     ->Arg(10)
     ->Arg(200)
