@@ -70,7 +70,7 @@ std::vector<Tensor> Replay::run_body(size_t body, std::vector<Tensor> inputs) {
 void Replay::replay(const Stage& stage) {
   for (const Instruction& instruction : stage.instructions) {
     try {
-      std::visit([&](const auto& action) { perform(stage, *instruction.node, action); },
+      std::visit([&](const auto& action) { this->perform(stage, *instruction.node, action); },
                  instruction.action);
     } catch (const LateError&) {
       throw;

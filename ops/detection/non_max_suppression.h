@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "core/op/inputs.h"
 
@@ -73,7 +74,7 @@ struct Suppression {
 
   /// A score of NaN is no candidate.
   constexpr bool is_candidate(float score) const {
-    return has_least_score ? score > least_score : score <= 0 || score > 0;
+    return has_least_score ? score > least_score : score >= -std::numeric_limits<float>::infinity();
   }
 };
 
