@@ -46,12 +46,14 @@ void launch(Grid grid, CudaStream& stream, void (*kernel)(Parameters...),
   }
   const dim3 blocks(static_cast<unsigned>(std::min(grid.blocks, most_blocks)));
 #ifdef __CUDACC__
-  kernel<<<blocks, block_threads, grid.shared_bytes, stream.native()>>>(arguments...);
+  // Unlike <<<...>>>, it has a result of its own. The thread's last error may be the caller's.
+  const cudaLaunchConfig_t config{blocks, dim3(block_threads), grid.shared_bytes, stream.native()};
+  const cudaError_t status = cudaLaunchKernelEx(&config, kernel, arguments...);
 #else
-  cudasim::launch(kernel, blocks, dim3(block_threads), grid.shared_bytes, stream.native(),
-                  arguments...);
+  const cudaError_t status = cudasim::launch(kernel, blocks, dim3(block_threads), grid.shared_bytes,
+                                             stream.native(), arguments...);
 #endif
-  check(cudaGetLastError(), "a kernel's launch");
+  check(status, "a kernel's launch");
   ++stream.counts.launches;
 }
 

@@ -6,7 +6,7 @@
 namespace tare::internal::cuda {
 
 /// Throws OutOfMemory or a device error that names `call`. It clears the thread's last error, or
-/// the next launch would get the blame.
+/// the caller's next launch would get the blame.
 void check(cudaError_t status, const char* call);
 
 /// For destructors, which must survive a failed device and a runtime that is shutting down.

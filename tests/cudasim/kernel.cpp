@@ -138,17 +138,16 @@ uint64_t exchange_in_warp(unsigned mask, uint64_t value, int source_lane) {
   return runner().exchange(value, source_lane);
 }
 
-void enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
-                    cudaStream_t stream, std::span<const uintptr_t> argument_words) {
+cudaError_t enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
+                           cudaStream_t stream, std::span<const uintptr_t> argument_words) {
   const Call call("launch");
   Machine& state = machine();
-  if (noted(call.refusal()) != cudaSuccess) {
-    return;
+  if (call.refusal() != cudaSuccess) {
+    return noted(call.refusal());
   }
   if (grid.x == 0 || block.x == 0 || grid.x > 0x7FFFFFFFU || block.x > 1024 ||
       shared_bytes > most_shared_bytes) {
-    noted(cudaErrorInvalidValue);
-    return;
+    return noted(cudaErrorInvalidValue);
   }
   require(block.x <= 256, "L5", "a block has more than 256 threads");
   require(grid.y * grid.z * block.y * block.z == 1, "P0",
@@ -171,6 +170,7 @@ void enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
   }
   ++state.counts.launches;
   state.enqueue(queue, std::move(work));
+  return cudaSuccess;
 }
 
 }  // namespace cudasim

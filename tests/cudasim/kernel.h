@@ -38,8 +38,8 @@ extern RunningThread running;
 /// a barrier keeps the stack, and the rest go on in another call.
 using ThreadLoop = std::function<void(int& next)>;
 
-void enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
-                    cudaStream_t stream, std::span<const uintptr_t> argument_words);
+cudaError_t enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
+                           cudaStream_t stream, std::span<const uintptr_t> argument_words);
 /// Sets `running.thread` for the thread that starts in that turn.
 void begin_thread(int turn);
 uint64_t exchange_in_warp(unsigned mask, uint64_t value, int source_lane);
@@ -73,8 +73,8 @@ void collect_words(Argument argument, std::vector<uintptr_t>& words) {
 }
 
 template <typename... Parameters>
-void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
-            cudaStream_t stream, std::type_identity_t<Parameters>... arguments) {
+cudaError_t launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
+                   cudaStream_t stream, std::type_identity_t<Parameters>... arguments) {
   static_assert(sizeof(std::tuple<Parameters...>) <= 4096, "rule L4");
   std::vector<uintptr_t> words;
   (collect_words(arguments, words), ...);
@@ -85,7 +85,7 @@ void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_
       kernel(arguments...);
     }
   };
-  enqueue_kernel(loop, grid, block, shared_bytes, stream, words);
+  return enqueue_kernel(loop, grid, block, shared_bytes, stream, words);
 }
 
 }  // namespace cudasim
