@@ -1,31 +1,24 @@
-// The driver's functions for virtual memory. They are looked up at run time, because linking to
-// the driver would keep a program from starting where there is none.
+// The driver's functions for virtual memory.
 #pragma once
 
-#include <cuda.h>
 #include <cudaTypedefs.h>
 
-#include <optional>
+#include "ops/cuda/runtime.h"
 
 namespace tare::internal::cuda {
 
 struct Driver {
-  PFN_cuDeviceGet_v2000 device_get = nullptr;
-  PFN_cuDeviceGetAttribute_v2000 get_attribute = nullptr;
-  PFN_cuMemGetAllocationGranularity_v10020 get_granularity = nullptr;
-  PFN_cuMemAddressReserve_v10020 reserve = nullptr;
-  PFN_cuMemAddressFree_v10020 unreserve = nullptr;
-  PFN_cuMemCreate_v10020 create = nullptr;
-  PFN_cuMemRelease_v10020 release = nullptr;
-  PFN_cuMemMap_v10020 map = nullptr;
-  PFN_cuMemUnmap_v10020 unmap = nullptr;
-  PFN_cuMemSetAccess_v10020 set_access = nullptr;
-
-  /// Empty if the driver lacks one of them, or the device has no virtual memory management.
-  static std::optional<Driver> for_device(int device);
+  PFN_cuMemGetAllocationGranularity_v10020 get_granularity =
+      look_up<decltype(get_granularity)>("cuMemGetAllocationGranularity");
+  PFN_cuMemAddressReserve_v10020 reserve = look_up<decltype(reserve)>("cuMemAddressReserve");
+  PFN_cuMemAddressFree_v10020 unreserve = look_up<decltype(unreserve)>("cuMemAddressFree");
+  PFN_cuMemCreate_v10020 create = look_up<decltype(create)>("cuMemCreate");
+  PFN_cuMemRelease_v10020 release = look_up<decltype(release)>("cuMemRelease");
+  PFN_cuMemMap_v10020 map = look_up<decltype(map)>("cuMemMap");
+  PFN_cuMemUnmap_v10020 unmap = look_up<decltype(unmap)>("cuMemUnmap");
+  PFN_cuMemSetAccess_v10020 set_access = look_up<decltype(set_access)>("cuMemSetAccess");
 };
 
-/// Throws OutOfMemory or a device error that names `call`.
-void check(CUresult status, const char* call);
+bool has_virtual_memory(int device);
 
 }  // namespace tare::internal::cuda

@@ -7,7 +7,7 @@
 #include "allocators/cuda/driver.h"
 #include "core/base/arithmetic.h"
 #include "core/memory/free_ranges.h"
-#include "ops/cuda/runtime.h"
+#include "ops/cuda/device_scope.h"
 
 namespace tare::internal::cuda {
 namespace {
@@ -17,16 +17,16 @@ constexpr uint64_t addresses_per_byte = 4;
 
 class Growth final : public Allocator {
  public:
-  Growth(int device, const Driver& driver) : device_(device), driver_(driver) {
+  explicit Growth(int device) : device_(device) {
     const DeviceScope scope(device);
     properties_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties_.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
-    check(driver.get_granularity(&page_bytes_, &properties_, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED),
+    check(driver_.get_granularity(&page_bytes_, &properties_, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED),
           "cuMemGetAllocationGranularity");
     size_t free_bytes = 0;
     check(cudaMemGetInfo(&free_bytes, &total_bytes_), "cudaMemGetInfo");
     reserved_bytes_ = round_up(total_bytes_ * addresses_per_byte, page_bytes_);
-    check(driver.reserve(&base_, reserved_bytes_, page_bytes_, 0, 0), "cuMemAddressReserve");
+    check(driver_.reserve(&base_, reserved_bytes_, page_bytes_, 0, 0), "cuMemAddressReserve");
     vacant_.add({base_, reserved_bytes_});
   }
   Growth(const Growth&) = delete;
@@ -117,7 +117,7 @@ class Growth final : public Allocator {
 };
 
 std::optional<std::string> refusal(const AllocatorQuery& query) {
-  if (query.device.kind != DeviceKind::cuda || !Driver::for_device(query.device.index)) {
+  if (query.device.kind != DeviceKind::cuda || !has_virtual_memory(query.device.index)) {
     return "the device has no virtual memory management";
   }
   return std::nullopt;
@@ -126,15 +126,13 @@ std::optional<std::string> refusal(const AllocatorQuery& query) {
 }  // namespace
 
 AllocatorEntry growth_entry() {
-  return {.name = "growth",
-          .kind = MemoryKind::device,
-          .priority = 10,
-          .create =
-              [](const AllocatorQuery& query) {
-                return std::make_shared<Growth>(query.device.index,
-                                                Driver::for_device(query.device.index).value());
-              },
-          .refusal = refusal};
+  return {
+      .name = "growth",
+      .kind = MemoryKind::device,
+      .priority = 10,
+      .create =
+          [](const AllocatorQuery& query) { return std::make_shared<Growth>(query.device.index); },
+      .refusal = refusal};
 }
 
 }  // namespace tare::internal::cuda

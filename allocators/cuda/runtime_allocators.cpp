@@ -5,7 +5,7 @@
 #include "allocators/cuda/allocators.h"
 #include "allocators/numa.h"
 #include "core/base/arithmetic.h"
-#include "ops/cuda/runtime.h"
+#include "ops/cuda/device_scope.h"
 
 namespace tare::internal::cuda {
 namespace {
@@ -52,10 +52,25 @@ class RuntimeAllocator : public Allocator {
   std::map<void*, void*> starts_;
 };
 
+/// Pinning needs the context of some GPU, and any will do.
+std::optional<int> device_to_pin_under(const AllocatorQuery& query) {
+  return query.device.kind == DeviceKind::cuda ? query.device.index : device_in_use();
+}
+
+std::optional<std::string> unless_pinning_works(const AllocatorQuery& query) {
+  if (!query.cuda_enabled) {
+    return "CUDA is not enabled";
+  }
+  if (!device_to_pin_under(query)) {
+    return "no GPU is in use yet";
+  }
+  return std::nullopt;
+}
+
 class Pinned final : public RuntimeAllocator {
  public:
   explicit Pinned(const AllocatorQuery& query)
-      : RuntimeAllocator(query.device.index), node_(query.numa_node) {}
+      : RuntimeAllocator(device_to_pin_under(query).value()), node_(query.numa_node) {}
 
   AllocatorTraits traits() const override { return {.page_locked = true, .numa_node = node_}; }
 
@@ -84,11 +99,7 @@ AllocatorEntry pinned_entry() {
   return {.name = "pinned",
           .priority = 100,
           .create = [](const AllocatorQuery& query) { return std::make_shared<Pinned>(query); },
-          .refusal =
-              [](const AllocatorQuery& query) {
-                return query.cuda_enabled ? std::nullopt
-                                          : std::optional<std::string>("CUDA is not enabled");
-              }};
+          .refusal = unless_pinning_works};
 }
 
 AllocatorEntry blocks_entry() {

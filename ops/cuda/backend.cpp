@@ -43,6 +43,7 @@ int count_devices() {
 class CudaBackend final : public Backend {
  public:
   CudaBackend() : descriptions_(count_devices()) {
+    start_contexts();
     for (int index = 0; index < std::ssize(descriptions_); ++index) {
       cudaDeviceProp properties{};
       check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");

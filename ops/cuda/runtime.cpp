@@ -16,21 +16,27 @@ void check(cudaError_t status, const char* call) {
        static_cast<int>(status));
 }
 
+void check(CUresult status, const char* call) {
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+    throw OutOfMemory(fmt::format("{} found no free memory", call), 0, 0, 0);
+  }
+  TARE_CHECK_AS(device, status == CUDA_SUCCESS, "{} failed with driver error {}", call,
+                static_cast<int>(status));
+}
+
 void ignore(cudaError_t status) noexcept {
   if (status != cudaSuccess) {
     cudaGetLastError();
   }
 }
 
-DeviceScope::DeviceScope(int device) : device_(device) {
-  check(cudaGetDevice(&earlier_), "cudaGetDevice");
-  check(cudaSetDevice(device), "cudaSetDevice");
-}
-
-DeviceScope::~DeviceScope() {
-  if (earlier_ != device_) {
-    ignore(cudaSetDevice(earlier_));
-  }
+void* driver_function(const char* name) {
+  constexpr unsigned version = 11000;
+  void* found = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableDefault, nullptr),
+        "cudaGetDriverEntryPointByVersion");
+  TARE_CHECK_AS(device, found != nullptr, "NVIDIA's driver has no {}", name);
+  return found;
 }
 
 }  // namespace tare::internal::cuda

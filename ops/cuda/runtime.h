@@ -1,6 +1,7 @@
-// Error checks and the current device, for all code that calls the CUDA runtime.
+// Error checks for all code that calls CUDA, and the way to the driver's functions.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 namespace tare::internal::cuda {
@@ -8,31 +9,18 @@ namespace tare::internal::cuda {
 /// Throws OutOfMemory or a device error that names `call`. It clears the thread's last error, or
 /// the caller's next launch would get the blame.
 void check(cudaError_t status, const char* call);
+void check(CUresult status, const char* call);
 
-/// For destructors, which must survive a failed device and a runtime that is shutting down.
+/// For destructors, which must survive a failed device.
 void ignore(cudaError_t status) noexcept;
 
-/// Makes a device the thread's current one while it lives.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device);
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope();
+/// As CUDA 11.0 declared it. Linking to the driver would keep a program from starting where there
+/// is none.
+void* driver_function(const char* name);
 
- private:
-  int device_;
-  int earlier_ = 0;
-};
-
-/// Runs `release` with the device current if it can be made so, and never throws.
-template <typename Release>
-void release_on(int device, const Release& release) noexcept {
-  int earlier = device;
-  ignore(cudaGetDevice(&earlier));
-  ignore(earlier != device ? cudaSetDevice(device) : cudaSuccess);
-  release();
-  ignore(earlier != device ? cudaSetDevice(earlier) : cudaSuccess);
+template <typename Pointer>
+Pointer look_up(const char* name) {
+  return reinterpret_cast<Pointer>(driver_function(name));
 }
 
 }  // namespace tare::internal::cuda

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "core/device/backend.h"
-#include "ops/cuda/runtime.h"
+#include "ops/cuda/device_scope.h"
 
 namespace tare::internal::cuda {
 

@@ -1,11 +1,10 @@
 // What the simulator answers in CUDA's name. The same tests run on a GPU, which keeps it honest.
-#include <cuda.h>
-
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "tests/cuda/cuda_test.h"
+#include "tests/cudasim/driver.h"
 #include "tests/cudasim/plain_product.h"
 
 namespace tare::internal {
@@ -18,15 +17,6 @@ constexpr size_t chunk_bytes = size_t{64} << 20U;
 constexpr size_t more_than_any_gpu = size_t{1} << 42U;
 constexpr CUmemAllocationProp on_the_gpu{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                          .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-
-template <typename Function>
-Function* driver(const char* name) {
-  void* function = nullptr;
-  cudaGetDriverEntryPointByVersion(name, &function, 10020, cudaEnableDefault, nullptr);
-  return reinterpret_cast<Function*>(function);
-}
-
-#define DRIVER(name) driver<decltype(name)>(#name)
 
 class Assumptions : public CudaTest {
  protected:

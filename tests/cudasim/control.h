@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,7 @@ struct Counts {
   /// Blocks, reservations, chunks, streams and handles that are alive now.
   int64_t objects = 0;
   /// Since the restart.
+  std::set<int> open_devices;
   int64_t device_allocations = 0;
   int64_t streams_created = 0;
   int64_t pageable_copies = 0;

@@ -29,8 +29,6 @@ cudaError_t& last_error() {
   return status;
 }
 
-bool exists(int device) { return device >= 0 && device < std::ssize(machine().settings.devices); }
-
 }  // namespace
 
 void violation(const char* rule, std::string_view what) {
@@ -49,10 +47,7 @@ Machine& machine() {
   return *state;
 }
 
-int& current_device() {
-  thread_local int device = 0;
-  return device;
-}
+bool exists(int device) { return device >= 0 && device < std::ssize(machine().settings.devices); }
 
 cudaError_t noted(cudaError_t status) {
   if (status != cudaSuccess) {
@@ -73,6 +68,13 @@ Call::Call(std::string_view function, Kind kind) : lock_(machine().mutex) {
     state.has_failed = true;
     refusal_ = kind == Kind::allocates ? cudaErrorMemoryAllocation : cudaErrorUnknown;
   }
+}
+
+CUresult Call::driver_refusal() const {
+  if (refusal_ == cudaSuccess) {
+    return CUDA_SUCCESS;
+  }
+  return refusal_ == cudaErrorMemoryAllocation ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
 }
 
 bool Machine::charge(int device, uint64_t bytes) {
@@ -98,7 +100,7 @@ void restart(const Settings& settings) {
   state.used_bytes.assign(settings.devices.size(), 0);
   state.streams.clear();
   stop_failing();
-  current_device() = 0;
+  forget_selection();
   last_error() = cudaSuccess;
 }
 
@@ -144,24 +146,6 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return noted(call.refusal());
 }
 
-// Selecting a device is a part of every release, so these two fail only when they are named.
-cudaError_t cudaGetDevice(int* device) {
-  const Call call("cudaGetDevice", Call::Kind::frees);
-  if (call.refusal() == cudaSuccess) {
-    *device = current_device();
-  }
-  return noted(call.refusal());
-}
-
-cudaError_t cudaSetDevice(int device) {
-  const Call call("cudaSetDevice", Call::Kind::frees);
-  if (call.refusal() != cudaSuccess || !exists(device)) {
-    return noted(call.refusal() != cudaSuccess ? call.refusal() : cudaErrorInvalidDevice);
-  }
-  current_device() = device;
-  return cudaSuccess;
-}
-
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   const Call call("cudaGetDeviceProperties");
   if (call.refusal() != cudaSuccess || !exists(device)) {
@@ -182,4 +166,17 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
     *free = *total - machine().used_bytes[current_device()];
   }
   return noted(call.refusal());
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function, unsigned version,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*result*/) {
+  const Call call("cudaGetDriverEntryPointByVersion");
+  if (call.refusal() != cudaSuccess || version > CUDA_VERSION) {
+    return noted(call.refusal() != cudaSuccess ? call.refusal() : cudaErrorInvalidValue);
+  }
+  const auto& functions = machine().driver_functions;
+  *function = functions.contains(symbol) ? functions.at(symbol) : nullptr;
+  return cudaSuccess;
 }

@@ -1,6 +1,7 @@
 // The simulator's whole state, and the frame that every simulated call runs in.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <deque>
@@ -61,6 +62,7 @@ struct Machine {
   std::vector<uint64_t> used_bytes;
   std::map<uintptr_t, Region> regions;
   std::map<cudaStream_t, std::unique_ptr<Queue>> streams;
+  std::map<std::string_view, void*> driver_functions;
 
   std::vector<std::string> failing_functions;
   int64_t calls_before_failure = 0;
@@ -86,7 +88,11 @@ struct Machine {
 };
 
 Machine& machine();
-int& current_device();
+bool exists(int device);
+/// It opens the device, as any call does that needs a context.
+int current_device();
+/// Makes this thread like one that has never chosen a device.
+void forget_selection();
 
 /// Holds the lock for one call, and decides whether it is to fail.
 class Call {
@@ -97,10 +103,20 @@ class Call {
 
   /// cudaSuccess unless there is no driver or a failure was asked for.
   cudaError_t refusal() const { return refusal_; }
+  /// The same, as the driver would say it.
+  CUresult driver_refusal() const;
 
  private:
   std::scoped_lock<std::recursive_mutex> lock_;
   cudaError_t refusal_ = cudaSuccess;
+};
+
+/// A static one of these lets the driver's function be looked up, which is the only way to it.
+struct DriverFunction {
+  template <typename Function>
+  DriverFunction(std::string_view name, Function* function) {
+    machine().driver_functions.emplace(name, reinterpret_cast<void*>(function));
+  }
 };
 
 /// Notes an error in the thread's last-error slot, and gives it back.

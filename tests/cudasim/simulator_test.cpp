@@ -1,11 +1,11 @@
 // The simulator's own tests: each plants one kind of mistake, and sees it caught.
-#include <cuda.h>
 #include <gmock/gmock.h>
 
 #include <array>
 #include <bit>
 
 #include "tests/cudasim/control.h"
+#include "tests/cudasim/driver.h"
 #include "tests/cudasim/kernel.h"
 #include "tests/cudasim/plain_product.h"
 
@@ -41,15 +41,6 @@ void leave_early() {
     __syncthreads();
   }
 }
-
-template <typename Function>
-Function* driver(const char* name) {
-  void* function = nullptr;
-  cudaGetDriverEntryPointByVersion(name, &function, 10020, 0, nullptr);
-  return reinterpret_cast<Function*>(function);
-}
-
-#define DRIVER(name) driver<decltype(name)>(#name)
 
 class Simulator : public testing::Test {
  protected:

@@ -1,5 +1,5 @@
-// The driver's virtual memory calls. As on a real machine, they are reached only by look-up.
-#include <cuda.h>
+// The driver's virtual memory calls.
+#include <array>
 
 #include "core/base/arithmetic.h"
 #include "tests/cudasim/machine.h"
@@ -34,8 +34,7 @@ VirtualMemory& memory() {
 
 CUresult refusal_of(const Call& call) {
   if (call.refusal() != cudaSuccess) {
-    return call.refusal() == cudaErrorMemoryAllocation ? CUDA_ERROR_OUT_OF_MEMORY
-                                                       : CUDA_ERROR_UNKNOWN;
+    return call.driver_refusal();
   }
   return machine().settings.has_virtual_memory ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
@@ -63,18 +62,12 @@ bool has_mappings(uintptr_t start, uint64_t bytes) {
          (next != machine().regions.end() && next->first < start + bytes);
 }
 
-CUresult device_get(CUdevice* device, int ordinal) {
-  const Call call("cuDeviceGet");
-  *device = ordinal;
-  return call.refusal() == cudaSuccess ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
-}
-
 CUresult get_attribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
   const Call call("cuDeviceGetAttribute");
   require(attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "P0",
           "that attribute is not simulated");
   *value = machine().settings.has_virtual_memory ? 1 : 0;
-  return call.refusal() == cudaSuccess ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+  return call.driver_refusal();
 }
 
 CUresult get_granularity(size_t* granularity, const CUmemAllocationProp* properties,
@@ -203,34 +196,16 @@ CUresult grant_access(CUdeviceptr start, size_t bytes, const CUmemAccessDesc* ac
   return CUDA_SUCCESS;
 }
 
-template <typename Function>
-void* erased(Function* function) {
-  return reinterpret_cast<void*>(function);
-}
+const std::array virtual_memory_functions{
+    DriverFunction("cuDeviceGetAttribute", get_attribute),
+    DriverFunction("cuMemGetAllocationGranularity", get_granularity),
+    DriverFunction("cuMemAddressReserve", reserve),
+    DriverFunction("cuMemAddressFree", unreserve),
+    DriverFunction("cuMemCreate", create),
+    DriverFunction("cuMemRelease", release),
+    DriverFunction("cuMemMap", map),
+    DriverFunction("cuMemUnmap", unmap_chunk),
+    DriverFunction("cuMemSetAccess", grant_access)};
 
 }  // namespace
 }  // namespace cudasim
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function, unsigned version,
-                                             unsigned long long /*flags*/,
-                                             cudaDriverEntryPointQueryResult* /*result*/) {
-  using namespace cudasim;
-  const Call call("cudaGetDriverEntryPointByVersion");
-  if (call.refusal() != cudaSuccess || version > CUDA_VERSION) {
-    return noted(call.refusal() != cudaSuccess ? call.refusal() : cudaErrorInvalidValue);
-  }
-  const std::map<std::string_view, void*> functions{
-      {"cuDeviceGet", erased(device_get)},
-      {"cuDeviceGetAttribute", erased(get_attribute)},
-      {"cuMemGetAllocationGranularity", erased(get_granularity)},
-      {"cuMemAddressReserve", erased(reserve)},
-      {"cuMemAddressFree", erased(unreserve)},
-      {"cuMemCreate", erased(create)},
-      {"cuMemRelease", erased(release)},
-      {"cuMemMap", erased(map)},
-      {"cuMemUnmap", erased(unmap_chunk)},
-      {"cuMemSetAccess", erased(grant_access)}};
-  *function = functions.contains(symbol) ? functions.at(symbol) : nullptr;
-  return cudaSuccess;
-}

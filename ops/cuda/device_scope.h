@@ -1,0 +1,39 @@
+// Selects a GPU for tare's own calls, and leaves no trace of that on the caller's thread.
+#pragma once
+
+#include <exception>
+#include <optional>
+
+#include "ops/cuda/runtime.h"
+
+namespace tare::internal::cuda {
+
+/// Call once a device has answered, and before anything else here. No GPU is in use after it.
+void start_contexts();
+
+/// One that has had a DeviceScope since then. Using any other would cost its context, which takes
+/// half a gigabyte of it.
+std::optional<int> device_in_use();
+
+/// Makes a device the thread's current one while it lives. It pushes the device's context, because
+/// cudaSetDevice cannot be undone: going back to a new thread's device would open GPU 0.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+};
+
+/// Runs `release` with the device current, or not at all if it cannot be made so.
+template <typename Release>
+void release_on(int device, const Release& release) noexcept {
+  try {
+    const DeviceScope scope(device);
+    release();
+  } catch (const std::exception&) {
+    return;  // What is left goes with the process.
+  }
+}
+
+}  // namespace tare::internal::cuda
