@@ -61,6 +61,9 @@ std::optional<std::string> unless_pinning_works(const AllocatorQuery& query) {
   if (!query.cuda_enabled) {
     return "CUDA is not enabled";
   }
+  if (const char* obstacle = obstacle_to_cuda()) {
+    return obstacle;
+  }
   if (!device_to_pin_under(query)) {
     return "no GPU is in use yet";
   }

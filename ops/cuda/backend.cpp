@@ -27,6 +27,7 @@ constexpr DeviceTraits gpu_traits{
 };
 
 int count_devices() {
+  expect_no_obstacle();
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   ignore(status);
@@ -36,6 +37,9 @@ int count_devices() {
   TARE_CHECK_AS(device, status != cudaErrorNoDevice && (status != cudaSuccess || count > 0),
                 "CUDA was asked for, but NVIDIA's driver sees no GPU; check nvidia-smi and "
                 "CUDA_VISIBLE_DEVICES");
+  TARE_CHECK_AS(device, status != cudaErrorInitializationError,
+                "CUDA cannot start; if this process was forked from one that uses it, spawn the "
+                "process instead");
   check(status, "cudaGetDeviceCount");
   return count;
 }

@@ -1,14 +1,26 @@
 #include "ops/cuda/device_scope.h"
 
 #include <cudaTypedefs.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
+
+#include "core/base/check.h"
 
 namespace tare::internal::cuda {
 namespace {
 
+/// The process that started CUDA, or 0.
+std::atomic<pid_t> starter = 0;
+std::atomic<bool> is_exiting = false;
+
 struct Contexts {
+  Contexts() { starter = getpid(); }
+  /// It is made just after CUDA has started, so at exit it goes just before CUDA does.
+  ~Contexts() { is_exiting = true; }
+
   PFN_cuDeviceGet_v2000 device_get = look_up<decltype(device_get)>("cuDeviceGet");
   PFN_cuDevicePrimaryCtxRetain_v7000 retain = look_up<decltype(retain)>("cuDevicePrimaryCtxRetain");
   PFN_cuCtxPushCurrent_v4000 push = look_up<decltype(push)>("cuCtxPushCurrent");
@@ -44,6 +56,19 @@ void start_contexts() {
   contexts().by_device.clear();
 }
 
+const char* obstacle_to_cuda() {
+  if (starter != 0 && starter != getpid()) {
+    return "CUDA does not work in a process that was forked after it had started; spawn the "
+           "process instead";
+  }
+  return is_exiting ? "CUDA has shut down, since the process is exiting" : nullptr;
+}
+
+void expect_no_obstacle() {
+  const char* obstacle = obstacle_to_cuda();
+  TARE_CHECK_AS(device, obstacle == nullptr, "{}", obstacle);
+}
+
 std::optional<int> device_in_use() {
   Contexts& all = contexts();
   const std::scoped_lock lock(all.mutex);
@@ -51,6 +76,7 @@ std::optional<int> device_in_use() {
 }
 
 DeviceScope::DeviceScope(int device) {
+  expect_no_obstacle();
   check(contexts().push(context_of(device)), "cuCtxPushCurrent");
 }
 

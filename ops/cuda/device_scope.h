@@ -11,8 +11,13 @@ namespace tare::internal::cuda {
 /// Call once a device has answered, and before anything else here. No GPU is in use after it.
 void start_contexts();
 
-/// One that has had a DeviceScope since then. Using any other would cost its context, which takes
-/// half a gigabyte of it.
+/// Why this process can no longer call CUDA, or null if it can.
+const char* obstacle_to_cuda();
+/// Throws that, as a DeviceScope does.
+void expect_no_obstacle();
+
+/// One that has had a DeviceScope since `start_contexts`. Using any other would cost its context,
+/// which takes half a gigabyte of it.
 std::optional<int> device_in_use();
 
 /// Makes a device the thread's current one while it lives. It pushes the device's context, because

@@ -1,4 +1,6 @@
 // tare shares its process with other users of CUDA, and neither may disturb the other.
+#include <cstdlib>
+#include <optional>
 #include <thread>
 
 #include "tests/cuda/cuda_test.h"
@@ -25,6 +27,38 @@ TEST_F(Neighbours, AThreadThatHadNoContextIsLeftWithNone) {
     ASSERT_EQ(DRIVER(cuCtxGetCurrent)(&context), CUDA_SUCCESS);
     EXPECT_EQ(context, nullptr);
   }).join();
+}
+
+TEST_F(Neighbours, AForkedChildWorksOnTheCpuAndIsToldToSpawnForTheGpu) {
+  GTEST_FLAG_SET(death_test_style, "fast");  // It forks.
+  std::optional<Session> inherited(Session(bundled_model(), {.device = gpu, .threads = 1}));
+  inherited->run(bundled_inputs(0));
+  const auto child = [&] {
+    const auto says_to_spawn = fails_with(ErrorCode::device, "forked", "spawn");
+    EXPECT_THAT([&] { inherited->run(bundled_inputs(0)); }, says_to_spawn);
+    EXPECT_THAT([] { Session(bundled_model(), {.device = gpu}); }, says_to_spawn);
+    inherited.reset();
+    const Session on_cpu(bundled_model(), {.threads = 1});
+    EXPECT_NE(on_cpu.host_allocator(), "pinned");
+    EXPECT_LT(distance_from_pytorch(on_cpu.run(bundled_inputs(0)), 0), 5e-4);
+    std::_Exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
+  EXPECT_LT(distance_from_pytorch(inherited->run(bundled_inputs(1)), 1), 5e-4);
+}
+
+/// These are older than CUDA's own static objects, and so outlive them.
+std::optional<Session> global_session;
+TensorMap global_outputs;
+
+TEST_F(Neighbours, AGlobalSessionAndItsOutputsLetTheProcessExit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // It starts the program anew.
+  const auto program = [] {
+    global_session = Session(bundled_model(), {.device = gpu});
+    global_outputs = global_session->run(bundled_inputs(0), {.outputs_on_device = true});
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+  };
+  EXPECT_EXIT(program(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

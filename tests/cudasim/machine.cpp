@@ -1,6 +1,8 @@
 // Devices, errors and planted failures.
 #include "tests/cudasim/machine.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -23,6 +25,12 @@ Settings settings_from_environment() {
   }
   return settings;
 }
+
+/// From the first call to the point in exiting at which CUDA's own static objects would go.
+struct Lifetime {
+  Lifetime() { machine().starter = getpid(); }
+  ~Lifetime() { machine().has_shut_down = true; }
+};
 
 cudaError_t& last_error() {
   thread_local cudaError_t status = cudaSuccess;
@@ -58,6 +66,9 @@ cudaError_t noted(cudaError_t status) {
 
 Call::Call(std::string_view function, Kind kind) : lock_(machine().mutex) {
   Machine& state = machine();
+  static const Lifetime lifetime;
+  require(!state.has_shut_down, "X12", "CUDA is called while the process exits");
+  require(state.starter == getpid(), "X11", "CUDA is called in a child that was forked after it");
   const std::vector<std::string>& names = state.failing_functions;
   if (!state.settings.has_driver || state.settings.devices.empty()) {
     refusal_ = state.settings.has_driver ? cudaErrorNoDevice : cudaErrorInsufficientDriver;

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <sys/types.h>
 
 #include <deque>
 #include <functional>
@@ -58,6 +59,8 @@ struct Machine {
   std::recursive_mutex mutex;
   Settings settings;
   Counts counts;
+  pid_t starter = 0;
+  bool has_shut_down = false;
   /// For each device: ours, and another process's.
   std::vector<uint64_t> used_bytes;
   std::map<uintptr_t, Region> regions;

@@ -44,7 +44,10 @@ void leave_early() {
 
 class Simulator : public testing::Test {
  protected:
-  void SetUp() override { start({.devices = {size_t{64} << 20U, size_t{64} << 20U}}); }
+  void SetUp() override {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");  // The other style forks, which is a mistake.
+    start({.devices = {size_t{64} << 20U, size_t{64} << 20U}});
+  }
   void TearDown() override {
     stop();
     restart();
@@ -190,6 +193,11 @@ TEST_F(Simulator, CatchesMistakesWithLaunchesAndCublas) {
   EXPECT_DEATH((PlainProduct{device, device + 8, device + 10}.run(stream)), "rule B3");
   EXPECT_DEATH((PlainProduct{device, device + 8, device + 60}.run(stream)), "rule M3");
   EXPECT_DEATH((PlainProduct{device, device + 8, device + 20}.run(stream, 4)), "rule B9");
+}
+
+TEST_F(Simulator, CatchesACallInAForkedChild) {
+  GTEST_FLAG_SET(death_test_style, "fast");
+  EXPECT_DEATH(cudaFree(device), "rule X11");
 }
 
 }  // namespace
