@@ -2,7 +2,9 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 #include <optional>
+#include <type_traits>
 
 #include "ops/cuda/runtime.h"
 
@@ -40,5 +42,18 @@ void release_on(int device, const Release& release) noexcept {
     return;  // What is left goes with the process.
   }
 }
+
+template <typename Handle, auto destroy>
+struct DestroyOn {
+  int device = 0;
+
+  void operator()(Handle handle) const noexcept {
+    release_on(device, [handle] { ignore(destroy(handle)); });
+  }
+};
+
+/// An object of CUDA's, such as a stream, that belongs to one device.
+template <typename Handle, auto destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyOn<Handle, destroy>>;
 
 }  // namespace tare::internal::cuda

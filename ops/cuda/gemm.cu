@@ -1,13 +1,14 @@
 #include "ops/cuda/gemm.h"
 
 #include "core/base/byte_size.h"
+#include "core/base/check.h"
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
 namespace {
 
-/// What is left of a product whose depth is 0.
+/// C = bias + residual.
 __global__ void add_terms(Product product, int64_t count) {
   for (int64_t row : grid_range(count)) {
     const int64_t column = peel(row, product.columns);
@@ -27,47 +28,18 @@ __global__ void activate_elements(Activation activation, float* values, int64_t 
   }
 }
 
-/// cuBLAS is column-major, where a row-major matrix's bytes hold its transpose.
-cublasLtMatrixLayoutOpaque_t layout_of(const Matrix& matrix, int64_t rows, int64_t columns,
-                                       int32_t batches) {
-  cublasLtMatrixLayoutOpaque_t layout{};
-  check(cublasLtMatrixLayoutInit(&layout, CUDA_R_32F, matrix.transposed ? rows : columns,
-                                 matrix.transposed ? columns : rows, matrix.row_stride),
-        "cublasLtMatrixLayoutInit");
-  const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, const auto& value) {
-    check(cublasLtMatrixLayoutSetAttribute(&layout, attribute, &value, sizeof value),
-          "cublasLtMatrixLayoutSetAttribute");
-  };
-  if (batches > 1) {
-    set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batches);
-    set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride);
-  }
-  return layout;
-}
-
-/// Of B' A' = C'.
-cublasLtMatmulDescOpaque_t description_of(const Product& product, bool allows_tf32) {
-  cublasLtMatmulDescOpaque_t description{};
-  check(cublasLtMatmulDescInit(&description,
-                               allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-                               CUDA_R_32F),
-        "cublasLtMatmulDescInit");
-  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
-    check(cublasLtMatmulDescSetAttribute(&description, attribute, static_cast<const void*>(&value),
-                                         sizeof(decltype(value))),
-          "cublasLtMatmulDescSetAttribute");
-  };
-  if (product.b.transposed) {
-    set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
-  }
-  if (product.a.transposed) {
-    set(CUBLASLT_MATMUL_DESC_TRANSB, CUBLAS_OP_T);
-  }
-  if (product.bias != nullptr) {
-    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
-    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias);
-  }
-  return description;
+/// Those rows of those batches. It takes either all of the rows, or one batch.
+Product piece_of(Product product, int64_t first_batch, int64_t batches, int64_t first_row,
+                 int64_t rows) {
+  const int64_t at = (first_batch * product.rows + first_row) * product.c_stride;
+  product.a.data += first_batch * product.a.batch_stride +
+                    first_row * (product.a.transposed ? 1 : product.a.row_stride);
+  product.b.data += first_batch * product.b.batch_stride;
+  product.c += at;
+  product.residual = advanced(product.residual, at);
+  product.batches = std::min(batches, product.batches - first_batch);
+  product.rows = std::min(rows, product.rows - first_row);
+  return product;
 }
 
 }  // namespace
@@ -90,27 +62,40 @@ Blas::Blas(KernelContext& context, uint64_t workspace_bytes)
       workspace_(context.scratch<char>(static_cast<int64_t>(workspace_bytes)), workspace_bytes) {}
 
 void Blas::multiply(const Product& product) const {
-  const auto& [rows, depth, columns, a, b, c, c_stride, batches, alpha, bias, residual] = product;
-  if (depth == 0) {
-    launch_over(batches * rows * columns, stream_, add_terms, product, batches * rows * columns);
+  const int64_t widest = std::max({product.depth, product.columns, product.a.row_stride,
+                                   product.b.row_stride, product.c_stride});
+  TARE_CHECK_AS(unsupported, widest <= INT32_MAX,
+                "a matrix has a side of {} elements, and cuBLAS takes at most {}", widest,
+                INT32_MAX);
+  // cuBLAS counts rows in 32 bits, and a piece of this many already fills any GPU.
+  constexpr int64_t most_rows = int64_t{1} << 22U;
+  constexpr int64_t longest_grid_axis = 65535;
+  const int64_t most_batches = product.rows > most_rows ? 1 : longest_grid_axis;
+  for (int64_t batch = 0; batch < product.batches; batch += most_batches) {
+    for (int64_t row = 0; row < product.rows; row += most_rows) {
+      multiply_piece(piece_of(product, batch, most_batches, row, most_rows));
+    }
+  }
+}
+
+void Blas::multiply_piece(Product product) const {
+  const auto try_multiply = [&] {
+    const bool is_done =
+        stream_.blas().try_multiply(product, allows_tf32_, workspace_, stream_.native());
+    stream_.counts.launches += is_done ? 1 : 0;
+    return is_done;
+  };
+  // cuBLAS promises nothing for a bias that is less aligned, and some GPUs fault on one.
+  if (product.depth > 0 && is_aligned(product.bias) && try_multiply()) {
     return;
   }
-  constexpr int64_t most_batches = 65535;  // They go along a grid's third axis.
-  auto description = description_of(product, allows_tf32_);
-  const float beta = residual != nullptr ? 1 : 0;
-  for (int64_t first = 0; first < batches; first += most_batches) {
-    const auto count = static_cast<int32_t>(std::min(batches - first, most_batches));
-    auto left = layout_of(a, rows, depth, count);
-    auto right = layout_of(b, depth, columns, count);
-    auto result = layout_of({c, c_stride, rows * c_stride}, rows, columns, count);
-    const int64_t at = first * rows * c_stride;
-    check(cublasLtMatmul(stream_.blas(), &description, &alpha, b.data + first * b.batch_stride,
-                         &right, a.data + first * a.batch_stride, &left, &beta,
-                         (residual != nullptr ? residual : c) + at, &result, c + at, &result,
-                         nullptr, workspace_.data(), workspace_.size(), stream_.native()),
-          "cublasLtMatmul");
-    ++stream_.counts.launches;
-  }
+  const int64_t count = product.batches * product.rows * product.columns;
+  launch_over(count, stream_, add_terms, product, count);
+  product.bias = nullptr;
+  product.residual = product.c;
+  TARE_CHECK_AS(unsupported, product.depth == 0 || try_multiply(),
+                "cuBLAS has no algorithm for a product of {} x {} x {}", product.rows,
+                product.depth, product.columns);
 }
 
 void apply_activation(const Activation& activation, Tensor& output, CudaStream& stream) {

@@ -1,5 +1,4 @@
-// Row-major matrix products through cuBLAS, and the epilogue after them. It is cuBLAS's "Lt"
-// interface, since a classic handle takes 64 MiB of an H100 that no allocator sees.
+// Row-major matrix products of any size and alignment, and the epilogue after them.
 #pragma once
 
 #include "ops/cuda/kernel.h"
@@ -7,31 +6,6 @@
 #include "ops/linalg/float_epilogue.h"
 
 namespace tare::internal::cuda {
-
-struct Matrix {
-  const float* data = nullptr;
-  /// From one stored row to the next.
-  int64_t row_stride = 0;
-  int64_t batch_stride = 0;
-  bool transposed = false;
-};
-
-/// C = alpha A B + bias + residual, for each of a batch.
-struct Product {
-  int64_t rows = 0;
-  int64_t depth = 0;
-  int64_t columns = 0;
-  Matrix a;
-  Matrix b;
-  float* c = nullptr;
-  int64_t c_stride = 0;
-  int64_t batches = 1;
-  float alpha = 1;
-  /// One for each column; may be null.
-  const float* bias = nullptr;
-  /// Laid out as C is. It may be C, or null.
-  const float* residual = nullptr;
-};
 
 /// cuBLAS with a workspace from a kernel's scratch.
 class Blas {
@@ -42,10 +16,12 @@ class Blas {
 
   Blas(KernelContext& context, uint64_t workspace_bytes);
 
-  /// The results of a batch lie one after another. The depth may be 0, and a batch stride too.
+  /// The depth may be 0, and a batch stride too.
   void multiply(const Product& product) const;
 
  private:
+  void multiply_piece(Product product) const;
+
   CudaStream& stream_;
   bool allows_tf32_;
   std::span<char> workspace_;

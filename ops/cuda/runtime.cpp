@@ -24,6 +24,23 @@ void check(CUresult status, const char* call) {
                 static_cast<int>(status));
 }
 
+void check(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_SUCCESS) {
+    return;
+  }
+  ignore(status);
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) {
+    throw OutOfMemory(fmt::format("{} found no free memory", call), 0, 0, 0);
+  }
+  fail(ErrorCode::device, "{} failed: {}", call, cublasLtGetStatusString(status));
+}
+
+void ignore(cublasStatus_t status) noexcept {
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    cudaGetLastError();
+  }
+}
+
 void ignore(cudaError_t status) noexcept {
   if (status != cudaSuccess) {
     cudaGetLastError();

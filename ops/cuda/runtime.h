@@ -1,6 +1,7 @@
 // Error checks for all code that calls CUDA, and the way to the driver's functions.
 #pragma once
 
+#include <cublasLt.h>
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -10,9 +11,11 @@ namespace tare::internal::cuda {
 /// the caller's next launch would get the blame.
 void check(cudaError_t status, const char* call);
 void check(CUresult status, const char* call);
+void check(cublasStatus_t status, const char* call);
 
 /// For destructors, which must survive a failed device.
 void ignore(cudaError_t status) noexcept;
+void ignore(cublasStatus_t status) noexcept;
 
 /// As CUDA 11.0 declared it. Linking to the driver would keep a program from starting where there
 /// is none.

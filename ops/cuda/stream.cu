@@ -5,35 +5,16 @@
 #include <array>
 #include <cstring>
 
-#include "core/base/byte_size.h"
-#include "core/base/check.h"
 #include "ops/cuda/launch.h"
 
 namespace tare::internal::cuda {
 namespace {
 
-/// Below this much free memory, a handle that fails to start is taken to have run out of it.
-constexpr uint64_t room_for_a_handle = 512 * mebibyte;
-
-/// cuBLAS reports a lack of memory as "not initialized" as often as by name.
-cublasLtHandle_t create_blas(int device) {
-  cublasLtHandle_t handle = nullptr;
-  const cublasStatus_t status = cublasLtCreate(&handle);
-  if (status == CUBLAS_STATUS_SUCCESS) {
-    return handle;
-  }
-  cudaGetLastError();
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes), "cudaMemGetInfo");
-  if (status == CUBLAS_STATUS_ALLOC_FAILED || free_bytes < room_for_a_handle) {
-    throw OutOfMemory(
-        fmt::format("cuBLAS cannot start on cuda:{} for lack of memory: {} of {} are free", device,
-                    format_bytes(free_bytes), format_bytes(total_bytes)),
-        0, total_bytes - free_bytes, total_bytes);
-  }
-  fail(ErrorCode::device, "cuBLAS cannot start on cuda:{}: {}", device,
-       cublasLtGetStatusString(status));
+cudaStream_t create_stream(int device) {
+  const DeviceScope scope(device);
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  return stream;
 }
 
 template <size_t capacity>
@@ -55,37 +36,12 @@ void write_as_argument(CudaStream& stream, const void* source, uint64_t count, v
 
 }  // namespace
 
-void check(cublasStatus_t status, const char* call) {
-  if (status == CUBLAS_STATUS_SUCCESS) {
-    return;
-  }
-  cudaGetLastError();
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) {
-    throw OutOfMemory(fmt::format("{} found no free memory", call), 0, 0, 0);
-  }
-  fail(ErrorCode::device, "{} failed: {}", call, cublasLtGetStatusString(status));
-}
-
-CudaStream::CudaStream(int device) : device_(device) {
-  const DeviceScope scope(device);
-  blas_ = create_blas(device);
-  const cudaError_t status = cudaStreamCreateWithFlags(&own_, cudaStreamNonBlocking);
-  if (status != cudaSuccess) {
-    cublasLtDestroy(blas_);
-    check(status, "cudaStreamCreateWithFlags");
-  }
-}
-
-CudaStream::~CudaStream() {
-  release_on(device_, [&] {
-    cublasLtDestroy(blas_);
-    ignore(cudaStreamDestroy(own_));
-  });
-}
+CudaStream::CudaStream(int device)
+    : device_(device), blas_(device), own_(create_stream(device), {device}) {}
 
 void CudaStream::enter(void* foreign) {
   scope_.emplace(device_);
-  current_ = foreign != nullptr ? static_cast<cudaStream_t>(foreign) : own_;
+  current_ = foreign != nullptr ? static_cast<cudaStream_t>(foreign) : own_.get();
   counts = {};
 }
 

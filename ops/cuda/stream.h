@@ -1,12 +1,10 @@
 // A CUDA stream with its cuBLAS handle.
 #pragma once
 
-#include <cublasLt.h>
-
-#include <memory>
 #include <optional>
 
 #include "core/device/backend.h"
+#include "ops/cuda/blas_handle.h"
 #include "ops/cuda/device_scope.h"
 
 namespace tare::internal::cuda {
@@ -14,9 +12,6 @@ namespace tare::internal::cuda {
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(int device);
-  CudaStream(const CudaStream&) = delete;
-  CudaStream& operator=(const CudaStream&) = delete;
-  ~CudaStream() override;
 
   void enter(void* foreign) override;
   void leave() noexcept override { scope_.reset(); }
@@ -30,17 +25,14 @@ class CudaStream final : public Stream {
   void end_range() noexcept override;
 
   cudaStream_t native() const { return current_; }
-  cublasLtHandle_t blas() const { return blas_; }
+  BlasHandle& blas() { return blas_; }
 
  private:
   int device_;
-  cublasLtHandle_t blas_ = nullptr;
-  cudaStream_t own_ = nullptr;
+  BlasHandle blas_;
+  Owned<cudaStream_t, cudaStreamDestroy> own_;
   cudaStream_t current_ = nullptr;
   std::optional<DeviceScope> scope_;
 };
-
-/// Throws OutOfMemory or a device error that names `call`.
-void check(cublasStatus_t status, const char* call);
 
 }  // namespace tare::internal::cuda

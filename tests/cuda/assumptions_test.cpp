@@ -117,12 +117,12 @@ TEST_F(Assumptions, ProductsWithASharedOperandAndABiasMatchATripleLoop) {
   std::iota(host, host + float_count, 0.0F);
   copy(host, device, cudaMemcpyHostToDevice);
   const cudasim::PlainProduct product{
-      .a = device, .b = device + 8, .d = device + 40, .bias = device + 31, .batches = 2};
+      .a = device, .b = device + 8, .d = device + 40, .bias = device + 32, .batches = 2};
   ASSERT_EQ(product.run(stream), CUBLAS_STATUS_SUCCESS);
   copy(device, host, cudaMemcpyDeviceToHost);
   for (int row = 0; row < 3; ++row) {
     for (int column = 0; column < 10; ++column) {
-      int expected = (40 + column * 3 + row) + (31 + row);
+      int expected = (40 + column * 3 + row) + (32 + row);
       for (int step = 0; step < 2; ++step) {
         expected += 2 * (row * 2 + step) * (8 + column * 2 + step);
       }

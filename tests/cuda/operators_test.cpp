@@ -334,6 +334,15 @@ TEST_F(LargeOperators, ProductsTakeOddOffsetsAndLongBatchesWithAndWithoutTf32) {
   EXPECT_LT(relative_error(builder.run({{.device = gpu, .allow_tf32 = true}}), expected), 2e-3);
 }
 
+TEST_F(LargeOperators, ProductsTakeMillionsOfRows) {
+  constexpr int64_t rows = (int64_t{1} << 22U) + 3;
+  ModelBuilder builder;
+  const ValueId column = builder.input({rows, 1});
+  builder.output(
+      builder.node("Add", {builder.node("MatMul", {column, builder.weight({1, 1})}), column}));
+  EXPECT_LT(relative_error(builder.run({{.device = gpu}}), builder.run()), 3e-6);
+}
+
 TEST_F(LargeOperators, ACallersTensorNeedNotBeAligned) {
   ModelBuilder builder;
   const ValueId x = builder.input({256, 256});

@@ -13,6 +13,8 @@ struct Settings {
   std::vector<uint64_t> devices{uint64_t{16} << 30U};
   bool has_driver = true;
   bool has_virtual_memory = true;
+  /// Otherwise cuBLAS finds no algorithm for a product with a bias.
+  bool has_bias_epilogue = true;
   uint64_t granularity = uint64_t{2} << 20U;
   /// The device memory that each cuBLAS handle takes.
   uint64_t handle_bytes = uint64_t{8} << 20U;
@@ -49,6 +51,8 @@ struct Counts {
   int64_t streams_created = 0;
   int64_t pageable_copies = 0;
   int64_t launches = 0;
+  /// For an algorithm of cuBLAS.
+  int64_t searches = 0;
   int64_t waits = 0;
 };
 

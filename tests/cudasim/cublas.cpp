@@ -10,10 +10,6 @@
 
 #include "tests/cudasim/machine.h"
 
-struct cublasLtContext {  // NOLINT(readability-identifier-naming): cuBLAS's name.
-  int device;
-};
-
 namespace cudasim {
 namespace {
 
@@ -68,10 +64,59 @@ struct Description {
   const float* bias = nullptr;
 };
 
+struct Preference {
+  uint64_t workspace_bytes = 0;
+  /// Of A, B, C and D.
+  std::array<uint32_t, 4> alignments{256, 256, 256, 256};
+};
+
+/// It needs all that its search was told it could have.
+struct Algorithm {
+  uint64_t fingerprint;
+  Preference preference;
+  uint32_t bias_alignment;
+};
+
 template <typename Contents, typename Opaque>
-Contents& inside(Opaque* opaque) {
+auto& inside(Opaque* opaque) {
   static_assert(sizeof(Contents) <= sizeof(Opaque));
-  return *std::launder(reinterpret_cast<Contents*>(opaque));
+  using Result = std::conditional_t<std::is_const_v<Opaque>, const Contents, Contents>;
+  return *std::launder(reinterpret_cast<Result*>(opaque));
+}
+
+uint32_t alignment_of(const void* pointer) {
+  return 1U << std::countr_zero(to_address(pointer) | 256U);
+}
+
+/// Of all that an algorithm is chosen for, but the addresses.
+uint64_t fingerprint_of(const Description& description, const std::array<Layout, 3>& layouts) {
+  uint64_t hash = 0;
+  const auto add = [&](auto... values) {
+    ((hash = hash * 0x9E3779B97F4A7C15U + static_cast<uint64_t>(values)), ...);
+  };
+  add(description.tf32, description.a_op, description.b_op, description.epilogue);
+  for (const Layout& layout : layouts) {
+    add(layout.rows, layout.columns, layout.leading, layout.batches, layout.stride);
+  }
+  return hash;
+}
+
+void check_algorithm(const Algorithm& algorithm, const std::array<const void*, 4>& matrices,
+                     const float* bias, size_t workspace_bytes) {
+  for (size_t index = 0; index < matrices.size(); ++index) {
+    require(alignment_of(matrices[index]) >= algorithm.preference.alignments[index], "LT3",
+            "a matrix is less aligned than the search was told");
+  }
+  require(alignment_of(bias) >= std::max(algorithm.bias_alignment, 16U), "LT6",
+          "the bias is less aligned than 16 bytes, or than it was in the search");
+  require(workspace_bytes >= algorithm.preference.workspace_bytes, "LT7",
+          "the workspace is smaller than the search was told");
+}
+
+void check_handle(cublasLtHandle_t handle) {
+  const auto found = machine().blas_handles.find(handle);
+  require(found != machine().blas_handles.end() && found->second == current_device(), "LT1",
+          "a handle is not alive, or not of the current device");
 }
 
 template <typename Field>
@@ -185,7 +230,9 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
       !machine().charge(current_device(), machine().settings.handle_bytes)) {
     return CUBLAS_STATUS_NOT_INITIALIZED;
   }
-  *handle = std::make_unique<cublasLtContext>(cublasLtContext{current_device()}).release();
+  static uintptr_t last = 0;
+  *handle = static_cast<cublasLtHandle_t>(to_pointer(++last));
+  machine().blas_handles.emplace(*handle, current_device());
   ++machine().counts.objects;
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -195,11 +242,10 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
   if (call.refusal() != cudaSuccess) {
     return CUBLAS_STATUS_EXECUTION_FAILED;
   }
-  const std::unique_ptr<cublasLtContext> owner(handle);
-  require(handle->device == current_device(), "B7",
-          "a handle is destroyed with another device current");
-  machine().drain_device(handle->device);
-  machine().refund(handle->device, machine().settings.handle_bytes);
+  check_handle(handle);
+  machine().blas_handles.erase(handle);
+  machine().drain_device(current_device());
+  machine().refund(current_device(), machine().settings.handle_bytes);
   --machine().counts.objects;
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -208,6 +254,8 @@ cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, 
                                                  cudaDataType type, uint64_t rows, uint64_t columns,
                                                  int64_t leading) {
   require(type == CUDA_R_32F, "P0", "only float32 matrices are simulated");
+  require(std::max({rows, columns, static_cast<uint64_t>(leading)}) <= INT32_MAX, "LT8",
+          "a size does not fit in 32 bits");
   std::construct_at(reinterpret_cast<Layout*>(layout),
                     Layout{static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading});
   return CUBLAS_STATUS_SUCCESS;
@@ -251,6 +299,46 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t description,
   }
 }
 
+cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference,
+                                                     size_t /*size*/) {
+  std::construct_at(reinterpret_cast<Preference*>(preference));
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t attribute,
+                                                    const void* value, size_t bytes) {
+  auto& contents = inside<Preference>(preference);
+  if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) {
+    return assign(contents.workspace_bytes, value, bytes);
+  }
+  const size_t matrix = attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
+  require(matrix < contents.alignments.size(), "P0", "that attribute is not simulated");
+  return assign(contents.alignments[matrix], value, bytes);
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t handle, cublasLtMatmulDesc_t description, cublasLtMatrixLayout_t a_layout,
+    cublasLtMatrixLayout_t b_layout, cublasLtMatrixLayout_t /*c_layout*/,
+    cublasLtMatrixLayout_t d_layout, cublasLtMatmulPreference_t preference, int /*wanted*/,
+    cublasLtMatmulHeuristicResult_t* results, int* found) {
+  const Call call("cublasLtMatmulAlgoGetHeuristic");
+  if (call.refusal() != cudaSuccess) {
+    return CUBLAS_STATUS_INTERNAL_ERROR;
+  }
+  check_handle(handle);
+  ++machine().counts.searches;
+  const auto& contents = inside<Description>(description);
+  *found = contents.bias != nullptr && !machine().settings.has_bias_epilogue ? 0 : 1;
+  *results = {.workspaceSize = inside<Preference>(preference).workspace_bytes};
+  std::construct_at(
+      reinterpret_cast<Algorithm*>(&results->algo),
+      Algorithm{fingerprint_of(contents, {inside<Layout>(a_layout), inside<Layout>(b_layout),
+                                          inside<Layout>(d_layout)}),
+                inside<Preference>(preference), alignment_of(contents.bias)});
+  return *found > 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t description,
                               const void* alpha, const void* a, cublasLtMatrixLayout_t a_layout,
                               const void* b, cublasLtMatrixLayout_t b_layout, const void* beta,
@@ -266,9 +354,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
   const auto left = inside<Layout>(a_layout);
   const auto right = inside<Layout>(b_layout);
   const auto result = inside<Layout>(d_layout);
-  require(algorithm == nullptr && inside<Layout>(c_layout) == result &&
+  require(inside<Layout>(c_layout) == result &&
               epilogue == (bias != nullptr ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT),
-          "P0", "that algorithm, epilogue or layout of the addend is not simulated");
+          "P0", "that epilogue or layout of the addend is not simulated");
   const auto operand = [](const void* data, cublasOperation_t op, const Layout& layout) {
     return Operand{static_cast<const float*>(data), op != CUBLAS_OP_N, layout.leading,
                    layout.stride};
@@ -295,14 +383,19 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
       !is_valid(result, false, product.m, product.n)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
+  require(algorithm != nullptr &&
+              inside<Algorithm>(algorithm).fingerprint ==
+                  fingerprint_of(inside<Description>(description), {left, right, result}),
+          "LT2", "the algorithm is not from a search for this product");
+  check_algorithm(inside<Algorithm>(algorithm), {a, b, c, d}, bias, bytes);
+  check_handle(handle);
   Queue& queue = machine().queue_of(stream);
-  require(handle->device == current_device() && queue.device == handle->device, "B7",
-          "a handle is used with another device");
+  require(queue.device == current_device(), "S7", "the stream is another device's");
   constexpr size_t edge = 16384;  // Its two ends show an overlap as well as all of it would.
   require(bytes >= edge && to_address(workspace) % 256 == 0 &&
-              machine().is_on_device(workspace, bytes, handle->device),
+              machine().is_on_device(workspace, bytes, queue.device),
           "B9", "the workspace is too small, misaligned, or not on the device");
-  check_operands(product, handle->device);
+  check_operands(product, queue.device);
   const auto run = [product, workspace, bytes] {
     std::memset(workspace, 0xFF, edge);
     std::memset(static_cast<char*>(workspace) + bytes - edge, 0xFF, edge);

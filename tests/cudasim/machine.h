@@ -65,6 +65,8 @@ struct Machine {
   std::vector<uint64_t> used_bytes;
   std::map<uintptr_t, Region> regions;
   std::map<cudaStream_t, std::unique_ptr<Queue>> streams;
+  /// With the device of each.
+  std::map<void*, int> blas_handles;
   std::map<std::string_view, void*> driver_functions;
 
   std::vector<std::string> failing_functions;

@@ -17,6 +17,8 @@ struct PlainProduct {
   int64_t a_leading = 2;
   /// Each has a B and a D of its own, and all share A.
   int32_t batches = 1;
+  /// What the search for an algorithm is told of every matrix.
+  uint32_t alignment = sizeof(float);
 
   cublasStatus_t run(cudaStream_t stream, size_t workspace_offset = 0) const {
     constexpr size_t workspace_bytes = 1U << 16U;
@@ -39,14 +41,32 @@ struct PlainProduct {
     void* workspace = nullptr;
     cublasLtCreate(&handle);
     cudaMalloc(&workspace, 2 * workspace_bytes);
-    const float alpha = 2;
-    const cublasStatus_t status = cublasLtMatmul(
-        handle, &description, &alpha, a, &left, b, &right, &beta, d, &result, d, &result, nullptr,
-        static_cast<char*>(workspace) + workspace_offset, workspace_bytes, stream);
+    auto wishes = preference();
+    cublasLtMatmulHeuristicResult_t best{};
+    int found = 0;
+    cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+        handle, &description, &left, &right, &result, &result, &wishes, 1, &best, &found);
+    if (status == CUBLAS_STATUS_SUCCESS) {
+      const float alpha = 2;
+      status = cublasLtMatmul(
+          handle, &description, &alpha, a, &left, b, &right, &beta, d, &result, d, &result,
+          &best.algo, static_cast<char*>(workspace) + workspace_offset, workspace_bytes, stream);
+    }
     cudaStreamSynchronize(stream);
     cublasLtDestroy(handle);
     cudaFree(workspace);
     return status;
+  }
+
+  cublasLtMatmulPreferenceOpaque_t preference() const {
+    cublasLtMatmulPreferenceOpaque_t made{};
+    cublasLtMatmulPreferenceInit(&made);
+    for (const auto matrix :
+         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+          CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+      cublasLtMatmulPreferenceSetAttribute(&made, matrix, &alignment, sizeof alignment);
+    }
+    return made;
   }
 
   cublasLtMatrixLayoutOpaque_t layout(int rows, int columns, int64_t leading,

@@ -193,6 +193,13 @@ TEST_F(Simulator, CatchesMistakesWithLaunchesAndCublas) {
   EXPECT_DEATH((PlainProduct{device, device + 8, device + 10}.run(stream)), "rule B3");
   EXPECT_DEATH((PlainProduct{device, device + 8, device + 60}.run(stream)), "rule M3");
   EXPECT_DEATH((PlainProduct{device, device + 8, device + 20}.run(stream, 4)), "rule B9");
+  EXPECT_DEATH((PlainProduct{device, device + 8, device + 20, device + 41}.run(stream)),
+               "rule LT6");
+  EXPECT_DEATH(
+      (PlainProduct{.a = device, .b = device + 8, .d = device + 20, .alignment = 256}.run(stream)),
+      "rule LT3");
+  EXPECT_DEATH(PlainProduct().layout(1, 1, int64_t{1} << 31U, 0), "rule LT8");
+  EXPECT_DEATH(cublasLtDestroy(nullptr), "rule LT1");
 }
 
 TEST_F(Simulator, CatchesACallInAForkedChild) {
