@@ -181,7 +181,8 @@ class WinogradConvolution final : public CudaConvolution {
   static void convolve(const Tiles& all, int64_t most, const Window& window,
                        const Operands& operands, KernelContext& context) {
     const auto& [input, output, weights, epilogue] = operands;
-    const Blas blas(context, Blas::least_workspace);
+    // The output's transform would magnify TF32's rounding tenfold.
+    const Blas blas = Blas(context, Blas::least_workspace).without_tf32();
     auto* transformed = context.scratch<float>(points * most * input.channels);
     auto* products = context.scratch<float>(points * most * output.channels);
     for (Tiles tiles = all; tiles.first < all.count; tiles.first += most) {

@@ -61,6 +61,12 @@ Blas::Blas(KernelContext& context, uint64_t workspace_bytes)
       allows_tf32_(queue_of(context).allows_rounding),
       workspace_(context.scratch<char>(static_cast<int64_t>(workspace_bytes)), workspace_bytes) {}
 
+Blas Blas::without_tf32() const {
+  Blas strict = *this;
+  strict.allows_tf32_ = false;
+  return strict;
+}
+
 void Blas::multiply(const Product& product) const {
   const int64_t widest = std::max({product.depth, product.columns, product.a.row_stride,
                                    product.b.row_stride, product.c_stride});

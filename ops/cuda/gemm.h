@@ -16,6 +16,9 @@ class Blas {
 
   Blas(KernelContext& context, uint64_t workspace_bytes);
 
+  /// In float32, whatever the session allows.
+  Blas without_tf32() const;
+
   /// The depth may be 0, and a batch stride too.
   void multiply(const Product& product) const;
 

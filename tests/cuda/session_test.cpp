@@ -181,6 +181,15 @@ TEST_F(GpuSession, Tf32IsUsedOnlyWhenAskedFor) {
   }
 }
 
+TEST_F(GpuSession, Tf32CostsAConvolutionNoMoreThanAProduct) {
+  ModelBuilder builder;
+  builder.output(
+      builder.node("Conv", {builder.input({1, 64, 16, 16}), builder.weight({64, 64, 3, 3})}));
+  EXPECT_LT(
+      relative_error(builder.run({{.device = gpu, .allow_tf32 = true}}), builder.run_plainly()),
+      2e-3);
+}
+
 TEST_F(GpuSession, MirroringGivesEachRequestItsOwnAnswerInOrder) {
   const MirroredSession session(bundled_model(),
                                 create_strategy("", static_cast<int>(list_devices().size()) - 1));
