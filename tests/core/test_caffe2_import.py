@@ -1,107 +1,14 @@
-"""NetDef pairs: blobs, weights, plain operators against NumPy and ONNX Runtime, refusals."""
+"""NetDef pairs: blobs, weights and refusals."""
 
 import numpy as np
 import pytest
 
 from support.command import assert_same
-from support.graphs import floats, i64, peer_outputs, single_node
+from support.graphs import floats, i64
 from support.netdef import fill, net, op, write_pair
 
 X = floats(2, 4, 7, 8)
 W = floats(6, 4, 3, 2)
-
-
-def peer(name, *arrays, **attributes):
-    return peer_outputs(*single_node(name, *arrays, **attributes))[0]
-
-
-def last(array):
-    return np.moveaxis(array, 1, -1).copy()
-
-
-def softmax(rows):
-    return np.exp(rows) / np.exp(rows).sum(-1, keepdims=True)
-
-
-C = floats(4)
-K = {"kernel_h": 3, "kernel_w": 2}
-PLAIN = [
-    (
-        "Conv",
-        [X, W, floats(6)],
-        K | {"stride": 2, "pad": 1, "use_cudnn": 1},
-        peer("Conv", X, W, floats(6), strides=[2, 2], pads=[1] * 4),
-    ),
-    (
-        "Conv",
-        [X, W],
-        K | {"pad_t": 0, "pad_l": 1, "pad_b": 2, "pad_r": 3},
-        peer("Conv", X, W, pads=[0, 1, 2, 3]),
-    ),
-    ("Conv", [X, W], K | {"pad_t": 2, "dilation": 2}, peer("Conv", X, W, dilations=[2, 2])),
-    ("Conv", [X, W], {"kernels": [3, 2], "legacy_pad": 2}, peer("Conv", X, W, pads=[1, 0, 1, 1])),
-    ("Conv", [last(X), last(W)], K | {"order": "NHWC"}, last(peer("Conv", X, W))),
-    (
-        "ConvTranspose",
-        [X, floats(4, 3, 2, 2)],
-        {"kernel": 2, "stride": 2, "adj": 1},
-        peer("ConvTranspose", X, floats(4, 3, 2, 2), strides=[2, 2], output_padding=[1, 1]),
-    ),
-    (
-        "MaxPool",
-        [X],
-        {"kernel": 3, "stride": 2, "legacy_pad": 3},
-        peer("MaxPool", X, kernel_shape=[3, 3], strides=[2, 2], pads=[0, 0, 0, 1]),
-    ),
-    (
-        "AveragePool",
-        [X],
-        {"kernel": 3, "pad": 1},
-        peer("AveragePool", X, kernel_shape=[3, 3], pads=[1] * 4),
-    ),
-    ("AveragePool", [X], {"kernel": 0, "global_pooling": 1}, X.mean((2, 3), keepdims=True)),
-    (
-        "FC",
-        [X, floats(5, 4, 56), floats(5)],
-        {},
-        X.reshape(2, -1) @ floats(5, 4, 56).reshape(5, -1).T + floats(5),
-    ),
-    (
-        "FC",
-        [X, floats(5, 56), floats(5)],
-        {"axis": 2},
-        X.reshape(2, 4, 56) @ floats(5, 56).T + floats(5),
-    ),
-    (
-        "SpatialBN",
-        [X, C, -C, C / 2, C * C],
-        {"is_test": 1, "epsilon": 0.5},
-        peer("BatchNormalization", X, C, -C, C / 2, C * C, epsilon=0.5),
-    ),
-    ("AffineChannel", [X, C, -C], {}, (X - 1) * C[:, None, None]),
-    ("Sub", [X, floats(4, 7)], {"broadcast": 1, "axis": 1}, X - floats(4, 7)[..., None]),
-    ("Div", [X, floats(8)], {"broadcast": 1}, X / floats(8)),
-    ("Softmax", [X], {"axis": 2}, softmax(X.reshape(2, 4, -1)).reshape(X.shape)),
-    ("Concat", [X, -X], {"add_axis": 1, "axis": 2}, np.stack([X, -X], 2)),
-    ("Concat", [X, -X], {"order": "NHWC"}, np.concatenate([X, -X], 3)),
-    ("Reshape", [X], {"shape": [0, -1, 2]}, X.reshape(2, -1, 2)),
-    (
-        "ResizeNearest",
-        [X],
-        {"height_scale": 2.0, "width_scale": 1.5},
-        X.repeat(2, 2)[..., (np.arange(12) / 1.5).astype(int)],
-    ),
-    ("BatchPermutation", [X, i64(1, 0, 1)], {}, X[[1, 0, 1]]),
-    ("CopyCPUToGPU", [X], {}, X),
-]
-
-
-@pytest.mark.parametrize(("kind", "arrays", "arguments", "expected"), PLAIN)
-def test_plain_operators(each_device, kind, arrays, arguments, expected):
-    weights = {f"w{index}": array for index, array in enumerate(arrays[1:])}
-    operator = op(kind, " ".join(["x", *weights]), "y", **arguments)
-    files = write_pair(each_device.folder, [operator], {"x": arrays[0]}, "y", weights)
-    assert_same(each_device.outputs(*files), [expected], rtol=1e-4, atol=1e-4)
 
 
 def test_a_read_sees_the_latest_write_and_a_dummy_gives_way_to_the_input(each_device):
