@@ -42,20 +42,32 @@ Span slice_axis(int64_t size, int64_t start, int64_t end, int64_t step) {
   return {start, ceil_divide(start - std::clamp<int64_t>(end, -1, start), -std::max(step, -size))};
 }
 
+/// For each axis of the output, the input's.
+Integers axis_order(const Node& node, const Shape& input) {
+  Integers order(input.rank());
+  std::iota(order.begin(), order.end(), 0);
+  if (node.op == "Transpose") {
+    std::ranges::reverse(order);
+    return node.attribute("perm", order);
+  }
+  TARE_CHECK(input.rank() >= 2, "expected a batch and channels, but got {}", input.to_string());
+  std::rotate(order.begin() + 1, node.op == to_channels_first ? order.end() - 1 : order.begin() + 2,
+              order.end());
+  return order;
+}
+
 }  // namespace
 
 Selection transposed_selection(const Node& node, const Tensor& input) {
   const int rank = input.shape().rank();
-  const auto* order = node.find<Integers>("perm");
-  if (order != nullptr) {
-    TARE_CHECK(std::ssize(*order) == rank, "perm has {} axes, but the input is {}", order->size(),
-               input.shape().to_string());
-    resolve_axes(*order, rank);
-  }
+  const Integers order = axis_order(node, input.shape());
+  TARE_CHECK(std::ssize(order) == rank, "perm has {} axes, but the input is {}", order.size(),
+             input.shape().to_string());
+  resolve_axes(order, rank);
   const Strides strides = strides_of(input.shape(), input.layout());
   Selection selection;
   for (int axis = 0; axis < rank; ++axis) {
-    const int source = order != nullptr ? resolve_axis((*order)[axis], rank) : rank - 1 - axis;
+    const int source = resolve_axis(order[axis], rank);
     selection.shape.push_back(input.shape()[source]);
     selection.strides[axis] = strides[source];
   }
@@ -130,10 +142,13 @@ Shape tile_shape(const Node& /*node*/, Inputs inputs) {
   return shape;
 }
 
-TARE_OP(Transpose).input("data").attributes<Integers>({"perm"}).shape([](const Node& node,
-                                                                         Inputs inputs) {
+Shape transposed_shape(const Node& node, Inputs inputs) {
   return transposed_selection(node, inputs[0]).shape;
-});
+}
+
+TARE_OP(Transpose).input("data").attributes<Integers>({"perm"}).shape(transposed_shape);
+TARE_SCHEMA = SchemaBuilder(to_channels_first).input("data").shape(transposed_shape);
+TARE_SCHEMA = SchemaBuilder(to_channels_last).input("data").shape(transposed_shape);
 
 TARE_OP(Slice)
     .since(10)

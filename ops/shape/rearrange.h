@@ -17,6 +17,10 @@ struct Selection {
   Strides strides{};
 };
 
+/// Caffe2's transposes, which move the channels at any rank and so have no `perm`.
+inline constexpr const char* to_channels_first = "org.pytorch._caffe2.NHWC2NCHW";
+inline constexpr const char* to_channels_last = "org.pytorch._caffe2.NCHW2NHWC";
+
 Selection transposed_selection(const Node& node, const Tensor& input);
 Selection sliced_selection(Inputs inputs);
 

@@ -40,7 +40,14 @@ class PadCpu final : public Kernel {
   PadMode mode_;
 };
 
-TARE_KERNEL(Transpose, cpu, TransposeKernel<OnCpu>).layouts(Reads::any, Writes::row_major);
+EngineBuilder transposing(std::string op) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<TransposeKernel<OnCpu>>)
+      .layouts(Reads::any, Writes::row_major);
+}
+
+TARE_ENGINE = transposing("Transpose");
+TARE_ENGINE = transposing(to_channels_first);
+TARE_ENGINE = transposing(to_channels_last);
 TARE_KERNEL(Slice, cpu, SliceKernel<OnCpu>).layouts(Reads::any, Writes::like_input);
 TARE_KERNEL(Expand, cpu, CopyKernel<OnCpu>).layouts(Reads::any, Writes::like_input).in_place();
 TARE_KERNEL(Tile, cpu, TileKernel<OnCpu>).layouts(Reads::any, Writes::like_input);

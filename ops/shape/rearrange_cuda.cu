@@ -86,7 +86,13 @@ class ConstantOfShapeCuda final : public SimpleKernel {
   uint64_t bits_ = 0;
 };
 
-TARE_CUDA_KERNEL(Transpose, TransposeKernel<OnCuda>).layouts(Reads::any, Writes::row_major);
+DeferredEngine transposing(std::string op) {
+  return engine_of<TransposeKernel<OnCuda>>(std::move(op)).layouts(Reads::any, Writes::row_major);
+}
+
+TARE_CUDA_ENGINE = transposing("Transpose");
+TARE_CUDA_ENGINE = transposing(to_channels_first);
+TARE_CUDA_ENGINE = transposing(to_channels_last);
 TARE_CUDA_KERNEL(Slice, SliceKernel<OnCuda>).layouts(Reads::any, Writes::like_input);
 TARE_CUDA_KERNEL(Expand, CopyKernel<OnCuda>).layouts(Reads::any, Writes::like_input).in_place();
 TARE_CUDA_ENGINE = engine_of<CopyKernel<OnCuda>>("tare.Reorder").in_place();

@@ -37,6 +37,7 @@ def test_a_read_sees_the_latest_write_and_a_dummy_gives_way_to_the_input(each_de
         (op("Conv", "x v", "y", kernel=3), "neither net makes the blob 'v'"),
         (op("Conv", "x", "y", kernel=3), "too few inputs"),
         (op("MaxPool", "x", "y", kernel=1, stride=2, legacy_pad=3), "miss the image"),
+        (op("MaxPool", "x", "y", kernel=2, order="CHWN"), "order is 'CHWN'"),
         (op("Dropout", "x", "y"), "training mode"),
         (op("SpatialBN", "x w w w w", "y"), "training mode"),
         (op("BBoxTransform", "x x x", "y", rotated=1), "rotated boxes"),

@@ -102,3 +102,30 @@ def test_plain_operators(each_device, kind, arrays, arguments, expected):
     operator = op(kind, " ".join(["x", *weights]), "y", **arguments)
     files = write_pair(each_device.folder, [operator], {"x": arrays[0]}, "y", weights)
     assert_same(each_device.outputs(*files), [expected], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("sizes", [(5,), (2, 3), (2, 3, 5)])
+def test_nhwc_has_the_channels_last_at_any_rank(each_device, sizes):
+    x = floats(2, *sizes, 4)
+    spatial = tuple(range(1, x.ndim - 1))
+    operators = [
+        op("NHWC2NCHW", "x", "first"),
+        op("NCHW2NHWC", "x", "last"),
+        op("SpatialBN", "x c minus half square", "normal", order="NHWC", is_test=1, epsilon=0.5),
+        op("AffineChannel", "x c minus", "affine", order="nhwc"),
+        op("AveragePool", "x", "mean", order="NHWC", global_pooling=1),
+        op("MaxPool", "x", "most", order="NHWC", global_pooling=1),
+    ]
+    expected = {
+        "first": np.moveaxis(x, -1, 1),
+        "last": last(x),
+        "normal": (x - C / 2) / np.sqrt(C * C + 0.5) * C - C,
+        "affine": x * C - C,
+        "mean": x.mean(spatial, keepdims=True),
+        "most": x.max(spatial, keepdims=True),
+    }
+    weights = {"c": C, "minus": -C, "half": C / 2, "square": C * C}
+    files = write_pair(each_device.folder, operators, {"x": x}, " ".join(expected), weights)
+    report = each_device.json("run", *files, "-o", "outputs")
+    assert not report["cpu_fallbacks"]
+    assert_same(each_device.written(report), list(expected.values()))

@@ -1,15 +1,21 @@
 #include "core/import/caffe2/builder.h"
 
-#include <numeric>
-
 namespace tare::internal::caffe2 {
+
+std::string in_domain(std::string_view op) { return fmt::format("{}.{}", domain, op); }
 
 ValueId Builder::required_input(size_t index) const {
   TARE_CHECK_MODEL(has(index), "it has too few inputs");
   return input(index);
 }
 
-bool Builder::is_channels_last() const { return node().choice<bool>("order", {"NCHW", "NHWC"}); }
+bool Builder::is_channels_last() const {
+  const auto order = argument<std::string>("order", "NCHW");
+  const bool is_last = order == "NHWC" || order == "nhwc";
+  TARE_CHECK_MODEL(is_last || order == "NCHW" || order == "nchw",
+                   "order is '{}'; expected NCHW or NHWC", order);
+  return is_last;
+}
 
 Node& Builder::add_main(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
   Node& main = add_node(std::move(op), std::move(inputs), std::move(attributes), 0);
@@ -18,24 +24,17 @@ Node& Builder::add_main(std::string op, std::vector<ValueId> inputs, Attributes 
   return main;
 }
 
-void Builder::add_on_images(std::string op, std::vector<ValueId> inputs, Attributes attributes,
-                            int rank) {
-  inputs[0] = channels_first(inputs[0], rank);
+void Builder::add_on_images(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
+  inputs[0] = channels_first(inputs[0]);
   Node& main = add_main(std::move(op), std::move(inputs), std::move(attributes));
   if (is_channels_last()) {
-    Integers order(rank);
-    std::iota(order.begin() + 1, order.end(), 2);
-    order.back() = 1;
     main.outputs = {new_value("NCHW")};
-    give(0, add("Transpose", main.outputs, {{"perm", order}}));
+    give(0, add(in_domain("NCHW2NHWC"), main.outputs));
   }
 }
 
-ValueId Builder::channels_first(ValueId value, int rank) {
-  Integers order(rank);
-  std::iota(order.begin() + 1, order.end(), 0);
-  order[1] = rank - 1;
-  return is_channels_last() ? add("Transpose", {value}, {{"perm", order}}) : value;
+ValueId Builder::channels_first(ValueId value) {
+  return is_channels_last() ? add(in_domain("NHWC2NCHW"), {value}) : value;
 }
 
 void Builder::append_to(Graph& graph) && {

@@ -9,6 +9,9 @@
 
 namespace tare::internal::caffe2 {
 
+/// As in "org.pytorch._caffe2.GenerateProposals".
+std::string in_domain(std::string_view op);
+
 class Builder : public NodeBuilder {
  public:
   Builder(Model& model, const Node& source) : NodeBuilder(model, source, translated_opset) {}
@@ -31,12 +34,11 @@ class Builder : public NodeBuilder {
 
   /// The node that does the operator's work, and takes its name.
   Node& add_main(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
-  /// The same for an operator on images of that rank, with its first input and its output brought
-  /// from and to its `order`.
-  void add_on_images(std::string op, std::vector<ValueId> inputs, Attributes attributes,
-                     int rank = 4);
+  /// The same for an operator on images, with its first input and its output brought from and to
+  /// its `order`.
+  void add_on_images(std::string op, std::vector<ValueId> inputs, Attributes attributes);
   /// From NHWC to NCHW, if that is the operator's order.
-  ValueId channels_first(ValueId value, int rank);
+  ValueId channels_first(ValueId value);
 
   /// They are the file's nodes from then on, so each one but the main node gets a name of its own.
   void append_to(Graph& graph) &&;

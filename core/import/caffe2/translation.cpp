@@ -6,8 +6,6 @@
 namespace tare::internal::caffe2 {
 namespace {
 
-std::string in_domain(std::string_view op) { return fmt::format("{}.{}", domain, op); }
-
 void translate_directly(Builder& builder) {
   builder.add_main(builder.node().op, builder.node().inputs);
 }
@@ -185,7 +183,8 @@ void translate_limit(Builder& builder) {
                  "input_boxes_include_bg_cls", "output_classes_include_bg_cls", "legacy_plus_one"});
 }
 
-void transpose(Builder& builder, const Integers& order) {
+void translate_transpose(Builder& builder) {
+  const Integers order = builder.argument("axes", Integers());
   builder.add_main("Transpose", {builder.required_input(0)},
                    order.empty() ? Attributes() : Attributes{{"perm", order}});
 }
@@ -221,8 +220,8 @@ const std::map<std::string_view, void (*)(Builder&)>& translations() {
        }},
       {"MaxPool", translate_pool},
       {"Mul", translate_binary},
-      {"NCHW2NHWC", [](Builder& b) { transpose(b, {0, 2, 3, 1}); }},
-      {"NHWC2NCHW", [](Builder& b) { transpose(b, {0, 3, 1, 2}); }},
+      {"NCHW2NHWC", [](Builder& b) { keep(b, {}); }},
+      {"NHWC2NCHW", [](Builder& b) { keep(b, {}); }},
       {"Relu", translate_directly},
       {"Reshape", translate_reshape},
       {"ResizeNearest", translate_resize},
@@ -234,7 +233,7 @@ const std::map<std::string_view, void (*)(Builder&)>& translations() {
       {"Sub", translate_binary},
       {"Sum", translate_directly},
       {"Tanh", translate_directly},
-      {"Transpose", [](Builder& b) { transpose(b, b.argument("axes", Integers())); }}};
+      {"Transpose", translate_transpose}};
   return table;
 }
 

@@ -67,7 +67,6 @@ struct Window {
       attributes[key] = values;
     }
   }
-  int rank() const { return static_cast<int>(kernel.size()) + 2; }
 };
 
 }  // namespace
@@ -81,9 +80,9 @@ void translate_convolution(Builder& builder) {
   if (is_transposed) {
     window.set("output_padding", spelled(builder, "adj", window.kernel.size()));
   }
-  const ValueId weights = builder.channels_first(builder.required_input(1), window.rank());
+  const ValueId weights = builder.channels_first(builder.required_input(1));
   builder.add_on_images(builder.node().op, {builder.required_input(0), weights, builder.input(2)},
-                        window.attributes, window.rank());
+                        window.attributes);
 }
 
 void translate_pool(Builder& builder) {
@@ -109,7 +108,7 @@ void translate_pool(Builder& builder) {
           "image, and Caffe2's answer is then undefined");
     }
   }
-  builder.add_on_images(op, {builder.required_input(0)}, window.attributes, window.rank());
+  builder.add_on_images(op, {builder.required_input(0)}, window.attributes);
 }
 
 }  // namespace tare::internal::caffe2
