@@ -93,6 +93,22 @@ PLAIN = [
     ),
     ("BatchPermutation", [X, i64(1, 0, 1)], {}, X[[1, 0, 1]]),
     ("CopyCPUToGPU", [X], {}, X),
+    ("MaxPool", [X], {"kernels": [3, 3], "kernel": 2}, peer("MaxPool", X, kernel_shape=[3, 3])),
+    ("MaxPool", [X], {"kernels": [3], "kernel": 2}, peer("MaxPool", X, kernel_shape=[3, 2])),
+    ("Conv", [X, W], K | {"strides": [2, 3], "stride": 1}, peer("Conv", X, W, strides=[2, 3])),
+    ("Conv", [X, W], K | {"pads": [0, 0, 2, 2], "pad": 1}, peer("Conv", X, W, pads=[0, 0, 2, 2])),
+    (
+        "Conv",
+        [X, W],
+        K | {"dilations": [1, 2], "dilation": 3},
+        peer("Conv", X, W, dilations=[1, 2]),
+    ),
+    (
+        "ConvTranspose",
+        [X, W[:4]],
+        K | {"stride": 2, "adjs": [0, 1], "adj": 1},
+        peer("ConvTranspose", X, W[:4], strides=[2, 2], output_padding=[0, 1]),
+    ),
 ]
 
 

@@ -6,24 +6,20 @@ namespace {
 
 enum LegacyPad : uint8_t { given, valid, same, as_in_caffe };
 
-/// From "kernels", "kernel", or all of "kernel_h" and "kernel_w". An incomplete set is ignored, as
-/// Caffe2 ignores it. Empty if there is none.
+/// As Caffe2 reads a list such as "kernels": "kernel" fills it up or cuts it to `count` entries.
+/// Without that, "kernel_h" and "kernel_w" are appended, if both are there.
 Integers spelled(const Builder& builder, const std::string& stem, size_t count,
                  std::initializer_list<const char*> suffixes = {"_h", "_w"}) {
+  Integers list = builder.argument(stem + "s", Integers());
+  const auto is_given = [&](const char* suffix) { return builder.has_argument(stem + suffix); };
   if (builder.has_argument(stem)) {
-    Integers repeated(count, builder.integer_argument(stem));
-    return repeated;
-  }
-  Integers parts;
-  for (const char* suffix : suffixes) {
-    if (builder.has_argument(stem + suffix)) {
-      parts.push_back(builder.integer_argument(stem + suffix));
+    list.resize(count, builder.integer_argument(stem));
+  } else if (std::ranges::all_of(suffixes, is_given)) {
+    for (const char* suffix : suffixes) {
+      list.push_back(builder.integer_argument(stem + suffix));
     }
   }
-  if (parts.size() == suffixes.size()) {
-    return parts;
-  }
-  return builder.argument(stem + "s", Integers());
+  return list;
 }
 
 struct Window {
