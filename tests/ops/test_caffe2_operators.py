@@ -109,6 +109,26 @@ PLAIN = [
         K | {"stride": 2, "adjs": [0, 1], "adj": 1},
         peer("ConvTranspose", X, W[:4], strides=[2, 2], output_padding=[0, 1]),
     ),
+    # SAME needs a padding of -2 down and of -3 across, so the windows start one pixel in.
+    ("MaxPool", [X], {"kernel": 1, "stride": 4, "legacy_pad": 2}, X[..., 1::4, 1::4]),
+    (
+        "AveragePool",
+        [last(X)],
+        {"kernel": 2, "strides": [5, 8], "legacy_pad": 2, "order": "NHWC"},
+        last(peer("AveragePool", X[..., 3:], kernel_shape=[2, 2], strides=[5, 8])),
+    ),
+    (
+        "Conv",
+        [X, W],
+        K | {"stride": 4, "legacy_pad": 2},
+        peer("Conv", X[..., 1:], W, strides=[4, 4]),
+    ),
+    (
+        "ConvTranspose",
+        [X, W[:4]],
+        K | {"stride": 2, "legacy_pad": 2, "dilation": 2},
+        peer("ConvTranspose", X, W[:4], strides=[2, 2]),
+    ),
 ]
 
 

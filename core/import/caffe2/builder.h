@@ -47,6 +47,7 @@ class Builder : public NodeBuilder {
 // In windows.cpp.
 
 void translate_convolution(Builder& builder);
+void translate_transposed_convolution(Builder& builder);
 void translate_pool(Builder& builder);
 
 }  // namespace tare::internal::caffe2

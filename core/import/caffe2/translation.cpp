@@ -203,7 +203,7 @@ const std::map<std::string_view, void (*)(Builder&)>& translations() {
       {"CollectRpnProposals", translate_collect_and_distribute},
       {"Concat", translate_concat},
       {"Conv", translate_convolution},
-      {"ConvTranspose", translate_convolution},
+      {"ConvTranspose", translate_transposed_convolution},
       {"Copy", translate_copy},
       {"CopyCPUToGPU", translate_copy},
       {"CopyGPUToCPU", translate_copy},
