@@ -49,9 +49,9 @@ def suppress(boxes, scores, threshold, extra):
     return kept
 
 
-@pytest.mark.parametrize("extra", [0, 1])
+@pytest.mark.parametrize(("kind", "extra"), [("GenerateProposals", 0), ("GenerateProposalsCPP", 1)])
 @pytest.mark.parametrize(("before", "after", "least"), [(80, 25, 8), (0, 0, 0)])
-def test_generate_proposals(each_device, extra, before, after, least):
+def test_generate_proposals(each_device, kind, extra, before, after, least):
     scores, deltas, anchors = floats(2, 3, 6, 8), floats(2, 12, 6, 8) / 2, some_boxes(3) - 40
     deltas[0, 2, 0, 0] = 50
     y, x = np.mgrid[:6, :8] * 16
@@ -71,7 +71,7 @@ def test_generate_proposals(each_device, extra, before, after, least):
     arguments = {"pre_nms_topN": before, "post_nms_topN": after, "min_size": float(least)}
     outputs = run(
         each_device,
-        "GenerateProposals",
+        kind,
         inputs,
         "rois best",
         nms_thresh=0.4,

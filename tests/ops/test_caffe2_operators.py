@@ -129,6 +129,10 @@ PLAIN = [
         K | {"stride": 2, "legacy_pad": 2, "dilation": 2},
         peer("ConvTranspose", X, W[:4], strides=[2, 2]),
     ),
+    ("MaxPool1D", [X[0]], {"kernel": 2, "stride": 2}, X[0].reshape(4, 7, 4, 2).max(-1)),
+    ("DepthConcat", [X, -X], {}, np.concatenate([X, -X], 1)),
+    ("CopyFromCPUInput", [X], {}, X),
+    ("EnsureCPUOutput", [X], {}, X),
 ]
 
 
@@ -165,3 +169,17 @@ def test_nhwc_has_the_channels_last_at_any_rank(each_device, sizes):
     report = each_device.json("run", *files, "-o", "outputs")
     assert not report["cpu_fallbacks"]
     assert_same(each_device.written(report), list(expected.values()))
+
+
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_windows_go_by_the_names_with_a_rank(each_device, axes):
+    x, kernel = floats(2, 4, *[5] * axes), [2] * axes
+    w = floats(3, 4, *kernel)
+    operators = [
+        op(f"Conv{axes}D", "x w", "a", kernels=kernel),
+        op(f"MaxPool{axes}D", "x", "b", kernels=kernel),
+        op(f"AveragePool{axes}D", "x", "c", kernels=kernel),
+    ]
+    files = write_pair(each_device.folder, operators, {"x": x}, "a b c", {"w": w})
+    pools = [peer(kind, x, kernel_shape=kernel) for kind in ("MaxPool", "AveragePool")]
+    assert_same(each_device.outputs(*files), [peer("Conv", x, w), *pools], atol=1e-5)

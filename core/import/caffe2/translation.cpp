@@ -6,6 +6,23 @@
 namespace tare::internal::caffe2 {
 namespace {
 
+/// Caffe2 registers some operators under several names. "2D" and the like fix no rank.
+std::string_view first_name_of(std::string_view op) {
+  static const std::map<std::string_view, std::string_view> table{
+      {"AveragePool1D", "AveragePool"},
+      {"AveragePool2D", "AveragePool"},
+      {"AveragePool3D", "AveragePool"},
+      {"Conv1D", "Conv"},
+      {"Conv2D", "Conv"},
+      {"Conv3D", "Conv"},
+      {"DepthConcat", "Concat"},
+      {"GenerateProposalsCPP", "GenerateProposals"},
+      {"MaxPool1D", "MaxPool"},
+      {"MaxPool2D", "MaxPool"},
+      {"MaxPool3D", "MaxPool"}};
+  return table.contains(op) ? table.at(op) : op;
+}
+
 void translate_directly(Builder& builder) {
   builder.add_main(builder.node().op, builder.node().inputs);
 }
@@ -130,7 +147,8 @@ void translate_resize(Builder& builder) {
 void keep(Builder& builder, std::initializer_list<std::string_view> arguments) {
   TARE_CHECK_SUPPORTED(builder.integer_argument("rotated") == 0, "rotated boxes are not supported");
   builder
-      .add_main(in_domain(builder.node().op), builder.node().inputs, builder.node().only(arguments))
+      .add_main(in_domain(first_name_of(builder.node().op)), builder.node().inputs,
+                builder.node().only(arguments))
       .outputs = builder.node().outputs;
 }
 
@@ -206,10 +224,12 @@ const std::map<std::string_view, void (*)(Builder&)>& translations() {
       {"ConvTranspose", translate_transposed_convolution},
       {"Copy", translate_copy},
       {"CopyCPUToGPU", translate_copy},
+      {"CopyFromCPUInput", translate_copy},
       {"CopyGPUToCPU", translate_copy},
       {"DistributeFpnProposals", translate_collect_and_distribute},
       {"Div", translate_binary},
       {"Dropout", translate_dropout},
+      {"EnsureCPUOutput", translate_copy},
       {"FC", translate_fully_connected},
       {"Flatten",
        [](Builder& b) { b.add_main("Flatten", {b.required_input(0)}, b.node().only({"axis"})); }},
@@ -241,7 +261,7 @@ const std::map<std::string_view, void (*)(Builder&)>& translations() {
 
 void translate(const Node& source, Model& model, Graph& graph) {
   TARE_CHECK_SUPPORTED(source.op != "RoIAlignRotated", "rotated boxes are not supported");
-  const auto found = translations().find(source.op);
+  const auto found = translations().find(first_name_of(source.op));
   if (found == translations().end()) {
     Node& kept = graph.nodes.emplace_back(source);
     kept.op = in_domain(source.op);

@@ -29,7 +29,7 @@ struct Window {
   int64_t legacy;
 
   explicit Window(const Builder& builder)
-      : kernel(spelled(builder, "kernel", 2)),
+      : kernel(spelled(builder, "kernel", builder.node().op.ends_with("1D") ? 1 : 2)),
         strides(spelled(builder, "stride", kernel.size())),
         pads(spelled(builder, "pad", 2 * kernel.size(), {"_t", "_l", "_b", "_r"})),
         legacy(builder.integer_argument("legacy_pad")) {
@@ -142,7 +142,7 @@ void translate_transposed_convolution(Builder& builder) {
 }
 
 void translate_pool(Builder& builder) {
-  const std::string op = builder.node().op;
+  const std::string op = builder.node().op.starts_with("Max") ? "MaxPool" : "AveragePool";
   if (builder.integer_argument("global_pooling") != 0) {
     builder.add_on_images("Global" + op, {builder.required_input(0)}, {});
     return;
