@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.command import assert_same
-from support.graphs import floats, i64, peer_outputs, single_node
+from support.graphs import f32, floats, i64, peer_outputs, single_node
 from support.netdef import op, write_pair
 
 X = floats(2, 4, 7, 8)
@@ -133,6 +133,9 @@ PLAIN = [
     ("DepthConcat", [X, -X], {}, np.concatenate([X, -X], 1)),
     ("CopyFromCPUInput", [X], {}, X),
     ("EnsureCPUOutput", [X], {}, X),
+    ("Concat", [X, -X], {"add_axis": 1}, np.concatenate([X, -X], 1)),
+    ("Concat", [X[None], -X[None]], {"order": "NHWC"}, np.concatenate([X, -X], 2)[None]),
+    ("ResizeNearest", [X, f32(2, 3)], {"height_scale": 4.0}, X.repeat(2, 2).repeat(3, 3)),
 ]
 
 
@@ -183,3 +186,10 @@ def test_windows_go_by_the_names_with_a_rank(each_device, axes):
     files = write_pair(each_device.folder, operators, {"x": x}, "a b c", {"w": w})
     pools = [peer(kind, x, kernel_shape=kernel) for kind in ("MaxPool", "AveragePool")]
     assert_same(each_device.outputs(*files), [peer("Conv", x, w), *pools], atol=1e-5)
+
+
+def test_the_old_shape_has_the_type_of_the_new_one(each_device):
+    fills = [op("GivenTensorIntFill", "", "new", shape=[2], values=[8, -1])]
+    operators = [op("Reshape", "x new", "y old")]
+    files = write_pair(each_device.folder, operators, {"x": X}, "y old", fills=fills)
+    assert_same(each_device.outputs(*files), [X.reshape(8, -1), np.int32(X.shape)])

@@ -105,9 +105,10 @@ void translate_softmax(Builder& builder) {
 }
 
 void translate_concat(Builder& builder) {
-  const int64_t axis = builder.integer_argument("axis", builder.is_channels_last() ? -1 : 1);
+  // NHWC means axis 3 here, whatever the rank.
+  const int64_t axis = builder.integer_argument("axis", builder.is_channels_last() ? 3 : 1);
   std::vector<ValueId> parts = builder.node().inputs;
-  if (builder.integer_argument("add_axis") != 0) {
+  if (builder.has_argument("axis") && builder.integer_argument("add_axis") != 0) {
     std::ranges::transform(parts, parts.begin(), [&](ValueId part) {
       return builder.add("Unsqueeze", {part, builder.integers({axis})});
     });
@@ -129,14 +130,17 @@ void translate_reshape(Builder& builder) {
       {builder.required_input(0),
        given != no_value ? given : builder.integers(builder.argument("shape", Integers()))});
   if (builder.node().has_output(1)) {
-    builder.give(1, builder.add("Shape", {builder.required_input(0)}));
+    const ValueId old = builder.add("Shape", {builder.required_input(0)});
+    builder.give(1, given != no_value ? builder.add("CastLike", {old, given}) : old);
   }
 }
 
 void translate_resize(Builder& builder) {
-  TARE_CHECK_SUPPORTED(builder.node().inputs.size() == 1, "scales as an input are not supported");
-  const ValueId scales = builder.floats(
-      {1, 1, builder.argument("height_scale", 1.0F), builder.argument("width_scale", 1.0F)});
+  const ValueId scales = builder.has(1)
+                             ? builder.add("Concat", {builder.floats({1, 1}), builder.input(1)},
+                                           {{"axis", int64_t{0}}})
+                             : builder.floats({1, 1, builder.argument("height_scale", 1.0F),
+                                               builder.argument("width_scale", 1.0F)});
   builder.add_on_images("Resize", {builder.required_input(0), no_value, scales},
                         {{"mode", "nearest"},
                          {"coordinate_transformation_mode", "asymmetric"},
