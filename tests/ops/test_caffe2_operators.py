@@ -136,6 +136,9 @@ PLAIN = [
     ("Concat", [X, -X], {"add_axis": 1}, np.concatenate([X, -X], 1)),
     ("Concat", [X[None], -X[None]], {"order": "NHWC"}, np.concatenate([X, -X], 2)[None]),
     ("ResizeNearest", [X, f32(2, 3)], {"height_scale": 4.0}, X.repeat(2, 2).repeat(3, 3)),
+    ("Add", [X, C], {"broadcast": 1, "axis_str": "C"}, X + C[:, None, None]),
+    ("Add", [X, floats(8)], {"axis": 1, "axis_str": "C"}, X + floats(8)),
+    ("Mul", [C, f32([3])], {"broadcast": 1}, C * 3),
 ]
 
 
@@ -193,3 +196,10 @@ def test_the_old_shape_has_the_type_of_the_new_one(each_device):
     operators = [op("Reshape", "x new", "y old")]
     files = write_pair(each_device.folder, operators, {"x": X}, "y old", fills=fills)
     assert_same(each_device.outputs(*files), [X.reshape(8, -1), np.int32(X.shape)])
+
+
+@pytest.mark.parametrize("axis", [-1, 3])
+def test_a_single_value_broadcasts_whatever_its_rank_and_the_axis(each_device, axis):
+    operators = [op("Sub", "a b", "y", broadcast=1, axis=axis)]
+    files = write_pair(each_device.folder, operators, {"a": C, "b": f32([3])}, "y")
+    assert_same(each_device.outputs(*files), [C - 3])

@@ -37,29 +37,37 @@ void translate_dropout(Builder& builder) {
   translate_copy(builder);
 }
 
-/// A tensor of that shape, which is itself a value.
-template <typename T>
-ValueId filled(Builder& builder, ValueId shape, T value) {
-  return builder.add("ConstantOfShape", {shape},
-                     {{"value", list_constant(std::vector{value}, {1})}});
+/// The axis of the first operand at which those of the second start, or -1 if they end together.
+int64_t broadcast_axis(const Builder& builder) {
+  const int64_t axis = builder.integer_argument("axis", -1);
+  const auto letter = builder.argument<std::string>("axis_str", "");
+  if (letter.empty()) {
+    return axis;
+  }
+  const auto order = builder.argument<std::string>("order", "NCHW");
+  TARE_CHECK_MODEL(axis == -1, "it has both axis and axis_str");
+  TARE_CHECK_MODEL(letter.size() == 1 && order.find(letter) != std::string::npos,
+                   "axis_str is '{}'; expected a letter of '{}'", letter, order);
+  return static_cast<int64_t>(order.find(letter));
+}
+
+/// The second operand, under the shape with which NumPy's rule does what `broadcast` asks for.
+ValueId broadcast_operand(Builder& builder) {
+  const ValueId second = builder.required_input(1);
+  const int64_t axis = broadcast_axis(builder);
+  // A weight stays one where it can, so that it is folded or fused.
+  const ConstantPointer weight = builder.constant(1);
+  if (weight && weight->shape.element_count() == 1) {
+    return builder.add("Reshape", {second, builder.integers({})});
+  }
+  return weight && axis == -1 ? second
+                              : builder.add(in_domain("BroadcastOperand"),
+                                            {second, builder.required_input(0)}, {{"axis", axis}});
 }
 
 void translate_binary(Builder& builder) {
-  TARE_CHECK_SUPPORTED(!builder.has_argument("axis_str"),
-                       "the argument 'axis_str' is not supported");
-  ValueId second = builder.required_input(1);
-  if (const int64_t axis = builder.integer_argument("axis", -1);
-      builder.integer_argument("broadcast") != 0 && axis != -1) {
-    // Its axes start at `axis`, so it takes sizes of 1 for those that the first has beyond them.
-    const ValueId shape = builder.add("Shape", {second});
-    const ValueId first_rank =
-        builder.add("Shape", {builder.add("Shape", {builder.required_input(0)})});
-    const ValueId reach =
-        builder.add("Add", {builder.add("Shape", {shape}), builder.integers({axis})});
-    const ValueId ones = filled(builder, builder.add("Sub", {first_rank, reach}), int64_t{1});
-    second = builder.add("Reshape",
-                         {second, builder.add("Concat", {shape, ones}, {{"axis", int64_t{0}}})});
-  }
+  const ValueId second = builder.integer_argument("broadcast") != 0 ? broadcast_operand(builder)
+                                                                    : builder.required_input(1);
   builder.add_main(builder.node().op, {builder.required_input(0), second});
 }
 
@@ -89,11 +97,14 @@ void translate_batch_norm(Builder& builder) {
 /// As a batch norm, which works at any rank and folds into a convolution.
 void translate_affine_channel(Builder& builder) {
   const ValueId channels = builder.add("Shape", {builder.required_input(1)});
-  builder.add_on_images(
-      "BatchNormalization",
-      {builder.required_input(0), builder.required_input(1), builder.required_input(2),
-       filled(builder, channels, 0.0F), filled(builder, channels, 1.0F)},
-      {{"epsilon", 0.0F}});
+  const auto filled = [&](float value) {
+    return builder.add("ConstantOfShape", {channels},
+                       {{"value", list_constant(Floats{value}, {1})}});
+  };
+  builder.add_on_images("BatchNormalization",
+                        {builder.required_input(0), builder.required_input(1),
+                         builder.required_input(2), filled(0), filled(1)},
+                        {{"epsilon", 0.0F}});
 }
 
 void translate_softmax(Builder& builder) {
