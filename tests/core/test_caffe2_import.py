@@ -45,6 +45,8 @@ def test_a_read_sees_the_latest_write_and_a_dummy_gives_way_to_the_input(each_de
         (op("Add", "x x", "y", broadcast=1, axis=1), "cannot broadcast [2, 4, 7, 8] to"),
         (op("Add", "x anchors", "y", broadcast=1, axis=1), "cannot broadcast [4, 5] to"),
         (op("Add", "x x", "y", broadcast=1, axis_str="D"), "expected a letter of 'NCHW'"),
+        (op("ConstantFill", "", "y", shape=3), "its shape to be a list"),
+        (op("GivenTensorFill", "", "y", dtype="string"), "the dtype string is not supported"),
         (op("Dropout", "x", "y"), "training mode"),
         (op("SpatialBN", "x w w w w", "y"), "training mode"),
         (op("BBoxTransform", "x x x", "y", rotated=1), "rotated boxes"),
@@ -59,9 +61,26 @@ def test_a_read_sees_the_latest_write_and_a_dummy_gives_way_to_the_input(each_de
 def test_what_cannot_run_is_refused_with_its_cause(tare, operator, complaint):
     fills = [fill("short", floats(7), shape=[8]), fill("long", floats(9), shape=[8])]
     files = write_pair(
-        tare.folder, [operator], {"x": X}, "y", {"w": W, "anchors": floats(4, 5)}, fills
+        tare.folder,
+        [op("Copy", "x", "x"), operator],
+        {"x": X},
+        "y",
+        {"w": W, "anchors": floats(4, 5)},
+        fills,
     )
     assert complaint in tare.fails("run", *files)
+
+
+def test_a_fill_has_the_type_that_caffe2_gives_it(tare):
+    large = 2**40 + 1
+    fills = [
+        op("GivenTensorFill", "", "a", shape=[1], values=[large], dtype="Int64"),
+        op("GivenTensorFill", "", "b", shape=[1], values=[7], dtype=2),
+        op("GivenTensorFill", "", "c", shape=[1], values=[0.5], value=3),
+        op("ConstantFill", "", "d", shape=[2], value=3),
+    ]
+    files = write_pair(tare.folder, [op("Relu", "x", "y")], {"x": X}, "y a b c d", fills=fills)
+    assert_same(tare.outputs(*files)[1:], [i64(large), np.int32([7]), np.float32([0.5]), i64(3, 3)])
 
 
 def test_info_lists_every_operator_that_is_lacking(tare):

@@ -3,7 +3,9 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cctype>
 
 #include "core/import/graph_size.h"
 #include "core/tensor/views.h"
@@ -136,6 +138,32 @@ Operator read_operator(WireReader& reader) {
   return op;
 }
 
+/// The argument "dtype" is a TensorProto::DataType, by number or by name in either case.
+DataType declared_type(const Node& arguments) {
+  struct Entry {
+    int64_t number;
+    std::string_view name;
+    DataType type;
+  };
+  constexpr std::array<Entry, 9> entries{{{1, "float", DataType::float32},
+                                          {2, "int32", DataType::int32},
+                                          {5, "bool", DataType::boolean},
+                                          {6, "uint8", DataType::uint8},
+                                          {7, "int8", DataType::int8},
+                                          {8, "uint16", DataType::uint16},
+                                          {9, "int16", DataType::int16},
+                                          {10, "int64", DataType::int64},
+                                          {13, "double", DataType::float64}}};
+  const auto code = arguments.attribute<int64_t>("dtype", 0);
+  auto name = arguments.attribute<std::string>("dtype", std::to_string(code));
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  const auto* const found = std::ranges::find_if(
+      entries, [&](const Entry& entry) { return entry.number == code || entry.name == name; });
+  TARE_CHECK_SUPPORTED(found != entries.end(), "the dtype {} is not supported", name);
+  return found->type;
+}
+
 DataType type_of(const Operator& fill, const Node& arguments) {
   const std::map<std::string_view, DataType> by_name{{"GivenTensorIntFill", DataType::int32},
                                                      {"GivenTensorInt64Fill", DataType::int64},
@@ -145,14 +173,11 @@ DataType type_of(const Operator& fill, const Node& arguments) {
   if (fill.type != "GivenTensorFill" && fill.type != "ConstantFill") {
     return by_name.contains(fill.type) ? by_name.at(fill.type) : DataType::undefined;
   }
-  const std::map<int64_t, DataType> by_number{
-      {1, DataType::float32}, {2, DataType::int32},  {5, DataType::boolean},
-      {6, DataType::uint8},   {7, DataType::int8},   {8, DataType::uint16},
-      {9, DataType::int16},   {10, DataType::int64}, {13, DataType::float64}};
-  const bool is_whole = arguments.find<int64_t>("value") != nullptr;
-  const auto dtype = arguments.attribute<int64_t>("dtype", is_whole ? 10 : 1);
-  TARE_CHECK_SUPPORTED(by_number.contains(dtype), "the dtype {} is not supported", dtype);
-  return by_number.at(dtype);
+  if (fill.arguments.contains("dtype")) {
+    return declared_type(arguments);
+  }
+  const bool is_whole = fill.type == "ConstantFill" && arguments.find<int64_t>("value") != nullptr;
+  return is_whole ? DataType::int64 : DataType::float32;
 }
 
 template <typename T>
@@ -219,6 +244,9 @@ ConstantPointer constant_from(const Operator& fill, const std::shared_ptr<const 
   if (type == DataType::undefined) {
     return nullptr;
   }
+  TARE_CHECK_MODEL(
+      !fill.arguments.contains("shape") || arguments.find<Integers>("shape") != nullptr,
+      "expected its shape to be a list of integers");
   const Shape shape(arguments.integers("shape"));
   const bool is_given = fill.type != "ConstantFill";
   const FileRange range = fill.values.value_or(FileRange());
