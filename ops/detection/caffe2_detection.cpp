@@ -2,7 +2,7 @@
 #include "ops/detection/caffe2_detection.h"
 
 #include "core/base/arithmetic.h"
-#include "core/op/schema.h"
+#include "core/op/expander.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal {
@@ -99,17 +99,28 @@ void most_detections(const Node& node, Inputs inputs, std::span<Shape> outputs) 
        {{count}, {count, 4}, {count}, {job.images}, {count}, {job.images, job.classes + 1}});
 }
 
+/// Caffe2 takes the rows of each image as int32 too.
+void cast_splits(Expander& e) {
+  if (!e.has(2) || e.type_of_input(2) == e.type_of_input(0)) {
+    return;
+  }
+  const ValueId splits = e.cast(e.input(2), e.type_of_input(0));
+  e.add_node(e.node().op, {e.input(0), e.input(1), splits}, e.node().attributes, 0).outputs =
+      e.node().outputs;
+}
+
 TARE_SCHEMA =
     SchemaBuilder(caffe2_op("BoxWithNMSLimit"))
         .input("scores")
         .input("boxes")
-        .input("batch_splits", is::optional)
+        .input("batch_splits", is::any_type | is::optional)
         .outputs({DataType::undefined, DataType::undefined, DataType::undefined,
                   DataType::undefined, DataType::int32, DataType::int32},
                  3)
         .attributes<int64_t>({"detections_per_im", "cls_agnostic_bbox_reg", "legacy_plus_one",
                               "input_boxes_include_bg_cls", "output_classes_include_bg_cls"})
         .attributes<float>({"score_thresh", "nms"})
+        .canonicalises(cast_splits)
         .at_most(most_detections);
 
 /// Converted Caffe models give matrices as [R, C, 1, 1].
@@ -166,9 +177,11 @@ CollectionJob::CollectionJob(const Node& node, Inputs inputs) : levels(inputs.si
       inputs.size());
   for (size_t level = 0; level < levels; ++level) {
     const Regions regions = regions_in(inputs[level]);
-    TARE_CHECK(regions.columns == 5 && inputs[levels + level].shape() == Shape{regions.count},
+    const Shape& scores = inputs[levels + level].shape();
+    TARE_CHECK(regions.columns == 5 &&
+                   (scores == Shape{regions.count} || scores == Shape({regions.count, 1})),
                "expected regions of shape [R, 5] and scores of shape [R], but got {} and {}",
-               inputs[level].shape().to_string(), inputs[levels + level].shape().to_string());
+               inputs[level].shape().to_string(), scores.to_string());
     total += regions.count;
   }
   kept = limited(total, node, "rpn_post_nms_topN", 2000);

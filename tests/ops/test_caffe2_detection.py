@@ -90,7 +90,7 @@ def test_collecting_and_distributing_in_one(each_device):
         "r4": rois[25:],
         "s2": scores[:25],
         "s3": scores[:0],
-        "s4": scores[25:],
+        "s4": scores[25:, None],
     }
     best = rois[np.argsort(-scores, kind="stable")[:40]]
     sizes = np.sqrt((best[:, 3:] - best[:, 1:3] + 1).prod(1))
@@ -167,6 +167,12 @@ def test_limiting_detections(each_device, background, shares, limit):
     }
     arguments |= {"cls_agnostic_bbox_reg": shares, "detections_per_im": limit}
     assert_same(run(each_device, "BoxWithNMSLimit", inputs, "s b c n k m", **arguments), expected)
+
+    whole = op("GivenTensorIntFill", "", "whole", shape=[3], values=splits)
+    operator = op("BoxWithNMSLimit", "scores boxes whole", "s b c n k m", **arguments)
+    given = {name: inputs[name] for name in ("scores", "boxes")}
+    files = write_pair(each_device.folder, [operator], given, "s b c n k m", fills=[whole])
+    assert_same(each_device.outputs(*files), expected)
 
     inputs["splits"][0] = 31
     operator = op("BoxWithNMSLimit", "scores boxes splits", "s b c", **arguments)
