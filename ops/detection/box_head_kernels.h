@@ -15,18 +15,29 @@ class TransformBoxes final : public Kernel {
     TransformJob job;
     const float* deltas;
     const float* infos;
+    /// The rows of each image.
+    const float* counts;
     float* output;
     Fault no_such_image;
 
+    /// Caffe2 only counts the images' numbers, and takes the rows to come image by image.
+    constexpr int64_t image_of(int64_t row) const {
+      int64_t image = 0;
+      while (image + 1 < job.images && row >= static_cast<int64_t>(counts[image])) {
+        row -= static_cast<int64_t>(counts[image++]);
+      }
+      return image;
+    }
+
     constexpr void operator()(int64_t at) const {
       const int64_t row = at / job.classes;
-      const auto image = convert<int64_t>(job.regions.image(row));
-      if (image < 0 || image >= job.images) {
+      if (const auto named = convert<int64_t>(job.regions.image(row));
+          named < 0 || named >= job.images) {
         no_such_image.raise();
         Corners{}.write(output + 4 * at);
         return;
       }
-      const float* info = infos + 3 * image;
+      const float* info = infos + 3 * image_of(row);
       const float* delta = deltas + 4 * at;
       const auto& weights = job.weights;
       const Corners given = job.regions.corners(row);
@@ -56,23 +67,23 @@ class TransformBoxes final : public Kernel {
   };
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    return {[job = TransformJob(node_, shapes.inputs())](KernelContext& context) {
-      run(job, context);
-    }};
+    const TransformJob job(node_, shapes.inputs());
+    return {[job](KernelContext& context) { run(job, context); }, scratch_for<float>(job.images)};
   }
 
  private:
   static void run(TransformJob job, KernelContext& context) {
     job.regions.data = elements<float>(context.input(0));
     On on(context);
+    auto* counts = context.has_output(1) ? elements<float>(context.output(1))
+                                         : context.scratch<float>(job.images);
+    if (context.has_output(1) || job.images > 1) {
+      on.for_each(job.images, job.regions.count, CountRows{job.regions, counts});
+    }
     on.for_each(job.regions.count * job.classes, 32,
                 Transform{job, elements<float>(context.input(1)), elements<float>(context.input(2)),
-                          elements<float>(context.output(0)),
+                          counts, elements<float>(context.output(0)),
                           on.fault("a region names an image that im_info does not have")});
-    if (context.has_output(1)) {
-      on.for_each(job.images, job.regions.count,
-                  CountRows{job.regions, elements<float>(context.output(1))});
-    }
   }
 
   const Node& node_;

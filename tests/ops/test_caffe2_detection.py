@@ -108,14 +108,15 @@ def test_collecting_and_distributing_in_one(each_device):
     assert_same(outputs, [best, *(best[levels == level] for level in range(3, 7)), restore])
 
 
-@pytest.mark.parametrize("applies", [0, 1])
-def test_transforming_boxes(each_device, applies):
+@pytest.mark.parametrize(("applies", "named"), [(0, [0, 0, 0, 1, 1]), (1, [1, 0, 1, 0, 0])])
+def test_transforming_boxes(each_device, applies, named):
+    """The rows count as coming image by image, in whatever order they name them."""
     images, boxes, deltas = [0, 0, 0, 1, 1], some_boxes(5), floats(5, 3, 4) * 4
     expected = []
     for (height, width, scale), box, moves in zip(INFO[images], boxes, deltas, strict=True):
         size = np.floor(np.array([height, width]) / scale + 0.5)
         expected.append(decode(box / scale, moves / [10, 10, 5, 5], 1, *size) * scale**applies)
-    inputs = {"rois": with_images(images, boxes), "deltas": deltas.reshape(5, 12), "info": INFO}
+    inputs = {"rois": with_images(named, boxes), "deltas": deltas.reshape(5, 12), "info": INFO}
     outputs = run(
         each_device,
         "BBoxTransform",
