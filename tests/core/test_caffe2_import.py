@@ -47,6 +47,7 @@ def test_a_read_sees_the_latest_write_and_a_dummy_gives_way_to_the_input(each_de
         (op("Add", "x x", "y", broadcast=1, axis_str="D"), "expected a letter of 'NCHW'"),
         (op("ConstantFill", "", "y", shape=3), "its shape to be a list"),
         (op("GivenTensorFill", "", "y", dtype="string"), "the dtype string is not supported"),
+        (op("ConvTranspose", "x w", "y", kernels=[3, 2], adj=1), "an adj below the stride"),
         (op("Dropout", "x", "y"), "training mode"),
         (op("SpatialBN", "x w w w w", "y"), "training mode"),
         (op("BBoxTransform", "x x x", "y", rotated=1), "rotated boxes"),

@@ -136,6 +136,9 @@ void translate_transposed_convolution(Builder& builder) {
   const Window window(builder);
   Attributes attributes = convolution_attributes(builder, window);
   if (const Integers extra = spelled(builder, "adj", window.kernel.size()); !extra.empty()) {
+    TARE_CHECK_MODEL(
+        std::ranges::equal(extra, window.strides, std::less()),
+        "expected an adj below the stride on each axis; Caffe2's answer is otherwise undefined");
     attributes["output_padding"] = extra;
   }
   builder.add_on_images("ConvTranspose", convolution_inputs(builder), attributes);
