@@ -139,6 +139,13 @@ PLAIN = [
     ("Add", [X, C], {"broadcast": 1, "axis_str": "C"}, X + C[:, None, None]),
     ("Add", [X, floats(8)], {"axis": 1, "axis_str": "C"}, X + floats(8)),
     ("Mul", [C, f32([3])], {"broadcast": 1}, C * 3),
+    ("AffineChannel", [X, C[None], -C[:, None, None]], {}, (X - 1) * C[:, None, None]),
+    (
+        "SpatialBN",
+        [X, *(values.reshape(1, 4, 1, 1) for values in (C, -C, C / 2, C * C))],
+        {"is_test": 1},
+        peer("BatchNormalization", X, C, -C, C / 2, C * C),
+    ),
 ]
 
 

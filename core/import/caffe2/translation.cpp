@@ -87,24 +87,35 @@ void translate_fully_connected(Builder& builder) {
   }
 }
 
+/// Caffe2 takes a value for each channel in any shape, such as [1, C, 1, 1].
+ValueId per_channel(Builder& builder, size_t index) {
+  const ValueId values = builder.required_input(index);
+  const ConstantPointer weight = builder.constant(index);
+  return weight && weight->shape.rank() == 1
+             ? values
+             : builder.add("Reshape", {values, builder.integers({-1})});
+}
+
 void translate_batch_norm(Builder& builder) {
   TARE_CHECK_SUPPORTED(builder.integer_argument("is_test") != 0, "it is in training mode");
-  builder.required_input(4);
-  builder.add_on_images("BatchNormalization", builder.node().inputs,
+  builder.add_on_images("BatchNormalization",
+                        {builder.required_input(0), per_channel(builder, 1),
+                         per_channel(builder, 2), per_channel(builder, 3), per_channel(builder, 4)},
                         builder.node().only({"epsilon"}));
 }
 
 /// As a batch norm, which works at any rank and folds into a convolution.
 void translate_affine_channel(Builder& builder) {
-  const ValueId channels = builder.add("Shape", {builder.required_input(1)});
+  const ValueId scale = per_channel(builder, 1);
+  const ValueId channels = builder.add("Shape", {scale});
   const auto filled = [&](float value) {
     return builder.add("ConstantOfShape", {channels},
                        {{"value", list_constant(Floats{value}, {1})}});
   };
-  builder.add_on_images("BatchNormalization",
-                        {builder.required_input(0), builder.required_input(1),
-                         builder.required_input(2), filled(0), filled(1)},
-                        {{"epsilon", 0.0F}});
+  builder.add_on_images(
+      "BatchNormalization",
+      {builder.required_input(0), scale, per_channel(builder, 2), filled(0), filled(1)},
+      {{"epsilon", 0.0F}});
 }
 
 void translate_softmax(Builder& builder) {
