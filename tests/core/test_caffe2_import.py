@@ -72,6 +72,19 @@ def test_what_cannot_run_is_refused_with_its_cause(tare, operator, complaint):
     assert complaint in tare.fails("run", *files)
 
 
+def test_a_blob_is_refused_once_its_alias_is_overwritten(tare):
+    operators = [
+        op("Tanh", "x", "a"),
+        op("AliasWithName", "a", "b", name="b"),
+        op("Add", "a b", "c"),
+    ]
+    operators.append(op("Relu", "b", "b"))
+    files = write_pair(tare.folder, operators, {"x": X}, "b c")
+    assert_same(tare.outputs(*files), [np.tanh(X).clip(0), 2 * np.tanh(X)])
+    files = write_pair(tare.folder, operators, {"x": X}, "a")
+    assert "the blob 'a' is read after a write to one that shares" in tare.fails("run", *files)
+
+
 def test_a_fill_has_the_type_that_caffe2_gives_it(tare):
     large = 2**40 + 1
     fills = [

@@ -81,14 +81,30 @@ class Importer {
         found != latest_.end(),
         "neither net makes the blob '{}' before it is read; do the two halves belong together?",
         name);
+    TARE_CHECK_SUPPORTED(!aliases_.contains(name) || aliases_.at(name)->contains(name),
+                         "the blob '{}' is read after a write to one that shares its memory, "
+                         "through AliasWithName",
+                         name);
     return found->second;
   }
 
   /// A blob may be written many times, and each write is a value of its own.
   ValueId define(const std::string& name) {
     const int earlier = writes_[name]++;
+    if (aliases_.contains(name)) {
+      *aliases_[name] = {name};
+    }
     return latest_[name] =
                model_.add_value({earlier == 0 ? name : fmt::format("{}#{}", name, earlier)});
+  }
+
+  /// In Caffe2 a later write to either blob may change the other, which values cannot express.
+  void note_alias(const std::string& original, const std::string& alias) {
+    if (!aliases_.contains(original)) {
+      aliases_[original] = std::make_shared<std::set<std::string>>();
+    }
+    aliases_[alias] = aliases_[original];
+    aliases_[alias]->insert({original, alias});
   }
 
   /// The external inputs list the weights too. A zoo's init net also makes a dummy for the picture,
@@ -131,9 +147,16 @@ class Importer {
     for (const std::string& name : op.inputs) {
       node.inputs.push_back(look_up(name));
     }
+    const bool is_alias = op.type == "AliasWithName" && !op.inputs.empty() && !op.outputs.empty();
+    if (is_alias && op.outputs[0] != op.inputs[0]) {
+      aliases_.erase(op.outputs[0]);  // It lets go of its memory, and writes nothing there.
+    }
     for (const std::string& name : op.outputs) {
       node.outputs.push_back(node.outputs.empty() || read_.contains(name) ? define(name)
                                                                           : no_value);
+    }
+    if (is_alias) {
+      note_alias(op.inputs[0], op.outputs[0]);
     }
     if (node.name.empty() && !node.outputs.empty()) {
       node.name = model_.values[node.outputs.front()].name;
@@ -152,6 +175,8 @@ class Importer {
   std::unordered_map<std::string, DataType> integer_types_;
   std::unordered_map<std::string, ValueId> latest_;
   std::unordered_map<std::string, int> writes_;
+  /// For a blob that shares memory, those of its group that no write has outdated.
+  std::unordered_map<std::string, std::shared_ptr<std::set<std::string>>> aliases_;
 };
 
 }  // namespace
