@@ -210,3 +210,13 @@ def test_a_single_value_broadcasts_whatever_its_rank_and_the_axis(each_device, a
     operators = [op("Sub", "a b", "y", broadcast=1, axis=axis)]
     files = write_pair(each_device.folder, operators, {"a": C, "b": f32([3])}, "y")
     assert_same(each_device.outputs(*files), [C - 3])
+
+
+def test_sum_takes_integers(each_device):
+    weights = {"a": i64(2**40, -3), "b": i64(1, 5)}
+    operators = [op("Sum", "a", "one"), op("Sum", "a b", "two"), op("Sum", "a b b a", "four")]
+    files = write_pair(
+        each_device.folder, [op("Relu", "x", "y"), *operators], {"x": C}, "one two four", weights
+    )
+    expected = [i64(2**40, -3), i64(2**40 + 1, 2), i64(2**41 + 2, 4)]
+    assert_same(each_device.outputs(*files), expected)

@@ -71,6 +71,20 @@ void translate_binary(Builder& builder) {
   builder.add_main(builder.node().op, {builder.required_input(0), second});
 }
 
+/// Unlike ONNX's Sum, it takes integers.
+void translate_sum(Builder& builder) {
+  const std::vector<ValueId>& terms = builder.node().inputs;
+  if (terms.size() < 2) {
+    translate_copy(builder);
+    return;
+  }
+  ValueId sum = terms.front();
+  for (size_t index = 1; index + 1 < terms.size(); ++index) {
+    sum = builder.add("Add", {sum, terms[index]});
+  }
+  builder.add_main("Add", {sum, terms.back()});
+}
+
 void translate_fully_connected(Builder& builder) {
   const int64_t axis = builder.integer_argument("axis", 1);
   const ValueId rows = builder.add("Flatten", {builder.required_input(0)}, {{"axis", axis}});
@@ -277,7 +291,7 @@ const std::map<std::string_view, void (*)(Builder&)>& translations() {
       {"SpatialBN", translate_batch_norm},
       {"StopGradient", translate_copy},
       {"Sub", translate_binary},
-      {"Sum", translate_directly},
+      {"Sum", translate_sum},
       {"Tanh", translate_directly},
       {"Transpose", translate_transpose}};
   return table;
