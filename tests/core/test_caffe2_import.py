@@ -42,6 +42,8 @@ def test_a_read_sees_the_latest_write_and_a_dummy_gives_way_to_the_input(each_de
         (op("MaxPool", "x", "y", kernel=2, pad=1, legacy_pad=2), "both pads and legacy_pad 2"),
         (op("MaxPool", "x", "y", kernel=2, strides=[2]), "1 strides and 4 pads for 2 axes"),
         (op("Conv", "x w", "y", kernels=[3, 2], global_pooling=1), "global_pooling"),
+        (op("MaxPool", "x", "y", kernel=2, dilation=2), "it cannot have a dilation"),
+        (op("Conv", "x w", "y", kernel=3, dilation=2, legacy_pad=2), "legacy_pad 2 it cannot"),
         (op("Add", "x x", "y", broadcast=1, axis=1), "cannot broadcast [2, 4, 7, 8] to"),
         (op("Add", "x anchors", "y", broadcast=1, axis=1), "cannot broadcast [4, 5] to"),
         (op("Add", "x x", "y", broadcast=1, axis_str="D"), "expected a letter of 'NCHW'"),
