@@ -24,14 +24,13 @@ Pattern gelu_pattern() {
 }
 
 /// (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis.
-Pattern layer_normalization_pattern(const Model& model, const TensorFactory& memory) {
-  const auto over_last_axis = [&](const Node& node) {
-    const bool last = node.inputs.size() > 1
-                          ? constant_scalar(model, node.inputs[1], memory) == -1.0
-                          : node.attribute<Integers>("axes", {}) == Integers{-1};
-    return last && node.attribute<int64_t>("keepdims", 1) == 1;
+Pattern layer_normalization_pattern() {
+  const auto mean = [](const Pattern& of) {
+    return op("ReduceMean", {of})
+        .with_list("axes", {-1})
+        .with_default("keepdims", 1)
+        .ignoring({"noop_with_empty_axes"});
   };
-  const auto mean = [&](const Pattern& of) { return op("ReduceMean", {of}).where(over_last_axis); };
   const Pattern centred = op("Sub", {any("x"), mean(any("x"))});
   const Pattern square = either({op("Pow", {centred, number(2)}), op("Mul", {centred, centred})});
   const Pattern deviation = op("Sqrt", {op("Add", {mean(square), any("epsilon")})});
@@ -58,7 +57,7 @@ std::optional<Node> layer_normalization_of(const Match& match, const Model& mode
 
 void recognise_composites(Model& model, const TensorFactory& memory) {
   const Pattern gelu = gelu_pattern();
-  const Pattern layer_normalization = layer_normalization_pattern(model, memory);
+  const Pattern layer_normalization = layer_normalization_pattern();
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
     for (Node& node : graph.nodes) {
