@@ -43,7 +43,7 @@ void legalise(Model& model, const PassOptions& options);
 /// Sets Node::is_overridden.
 void mark_overrides(Model& model, const PassOptions& options);
 
-/// Drops Identity, and Cast to the type that its input has.
+/// Drops Identity, Concat of one input, and Cast to the type that its input has.
 void remove_identities(Model& model);
 
 /// Replaces nodes whose inputs are all constant with their results, unless those are much larger.

@@ -8,7 +8,7 @@ namespace tare::internal {
 namespace {
 
 bool is_identity(const Model& model, const Node& node) {
-  return node.is("Identity") ||
+  return node.is("Identity") || (node.is("Concat") && node.inputs.size() == 1) ||
          ((node.is("Cast") || node.is("CastLike")) &&
           model.values[node.inputs[0]].type == model.values[node.outputs[0]].type);
 }

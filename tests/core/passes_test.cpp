@@ -105,6 +105,10 @@ TEST_F(Passes, DeadCodeAndIdentitiesGo) {
   expect_operators(node("Identity", {node("Abs", {node("Cast", {x}, {{"to", 1}})})}), {"Abs"});
 }
 
+TEST_F(Passes, AConcatOfOneInputGoes) {
+  expect_operators(node("Concat", {node("Abs", {input({3})})}, {{"axis", 0}}), {"Abs"});
+}
+
 TEST_F(Passes, ChannelArithmeticFoldsIntoAConvolution) {
   const ValueId scaled = node("Mul", {weight({4, 1, 1}), batch_normalization(conv())});
   expect_operators(node("Add", {scaled, weight({1, 4, 1, 1})}), {"Conv"});
