@@ -1,11 +1,11 @@
 // Offers each node to the engines as it is. One that none takes is widened to float32 or expanded,
 // and its parts are offered in turn.
+#include "core/passes/legalise.h"
+
 #include <algorithm>
 
-#include "core/op/engine.h"
 #include "core/op/expander.h"
 #include "core/passes/check.h"
-#include "core/passes/passes.h"
 #include "core/passes/widen.h"
 
 namespace tare::internal {
@@ -59,29 +59,20 @@ class Legaliser {
       return is_taken_in_16_bits(node, schema) ? std::vector<Node>() : widener_.widen(node);
     }
     if (schema.expansion != nullptr) {
-      return engine_for(node, schema) ? std::vector<Node>() : parts_of(node, schema.expansion);
+      return engine_before_fallback(model_, node, options_) ? std::vector<Node>()
+                                                            : parts_of(node, schema.expansion);
     }
     if (schema.canonicalisation == nullptr) {
       return {};
     }
     std::vector<Node> parts = parts_of(node, schema.canonicalisation);
-    if (const auto engine = parts.empty() ? nullptr : engine_for(node, schema);
+    if (const auto engine =
+            parts.empty() ? nullptr : engine_before_fallback(model_, node, options_);
         engine && engine->is_external) {
       node.engine = engine;  // For good, since tare's own could mistake the node in this form.
       return {};
     }
     return parts;
-  }
-
-  /// Only the session's device is asked, since the fallback runs there too. The fallback is the
-  /// oracle, and so ranks as the plain engine among those that are preferred by name.
-  std::shared_ptr<const Engine> engine_for(const Node& node, const Schema& schema) const {
-    const std::vector<std::string>& names = options_.preferred_engines;
-    const auto engine =
-        schema.allows_kernel() ? find_engine({model_, node}, options_.device, names) : nullptr;
-    const bool is_outranked =
-        engine && std::ranges::find(names, plain_engine) < std::ranges::find(names, engine->name);
-    return is_outranked ? nullptr : engine;
   }
 
   /// Only an engine that lists the type has asked for it. Users' kernels are promised float32.
@@ -100,7 +91,7 @@ class Legaliser {
         has_external_engine(node.op)) {
       return false;
     }
-    const auto engine = engine_for(node, schema);
+    const auto engine = engine_before_fallback(model_, node, options_);
     return engine && lists_type(engine);
   }
 
@@ -125,6 +116,16 @@ class Legaliser {
 };
 
 }  // namespace
+
+std::shared_ptr<const Engine> engine_before_fallback(const Model& model, const Node& node,
+                                                     const PassOptions& options) {
+  const std::vector<std::string>& names = options.preferred_engines;
+  const auto engine =
+      schema_of(node).allows_kernel() ? find_engine({model, node}, options.device, names) : nullptr;
+  const bool is_outranked =
+      engine && std::ranges::find(names, plain_engine) < std::ranges::find(names, engine->name);
+  return is_outranked ? nullptr : engine;
+}
 
 void legalise(Model& model, const PassOptions& options) {
   Legaliser(model, options).legalise(model.graph);

@@ -11,6 +11,7 @@ void simplify(Model& model, const PassOptions& options) {
     fold_constants(model, options.memory);
     fold_into_convolutions(model);
     recognise_composites(model, options.memory);
+    recognise_idioms(model, options);
     skip_expanded_indices(model);
     append_in_loops(model, options.memory);
     remove_dead_code(model);

@@ -55,6 +55,9 @@ void fold_into_convolutions(Model& model);
 /// Turns the spelled-out forms of Gelu and LayerNormalization into those operators.
 void recognise_composites(Model& model, const TensorFactory& memory);
 
+/// Puts one operator in the place of each of the exporters' idioms (see idioms/idiom.h).
+void recognise_idioms(Model& model, const PassOptions& options);
+
 /// Lets ScatterElements read its indices before they are expanded.
 void skip_expanded_indices(Model& model);
 

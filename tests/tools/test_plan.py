@@ -116,7 +116,7 @@ def test_where_data_decides_sizes_are_bounded_or_named_and_a_sample_is_measured(
     plan = each_device.json("plan", SHAPES, "--shape", "image=3x128x128")
     assert (plan["exact"], plan["measured_bytes"]) == (False, None)
     assert any("NonMaxSuppression" in node for node in plan["bounded_nodes"])
-    assert any("Loop" in node for node in plan["unbounded_nodes"])
+    assert plan["unbounded_nodes"] == []
     assert plan["weights_bytes"] < plan["least_bytes"] < plan["total_bytes"]
 
     plan = each_device.json("plan", SHAPES, SHAPES / "picture.png")

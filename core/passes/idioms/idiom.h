@@ -1,0 +1,30 @@
+// An exporter's way of spelling something, which one of tare's own operators does better.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/passes/pattern.h"
+
+namespace tare::internal::idioms {
+
+/// Idioms are found by structure, once constants are folded and identities (a Cast to the same
+/// type, a Concat of one) have gone. Ranks and sizes are not known by then, so the operator's shape
+/// rule must refuse any for which it would differ from the nodes that it replaces.
+///
+/// Those nodes are its fallback and its oracle. They stay if the session's device has no engine for
+/// the replacement, and under `--engine plain` or `--no-optimize`. One that is also read from
+/// outside the match stays beside it.
+struct Idiom {
+  /// The operator of its last node, the root. Roots are tried from the end of a graph.
+  std::string_view root;
+  /// Extends an empty match from the root's first output, and gives the nodes that replace it, or
+  /// none. The last of them gets the root's outputs if it has none. They may instead make any
+  /// values of the graph anew, and those values' nodes then go. All get the root's name.
+  std::vector<Node> (*replacement)(Match& match, ValueId result);
+};
+
+// Each has a file of its own, and a line in recognise_idioms.cpp.
+std::vector<Node> paste_masks(Match& match, ValueId result);
+
+}  // namespace tare::internal::idioms
