@@ -14,8 +14,8 @@
 
 namespace tare::internal {
 
-/// The layouts that an engine reads. Except with `any_everywhere`, this is about its first input
-/// and a fused residual; the others are row-major.
+/// The layouts that an engine reads. Except with `any_everywhere`, this is about a fused residual
+/// and its repeated input, or else its first; the others are row-major.
 enum class Reads : uint8_t { row_major, channels_last, any, any_everywhere };
 /// With `like_input`, the outputs are channels-last if an input is.
 enum class Writes : uint8_t { row_major, like_input };

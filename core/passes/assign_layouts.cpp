@@ -29,14 +29,19 @@ class LayoutAssigner {
   void assign_node(Node& node) {
     const Reads reads = node.engine ? node.engine->reads : Reads::row_major;
     const Layout wanted = reads == Reads::channels_last ? Layout::channels_last : Layout::row_major;
+    const Schema& schema = schema_of(node);
+    const bool repeats = (schema.inputs.back().flags & is::repeated) != 0;
+    const auto is_image = [&](size_t index) {
+      return repeats ? (schema.input_flags(index) & is::repeated) != 0 : index == 0;
+    };
     bool reads_channels_last = false;
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       ValueId& input = node.inputs[index];
-      if (input == no_value || (schema_of(node).input_flags(index) & is::shape_only) != 0) {
+      if (input == no_value || (schema.input_flags(index) & is::shape_only) != 0) {
         continue;
       }
-      if (reads != Reads::any_everywhere && (index > 0 || reads != Reads::any)) {
-        input = in_layout(input, index == 0 ? wanted : Layout::row_major);
+      if (reads != Reads::any_everywhere && (!is_image(index) || reads != Reads::any)) {
+        input = in_layout(input, is_image(index) ? wanted : Layout::row_major);
       }
       reads_channels_last |= model_.values[input].layout == Layout::channels_last;
     }
