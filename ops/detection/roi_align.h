@@ -1,25 +1,70 @@
-// The geometry of RoiAlign: which pixels each bin of a region samples, and how much of each.
+// The geometry of RoiAlign: which pixels each bin of a region samples, and how much of each. It is
+// that of tare.PyramidRoiAlign too, which pools each region from one of several levels.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/graph/node.h"
+#include "core/op/inputs.h"
 #include "core/tensor/element_types.h"
+#include "ops/conv/images.h"
 
 namespace tare::internal {
 
 /// A node's attributes. The constructor checks their values.
 struct RoiAlignAttributes {
+  static constexpr int64_t most_levels = 8;
+
+  bool is_pyramid;
   bool takes_maximum;
   /// Pixel centres are at half coordinates. The default from opset 16 on.
   bool aligned;
   int64_t height;
   int64_t width;
   int64_t sampling_ratio;
-  float spatial_scale;
+  /// For each level.
+  std::array<float, most_levels> scales{};
 
   explicit RoiAlignAttributes(const Node& node);
+};
+
+/// Integers of either width. With no tensor, all are 0.
+class RoiNumbers {
+ public:
+  RoiNumbers() = default;
+  explicit RoiNumbers(const Tensor* tensor);
+
+  constexpr int64_t operator[](int64_t region) const {
+    if (wide_ != nullptr) {
+      return wide_[region];
+    }
+    return narrow_ != nullptr ? narrow_[region] : 0;
+  }
+
+ private:
+  const int64_t* wide_ = nullptr;
+  const int32_t* narrow_ = nullptr;
+};
+
+/// A node's inputs, whose shapes the constructor checks. RoiAlign has one level.
+struct RoiSources {
+  int64_t count = 0;
+  const float* boxes = nullptr;
+  int64_t box_stride = 4;
+  RoiNumbers image_of;
+  RoiNumbers level_of;
+  int64_t level_count = 1;
+  std::array<Images<const float>, RoiAlignAttributes::most_levels> levels{};
+
+  RoiSources(const RoiAlignAttributes& attributes, Inputs inputs);
+
+  constexpr const float* box(int64_t region) const { return boxes + region * box_stride; }
+  /// If not, its result is zeros.
+  constexpr bool has_level(int64_t region) const {
+    return level_of[region] >= 0 && level_of[region] < level_count;
+  }
 };
 
 /// One sample along one axis: the two pixels around it, and their weights.
@@ -34,12 +79,12 @@ struct RoiSample {
 /// of samples and the test for "outside" both jump.
 class RoiAxis {
  public:
-  constexpr RoiAxis(const RoiAlignAttributes& attributes, float from, float to, int64_t bins,
-                    int64_t pixels)
+  constexpr RoiAxis(const RoiAlignAttributes& attributes, float scale, float from, float to,
+                    int64_t bins, int64_t pixels)
       : pixels_(pixels) {
     const float shift = attributes.aligned ? 0.5F : 0.0F;
-    start_ = from * attributes.spatial_scale - shift;
-    const float length = to * attributes.spatial_scale - shift - start_;
+    start_ = from * scale - shift;
+    const float length = to * scale - shift - start_;
     bin_size_ = (attributes.aligned ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
     samples_ = attributes.sampling_ratio > 0
                    ? attributes.sampling_ratio
@@ -79,15 +124,22 @@ struct RoiGrid {
   /// Along one axis of one bin. More would mean a region far larger than any image.
   static constexpr int64_t most_samples = 4096;
 
+  /// Of its level.
+  Images<const float> input;
+  int64_t image;
   RoiAxis down;
   RoiAxis across;
 
-  /// `box` is left, top, right and bottom; `height` and `width` are the image's.
-  constexpr RoiGrid(const RoiAlignAttributes& attributes, const float* box, int64_t height,
-                    int64_t width)
-      : down(attributes, box[1], box[3], attributes.height, height),
-        across(attributes, box[0], box[2], attributes.width, width) {}
+  /// The region must have a level.
+  constexpr RoiGrid(const RoiAlignAttributes& attributes, const RoiSources& sources, int64_t region)
+      : input(sources.levels[sources.level_of[region]]),
+        image(sources.image_of[region]),
+        down(attributes, attributes.scales[sources.level_of[region]], sources.box(region)[1],
+             sources.box(region)[3], attributes.height, input.height),
+        across(attributes, attributes.scales[sources.level_of[region]], sources.box(region)[0],
+               sources.box(region)[2], attributes.width, input.width) {}
 
+  constexpr bool has_image() const { return image >= 0 && image < input.count; }
   constexpr bool is_workable() const {
     return down.samples() <= most_samples && across.samples() <= most_samples;
   }

@@ -1,4 +1,4 @@
-// RoiAlign on the CPU.
+// RoiAlign and tare.PyramidRoiAlign on the CPU.
 #include <algorithm>
 #include <array>
 
@@ -12,22 +12,15 @@
 namespace tare::internal {
 namespace {
 
-struct Roi {
-  int64_t image;
-  RoiGrid grid;
-};
-
-Roi region_at(const RoiAlignAttributes& attributes, const KernelContext& context, int64_t index) {
-  const Shape& input = context.input(0).shape();
-  const auto image = element_as<int64_t>(context.input(2), index);
-  TARE_CHECK(image >= 0 && image < input[0], "batch index {} is out of range for {} images", image,
-             input[0]);
-  const float* box = elements<float>(context.input(1)) + 4 * index;
-  const RoiGrid grid(attributes, box, input[2], input[3]);
+RoiGrid region_at(const RoiAlignAttributes& attributes, const RoiSources& sources, int64_t index) {
+  const RoiGrid grid(attributes, sources, index);
+  TARE_CHECK(grid.has_image(), "batch index {} is out of range for {} images", grid.image,
+             grid.input.count);
+  const float* box = sources.box(index);
   TARE_CHECK(grid.is_workable(),
              "the region ({}, {}, {}, {}) needs more than {} samples across each bin", box[0],
              box[1], box[2], box[3], RoiGrid::most_samples);
-  return {image, grid};
+  return grid;
 }
 
 class PlainRoiAlign final : public SimpleKernel {
@@ -36,16 +29,17 @@ class PlainRoiAlign final : public SimpleKernel {
 
   void run(KernelContext& context) const override {
     const Shape& input = context.input(0).shape();
+    const RoiSources sources(attributes_, context.inputs());
     const int64_t bins = attributes_.height * attributes_.width;
     context.threads().for_each(context.output(0).shape()[0], [&](int64_t index, int /*worker*/) {
-      const Roi region = region_at(attributes_, context, index);
+      const RoiGrid region = region_at(attributes_, sources, index);
       float* out = elements<float>(context.output(0)) + index * input[1] * bins;
       for (int64_t channel = 0; channel < input[1]; ++channel) {
         const float* plane = elements<float>(context.input(0)) +
                              (region.image * input[1] + channel) * input[2] * input[3];
         for (int64_t bin = 0; bin < bins; ++bin) {
-          *out++ = region.grid.pool(bin / attributes_.width, bin % attributes_.width,
-                                    attributes_.takes_maximum, plane, input[3], 1);
+          *out++ = region.pool(bin / attributes_.width, bin % attributes_.width,
+                               attributes_.takes_maximum, plane, input[3], 1);
         }
       }
     });
@@ -87,12 +81,15 @@ class ChannelsLastRoiAlign final : public Kernel {
   explicit ChannelsLastRoiAlign(const Node& node) : attributes_(node) {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    const Images<const float> input = images_in(shapes.input(0));
     const int64_t samples = attributes_.sampling_ratio > 0
                                 ? std::min(attributes_.sampling_ratio, RoiGrid::most_samples)
                                 : RoiGrid::most_samples;
-    Sizes sizes{count_between(shapes.output(0).shape(), 1, 4), std::min(input.height, 2 * samples),
-                std::min(input.width, 2 * samples)};
+    Sizes sizes{count_between(shapes.output(0).shape(), 1, 4)};
+    const RoiSources sources(attributes_, shapes.inputs());
+    for (const Images<const float>& level : sources.levels) {
+      sizes.rows = std::max(sizes.rows, std::min(level.height, 2 * samples));
+      sizes.columns = std::max(sizes.columns, std::min(level.width, 2 * samples));
+    }
     sizes.pixels =
         round_up(sizes.rows + checked_multiply(sizes.columns, attributes_.width), line_items);
     sizes.counts = round_up(attributes_.width, line_items);
@@ -111,46 +108,50 @@ class ChannelsLastRoiAlign final : public Kernel {
     /// The floats of one region's result.
     int64_t region;
     /// The most pixels that one bin reads along each axis.
-    int64_t rows;
-    int64_t columns;
+    int64_t rows = 0;
+    int64_t columns = 0;
     /// Each worker lists the rows of one bin and the columns of all, and counts the columns.
     int64_t pixels = 0;
     int64_t counts = 0;
   };
 
   void run(const Sizes& sizes, KernelContext& context) const {
-    const Images<const float> input = images_in(context.input(0));
+    const RoiSources sources(attributes_, context.inputs());
+    const int64_t channels = sources.levels[0].channels;
     const int64_t bins = attributes_.height * attributes_.width;
     const int64_t workers = context.threads().size();
     auto* results = context.scratch<float>(sizes.region * workers);
     auto* pixels = context.scratch<WeightedPixel>(sizes.pixels * workers);
     auto* counts = context.scratch<int64_t>(sizes.counts * workers);
     context.threads().for_each(context.output(0).shape()[0], [&](int64_t index, int worker) {
-      const Roi region = region_at(attributes_, context, index);
+      float* out = elements<float>(context.output(0)) + index * sizes.region;
+      if (!sources.has_level(index)) {
+        std::fill_n(out, sizes.region, 0.0F);
+        return;
+      }
+      const RoiGrid region = region_at(attributes_, sources, index);
       WeightedPixel* rows = pixels + worker * sizes.pixels;
       WeightedPixel* columns = rows + sizes.rows;
       int64_t* widths = counts + worker * sizes.counts;
       float* pooled = results + worker * sizes.region;
       for (int64_t x = 0; x < attributes_.width; ++x) {
-        widths[x] = list_pixels(region.grid.across, x, columns + x * sizes.columns);
+        widths[x] = list_pixels(region.across, x, columns + x * sizes.columns);
       }
       for (int64_t y = 0; y < attributes_.height; ++y) {
-        const int64_t height = list_pixels(region.grid.down, y, rows);
+        const int64_t height = list_pixels(region.down, y, rows);
         for (int64_t x = 0; x < attributes_.width; ++x) {
-          pool(region, input, std::span(rows, height),
-               std::span(columns + x * sizes.columns, widths[x]),
-               pooled + (y * attributes_.width + x) * input.channels);
+          pool(region, std::span(rows, height), std::span(columns + x * sizes.columns, widths[x]),
+               pooled + (y * attributes_.width + x) * channels);
         }
       }
-      transpose(pooled, input.channels, bins, input.channels,
-                elements<float>(context.output(0)) + index * sizes.region, bins);
+      transpose(pooled, channels, bins, channels, out, bins);
     });
   }
 
-  static void pool(const Roi& region, const Images<const float>& input,
-                   std::span<const WeightedPixel> rows, std::span<const WeightedPixel> columns,
-                   float* out) {
-    const float share = 1 / region.grid.sample_count();
+  static void pool(const RoiGrid& region, std::span<const WeightedPixel> rows,
+                   std::span<const WeightedPixel> columns, float* out) {
+    const Images<const float>& input = region.input;
+    const float share = 1 / region.sample_count();
     std::array<WeightedRow, 64> terms;
     size_t count = 0;
     for (const WeightedPixel& row : rows) {
@@ -177,12 +178,17 @@ std::optional<std::string> unless_average(const EngineRequest& request) {
   return std::nullopt;
 }
 
+EngineBuilder channels_last_roi_align(std::string op) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<ChannelsLastRoiAlign>)
+      .named("simd", 10)
+      .types(Float32Type::values)
+      .unless(unless_average)
+      .layouts(Reads::channels_last, Writes::row_major);
+}
+
 TARE_KERNEL(RoiAlign, cpu, PlainRoiAlign).types(Float32Type::values);
-TARE_KERNEL(RoiAlign, cpu, ChannelsLastRoiAlign)
-    .named("simd", 10)
-    .types(Float32Type::values)
-    .unless(unless_average)
-    .layouts(Reads::channels_last, Writes::row_major);
+TARE_ENGINE = channels_last_roi_align("RoiAlign");
+TARE_ENGINE = channels_last_roi_align("tare.PyramidRoiAlign");
 
 }  // namespace
 }  // namespace tare::internal

@@ -1,5 +1,5 @@
-// RoiAlign on CUDA, channels-last on both sides, so that a warp reads and writes whole lines.
-#include "ops/conv/images.h"
+// RoiAlign and tare.PyramidRoiAlign on CUDA, channels-last on both sides, so that a warp reads and
+// writes whole lines.
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
 #include "ops/detection/roi_align.h"
@@ -7,25 +7,27 @@
 namespace tare::internal::cuda {
 namespace {
 
-template <typename Index>
-__global__ void align_regions(RoiAlignAttributes attributes, Images<const float> input,
-                              const float* boxes, const Index* images, Images<float> output,
+__global__ void align_regions(const __grid_constant__ RoiAlignAttributes attributes,
+                              const __grid_constant__ RoiSources sources, Images<float> output,
                               Fault fault) {
   for (const int64_t index : grid_range(output.pixel_count() * output.channels)) {
     int64_t region = index;
     const int64_t channel = peel(region, output.channels);
     const int64_t x = peel(region, output.width);
     const int64_t y = peel(region, output.height);
-    const RoiGrid grid(attributes, boxes + 4 * region, input.height, input.width);
-    const int64_t image = images[region];
-    if (image < 0 || image >= input.count || !grid.is_workable()) {
-      fault.raise();
-      output.data[index] = 0;
-    } else {
-      output.data[index] = grid.pool(y, x, attributes.takes_maximum,
-                                     input.data + input.offset(image, 0, 0) + channel,
-                                     input.width * input.channels, input.channels);
+    float result = 0;
+    if (sources.has_level(region)) {
+      const RoiGrid grid(attributes, sources, region);
+      const Images<const float>& input = grid.input;
+      if (grid.has_image() && grid.is_workable()) {
+        result = grid.pool(y, x, attributes.takes_maximum,
+                           input.data + input.offset(grid.image, 0, 0) + channel,
+                           input.width * input.channels, input.channels);
+      } else {
+        fault.raise();
+      }
     }
+    output.data[index] = result;
   }
 }
 
@@ -36,20 +38,22 @@ class RoiAlignCuda final : public SimpleKernel {
   void run(KernelContext& context) const override {
     const Fault fault = queue_of(context).fault(
         "a batch index is out of range, or a region needs too many samples");
-    IndexTypes::visit(context.input(2).type(), [&]<typename Index>() {
-      launch_over(context.output(0).element_count(), stream_of(context), align_regions<Index>,
-                  attributes_, images_in(context.input(0)), elements<float>(context.input(1)),
-                  elements<Index>(context.input(2)), images_in(context.output(0)), fault);
-    });
+    launch_over(context.output(0).element_count(), stream_of(context), align_regions, attributes_,
+                RoiSources(attributes_, context.inputs()), images_in(context.output(0)), fault);
   }
 
  private:
   RoiAlignAttributes attributes_;
 };
 
-TARE_CUDA_KERNEL(RoiAlign, RoiAlignCuda)
-    .types(Float32Type::values)
-    .layouts(Reads::channels_last, Writes::like_input);
+EngineBuilder roi_align_engine(std::string op) {
+  return engine_of<RoiAlignCuda>(std::move(op))
+      .types(Float32Type::values)
+      .layouts(Reads::channels_last, Writes::like_input);
+}
+
+TARE_CUDA_ENGINE = roi_align_engine("RoiAlign");
+TARE_CUDA_ENGINE = roi_align_engine("tare.PyramidRoiAlign");
 
 }  // namespace
 }  // namespace tare::internal::cuda

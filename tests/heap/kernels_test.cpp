@@ -59,6 +59,11 @@ std::vector<KernelCase> kernel_cases(int64_t length) {
       {"ConvTranspose", {image, floats({1, 1, 3, 3})}, {{"strides", Integers{2, 2}}}},
       {"Resize", {image, no_roi, scales}, {{"mode", "linear"}}},
       {"RoiAlign", {image, floats({3, 4}), indices({3})}, {{"sampling_ratio", 2}}},
+      {"tare.PyramidRoiAlign",
+       {floats({3, 4}), indices({3}), indices({3}), image, image},
+       {{"sampling_ratio", 2}, {"spatial_scales", Floats{1, 1}}}},
+      {"tare.PasteMasks",
+       {floats({2, 1, 3, 3}), floats({2, 4}), list_of<int64_t>({4}), list_of<int64_t>({length})}},
   };
 }
 
