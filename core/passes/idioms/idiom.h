@@ -24,7 +24,9 @@ struct Idiom {
   std::vector<Node> (*replacement)(Match& match, ValueId result);
 };
 
-// Each has a file of its own, and a line in recognise_idioms.cpp.
+// Each has a line in recognise_idioms.cpp.
 std::vector<Node> paste_masks(Match& match, ValueId result);
+std::vector<Node> torchvision_pyramid(Match& match, ValueId result);
+std::vector<Node> caffe2_pyramid(Match& match, ValueId result);
 
 }  // namespace tare::internal::idioms
