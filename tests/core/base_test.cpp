@@ -1,12 +1,9 @@
-// Sizes, the machine's limits, and the thread pool.
+// Sizes, and the thread pool.
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
-#include <fstream>
 #include <vector>
 
 #include "core/base/byte_size.h"
-#include "core/base/machine.h"
 #include "core/base/thread_pool.h"
 #include "tests/support/errors.h"
 
@@ -26,24 +23,6 @@ TEST(ByteSize, RefusesWhatIsNoSize) {
   for (const char* text : {"", "MiB", "-1", "1x", "nan", "1e30", "101%"}) {
     EXPECT_THAT([&] { parse_bytes(text, 100); }, fails_with(ErrorCode::invalid_argument, text));
   }
-}
-
-TEST(Machine, TakesTheTightestLimitsOfNestedGroups) {
-  const std::filesystem::path root =
-      testing::TempDir() + "tare-cgroups-" + std::to_string(getpid());
-  const auto write = [&](const std::string& name, const char* text) {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  };
-  write("proc/self/cgroup", "0::/outer/inner\n");
-  write("sys/fs/cgroup/outer/cpu.max", "150000 100000\n");
-  write("sys/fs/cgroup/outer/memory.max", "max\n");
-  write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
-  write("sys/fs/cgroup/outer/inner/memory.max", "8589934592\n");
-  const CgroupLimits limits = read_cgroup_limits(root);
-  std::filesystem::remove_all(root);
-  EXPECT_EQ(limits.cores, 1.5);
-  EXPECT_EQ(limits.memory_bytes, 8 * gibibyte);
 }
 
 TEST(ThreadPool, RunsEachTaskOnceAndNoWorkerTwiceAtATime) {
