@@ -1,15 +1,15 @@
 #include "core/base/log.h"
 
 #include <iostream>
-#include <mutex>
 
+#include "core/base/fork.h"
 #include "tare/devices.h"
 
 namespace tare {
 namespace {
 
 struct Log {
-  std::mutex mutex;
+  internal::Mutex mutex;
   std::function<void(std::string_view)> handler;
 };
 
@@ -17,6 +17,9 @@ Log& the_log() {
   static Log log;
   return log;
 }
+
+/// Made as the library loads, since a fork in the middle of making it would leave it locked.
+[[maybe_unused]] const Log& log_at_load = the_log();
 
 }  // namespace
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "core/base/check.h"
+#include "core/base/fork.h"
 #include "core/base/join.h"
 #include "tare/registration.h"
 
@@ -110,7 +110,7 @@ class PriorityRegistry {
 
  private:
   struct State {
-    std::mutex mutex;
+    Mutex mutex;
     std::vector<EntryPointer> entries;
   };
 

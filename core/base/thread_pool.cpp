@@ -29,15 +29,16 @@ void relax() {
 #endif
 }
 
-/// Returns once `word` no longer holds `old`.
-void await_change(const std::atomic<uint32_t>& word, uint32_t old) {
+/// Spins for a while, and says whether `word` has ceased to hold `old`.
+bool changes_soon(const std::atomic<uint32_t>& word, uint32_t old) {
   const auto deadline = std::chrono::steady_clock::now() + spin_time;
   for (int turn = 1; word.load() == old; ++turn) {
     relax();
     if (turn % 32 == 0 && std::chrono::steady_clock::now() > deadline) {
-      word.wait(old);
+      return false;
     }
   }
+  return true;
 }
 
 }  // namespace
@@ -78,9 +79,7 @@ class ThreadPool::Workers {
     epoch_.notify_all();
     work(0);
     ++epoch_;
-    for (uint32_t inside = inside_; inside != 0; inside = inside_) {
-      await_change(inside_, inside);
-    }
+    wait_until_all_have_left();
     const std::exception_ptr error = std::exchange(error_, nullptr);
     taken_ = false;
     if (error) {
@@ -97,9 +96,23 @@ class ThreadPool::Workers {
     int64_t end = 0;
   };
 
+  void wait_until_all_have_left() {
+    for (uint32_t inside = inside_; inside != 0; inside = inside_) {
+      if (changes_soon(inside_, inside)) {
+        continue;
+      }
+      if (is_inherited()) {
+        inside_ = 0;  // It was counted in the parent.
+      }
+      inside_.wait(inside);
+    }
+  }
+
   void serve(int worker) {
     for (uint32_t seen = 0; !stopping_;) {
-      await_change(epoch_, seen);
+      if (!changes_soon(epoch_, seen)) {
+        epoch_.wait(seen);
+      }
       seen = epoch_;
       if (seen % 2 == 1) {
         ++inside_;

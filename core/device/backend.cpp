@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 #include <map>
-#include <mutex>
 
 #include "core/base/device_kinds.h"
+#include "core/base/fork.h"
 #include "core/base/priority_registry.h"
 #include "core/base/shared_library.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 struct Backends {
   PriorityRegistry<BackendEntry, DeviceKind> registry{"back end", ErrorCode::device};
-  std::recursive_mutex mutex;
+  RecursiveMutex mutex;
   std::map<DeviceKind, BackendLibrary> unloaded;
   std::map<DeviceKind, std::shared_ptr<Backend>> enabled;
 };

@@ -2,10 +2,10 @@
 #include "tare/devices.h"
 
 #include <map>
-#include <mutex>
 
 #include "core/base/byte_size.h"
 #include "core/base/check.h"
+#include "core/base/fork.h"
 #include "core/base/log.h"
 #include "core/device/host_memory.h"
 #include "core/device/open_device.h"
@@ -21,7 +21,7 @@ struct Settled {
 };
 
 struct Accelerators {
-  std::recursive_mutex mutex;
+  RecursiveMutex mutex;
   std::map<std::string, Settled> by_name;
 };
 
@@ -29,6 +29,9 @@ Accelerators& accelerators() {
   static Accelerators all;
   return all;
 }
+
+/// Made as the library loads, since a fork in the middle of making it would leave it locked.
+[[maybe_unused]] const Accelerators& accelerators_at_load = accelerators();
 
 const char* growth_name(bool grows) { return grows ? "on" : "off"; }
 

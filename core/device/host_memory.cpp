@@ -3,9 +3,9 @@
 #include <atomic>
 #include <limits>
 #include <map>
-#include <mutex>
 
 #include "core/base/byte_size.h"
+#include "core/base/fork.h"
 #include "core/base/machine.h"
 #include "core/device/allocator_registry.h"
 #include "core/memory/pinned_cap.h"
@@ -20,7 +20,7 @@ constexpr uint64_t unlimited = std::numeric_limits<uint64_t>::max();
 
 struct Host {
   /// Recursive, so that a user's factory may make tensors or ask about devices.
-  std::recursive_mutex mutex;
+  RecursiveMutex mutex;
   std::map<std::pair<EntryPointer, int>, std::weak_ptr<Allocator>> in_service;
   DeviceOptions asked;
   /// Null until the first use of each.
@@ -34,6 +34,9 @@ Host& host() {
   static Host state;
   return state;
 }
+
+/// Made as the library loads, since a fork in the middle of making it would leave it locked.
+[[maybe_unused]] const Host& host_at_load = host();
 
 std::shared_ptr<Account> pinned_cap(std::optional<uint64_t> asked = {}) {
   if (!host().pinned_cap) {

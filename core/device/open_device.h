@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "core/base/fork.h"
 #include "core/device/backend.h"
 #include "core/memory/pool.h"
 
@@ -51,7 +51,7 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
 
   Device device_;
   std::shared_ptr<Backend> backend_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<std::unique_ptr<Stream>> idle_streams_;
   std::string allocator_name_;
   uint64_t limit_bytes_ = 0;

@@ -22,11 +22,11 @@ void Account::expect_room(uint64_t bytes) const { check_room(bytes, statistics()
 
 template <typename Attempt>
 auto Account::within_limit(uint64_t bytes, const Attempt& attempt) {
-  std::unique_lock lock(mutex_);
-  const uint64_t used = statistics_.used_bytes;
+  uint64_t used = used_bytes_;
   check_room(bytes, used);
-  statistics_.used_bytes += bytes;
-  lock.unlock();
+  while (!used_bytes_.compare_exchange_weak(used, used + bytes)) {
+    check_room(bytes, used);
+  }
 
   decltype(attempt()) result{};
   try {
@@ -39,16 +39,14 @@ auto Account::within_limit(uint64_t bytes, const Attempt& attempt) {
     release(bytes);
     return result;
   }
-  lock.lock();
-  statistics_.peak_bytes = std::max(statistics_.peak_bytes, used + bytes);
-  ++statistics_.allocations;
+  uint64_t peak = peak_bytes_;
+  while (peak < used + bytes && !peak_bytes_.compare_exchange_weak(peak, used + bytes)) {
+  }
+  ++allocations_;
   return result;
 }
 
-void Account::release(uint64_t bytes) noexcept {
-  const std::scoped_lock lock(mutex_);
-  statistics_.used_bytes -= bytes;
-}
+void Account::release(uint64_t bytes) noexcept { used_bytes_ -= bytes; }
 
 void* Limit::allocate(const AllocationRequest& request) {
   return account_->within_limit(request.bytes, [&] { return Adaptor::allocate(request); });
@@ -63,10 +61,7 @@ void Limit::deallocate(void* pointer, const AllocationRequest& request) noexcept
   account_->release(request.bytes);
 }
 
-AllocatorStatistics Account::statistics() const {
-  const std::scoped_lock lock(mutex_);
-  return statistics_;
-}
+AllocatorStatistics Account::statistics() const { return {used_bytes_, peak_bytes_, allocations_}; }
 
 Account::Charge::Charge(Account& account, uint64_t bytes) : account_(account), bytes_(bytes) {
   account_.within_limit(bytes_, [] { return true; });

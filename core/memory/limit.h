@@ -1,7 +1,7 @@
 // The adaptor that enforces a limit: a device's, or a session's budget.
 #pragma once
 
-#include <mutex>
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -45,8 +45,9 @@ class Account {
 
   std::optional<uint64_t> limit_bytes_;
   std::string name_;
-  mutable std::mutex mutex_;
-  AllocatorStatistics statistics_;
+  std::atomic<uint64_t> used_bytes_ = 0;
+  std::atomic<uint64_t> peak_bytes_ = 0;
+  std::atomic<uint64_t> allocations_ = 0;
 };
 
 class Limit final : public Adaptor {

@@ -3,9 +3,9 @@
 
 #include <atomic>
 #include <functional>
-#include <mutex>
 #include <unordered_set>
 
+#include "core/base/fork.h"
 #include "core/memory/adaptor.h"
 #include "core/memory/limit.h"
 
@@ -34,7 +34,7 @@ class PinnedCap final : public Adaptor {
   std::shared_ptr<Allocator> others_;
   std::function<std::shared_ptr<Allocator>()> make_next_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::shared_ptr<Allocator> next_;
   std::unordered_set<void*> overflowed_;
   std::atomic<uint64_t> overflow_count_ = 0;

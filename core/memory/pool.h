@@ -4,9 +4,9 @@
 #include <array>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <vector>
 
+#include "core/base/fork.h"
 #include "core/memory/adaptor.h"
 #include "core/memory/free_ranges.h"
 
@@ -60,7 +60,7 @@ class Pool final : public Adaptor {
 
   const PoolOptions options_;
   const uint64_t page_bytes_;
-  std::mutex mutex_;
+  Mutex mutex_;
   FreeRanges free_;
   /// Freed small blocks, by size in quanta. Shape arithmetic makes thousands of them a run, and
   /// they are merged only when the pool would otherwise grow.

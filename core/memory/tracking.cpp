@@ -12,6 +12,7 @@ Tracking::Tracking(std::shared_ptr<Allocator> upstream, std::string name)
     : Adaptor(std::move(upstream)), name_(std::move(name)) {}
 
 void* Tracking::allocate(const AllocationRequest& request) {
+  const ForkHeldOff held_off;
   void* pointer = nullptr;
   try {
     pointer = Adaptor::allocate(request);
@@ -36,6 +37,7 @@ void* Tracking::allocate(const AllocationRequest& request) {
 }
 
 bool Tracking::extend(void* end, const AllocationRequest& request) {
+  const ForkHeldOff held_off;
   const bool extended = Adaptor::extend(end, request);
   if (extended) {
     count(request.bytes);
@@ -44,6 +46,7 @@ bool Tracking::extend(void* end, const AllocationRequest& request) {
 }
 
 void Tracking::deallocate(void* pointer, const AllocationRequest& request) noexcept {
+  const ForkHeldOff held_off;
   Adaptor::deallocate(pointer, request);
   const std::scoped_lock lock(mutex_);
   statistics_.used_bytes -= request.bytes;
@@ -52,6 +55,11 @@ void Tracking::deallocate(void* pointer, const AllocationRequest& request) noexc
 AllocatorStatistics Tracking::statistics() const {
   const std::scoped_lock lock(mutex_);
   return statistics_;
+}
+
+void Tracking::trim() {
+  const ForkHeldOff held_off;
+  Adaptor::trim();
 }
 
 void Tracking::count(uint64_t bytes) {

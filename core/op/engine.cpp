@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
+#include "core/base/fork.h"
 #include "core/base/priority_registry.h"
 
 namespace tare::internal {
@@ -12,7 +12,7 @@ namespace {
 using Registry = PriorityRegistry<std::shared_ptr<const Engine>, EngineRequest>;
 
 struct EngineTable {
-  std::mutex mutex;
+  Mutex mutex;
   std::map<std::string, std::map<DeviceKind, Registry>> by_op;
 };
 

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <list>
 #include <map>
-#include <mutex>
 #include <tuple>
 #include <unordered_map>
+
+#include "core/base/fork.h"
 
 namespace tare::internal {
 namespace {
 
 struct SchemaTable {
-  std::mutex mutex;
+  Mutex mutex;
   std::unordered_map<std::string, std::map<int64_t, Schema>> by_op;
   std::list<Schema> external;
   /// Sessions may still point to a schema that has been unregistered.

@@ -4,10 +4,10 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
+#include "core/base/fork.h"
 #include "core/plan/lower.h"
 
 namespace tare::internal {
@@ -47,7 +47,7 @@ class StageCache {
   using Entries = std::list<std::pair<Site, std::shared_ptr<const Stage>>>;
 
   uint64_t most_bytes_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   /// The one last used is in front.
   Entries entries_;
   std::unordered_map<Key, Entries::iterator, Hash> by_key_;
