@@ -25,7 +25,7 @@ Tensor bytes_of(const Tensor& tensor, int64_t offset, int64_t count) {
 DeviceQueue::DeviceQueue(const DeviceMemory& memory, Purpose purpose, void* foreign)
     : lease_(*memory.device, foreign),
       device_memory_(memory.budgeted, purpose, memory.device->device(), stream().handle()),
-      host_memory_(memory.host, Purpose::output),
+      host_memory_(memory.host, purpose),
       staging_memory_(memory.staging, Purpose::transfer),
       is_foreign_(foreign != nullptr) {}
 

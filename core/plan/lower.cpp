@@ -42,8 +42,8 @@ class Lowering final : private KernelHost {
 
   size_t step_count() const { return step_count_; }
 
-  Stage finish(UsesArena uses_arena) && {
-    Stage stage = std::move(builder_).finish(values_.results(), uses_arena);
+  Stage finish(std::span<const ValueId> outputs, UsesArena uses_arena) && {
+    Stage stage = std::move(builder_).finish(values_.results(), outputs, uses_arena);
     stage.step_count = step_count_;
     return stage;
   }
@@ -446,7 +446,8 @@ Stage lower(const Executable& executable, const Schedule& schedule, size_t first
     lowering.emplace(executable, before, threads, options, inlines_branches && count > 0);
     lowering->take_steps(steps.first(std::max<size_t>(count, 1)));
   }
-  Stage stage = std::move(*lowering).finish(arena_policy(is_outermost, first, options));
+  Stage stage = std::move(*lowering).finish(executable.model.graph.outputs,
+                                            arena_policy(is_outermost, first, options));
   stage.guards = before.guards();
   return stage;
 }

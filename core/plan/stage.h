@@ -46,6 +46,8 @@ struct Instruction {
   /// Takes a block from the pool, for the operand's reference to find.
   struct Allocate {
     OperandId operand;
+    /// The block will hold one of the model's outputs.
+    bool is_output = false;
   };
   struct Release {
     Reference reference;
@@ -72,6 +74,7 @@ struct Instruction {
     OperandId operand;
     /// Its elements follow from shapes and constants alone.
     bool is_known;
+    bool is_output;
   };
   /// These two show a step to the observer, and are there only for one.
   struct Enter {

@@ -93,12 +93,13 @@ int32_t StageBuilder::add_shape(const Shape& shape) {
   return count;
 }
 
-Stage StageBuilder::finish(std::span<const Result> results, UsesArena uses_arena) && {
+Stage StageBuilder::finish(std::span<const Result> results, std::span<const ValueId> outputs,
+                           UsesArena uses_arena) && {
   pack_arena(uses_arena);
   // These come after the last step, when its memory is free.
   ++stage_.duration;
   for (const Result& result : results) {
-    hand_on(result);
+    hand_on(result, std::ranges::count(outputs, result.abstract.value) > 0);
   }
   --stage_.duration;
 
@@ -154,11 +155,14 @@ void StageBuilder::pack_arena(UsesArena uses_arena) {
   drop_user(arena);
 }
 
-void StageBuilder::hand_on(const Result& result) {
+void StageBuilder::hand_on(const Result& result, bool is_output) {
   const auto& [tensor, buffer, value] = result.abstract;
   const bool is_at_home = buffer != no_buffer && buffers_[buffer].home.value == value;
+  if (is_output && buffer != no_buffer) {
+    buffers_[buffer].is_output = true;
+  }
   if (!is_at_home) {
-    emit(Instruction::Define{add_operand(result.abstract), result.is_known});
+    emit(Instruction::Define{add_operand(result.abstract), result.is_known, is_output});
     drop_user(buffer);
   }
 }
@@ -171,8 +175,12 @@ void StageBuilder::write_instructions() {
   uint64_t held = 0;
   for (auto& [instruction, buffer] : drafts_) {
     const uint64_t bytes = buffer != no_buffer ? buffers_[buffer].life.bytes : 0;
-    const bool allocates = std::holds_alternative<Instruction::Allocate>(instruction.action);
-    held = allocates ? checked_add(held, bytes) : held - bytes;
+    if (auto* allocation = std::get_if<Instruction::Allocate>(&instruction.action)) {
+      allocation->is_output = buffers_[buffer].is_output;
+      held = checked_add(held, bytes);
+    } else {
+      held -= bytes;
+    }
     stage_.peak_bytes = std::max(stage_.peak_bytes, held);
     stage_.instructions.push_back(std::move(instruction));
   }

@@ -57,7 +57,9 @@ class StageBuilder {
     AbstractTensor abstract;
     bool is_known;
   };
-  Stage finish(std::span<const Result> results, UsesArena uses_arena) &&;
+  /// `outputs` are the model's.
+  Stage finish(std::span<const Result> results, std::span<const ValueId> outputs,
+               UsesArena uses_arena) &&;
 
  private:
   struct BufferState {
@@ -68,6 +70,7 @@ class StageBuilder {
     Lifetime life;
     const Node* node = nullptr;
     bool is_in_arena = false;
+    bool is_output = false;
   };
 
   template <typename Action>
@@ -77,7 +80,7 @@ class StageBuilder {
 
   int32_t add_shape(const Shape& shape);
   void pack_arena(UsesArena uses_arena);
-  void hand_on(const Result& result);
+  void hand_on(const Result& result, bool is_output);
   void write_instructions();
 
   Device device_;

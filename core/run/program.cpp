@@ -25,6 +25,19 @@ uint64_t room_for_stages(const Model& model) {
   return bytes;
 }
 
+bool wants_outputs_on_host(const RunOptions& options, const DeviceQueue* queue) {
+  return queue == nullptr || !options.outputs_on_device;
+}
+
+Tensor copied_to(Tensor output, const Tensor& result, DeviceQueue* queue) {
+  if (queue == nullptr || (is_on_host(result) && is_on_host(output))) {
+    copy_bytes(result.data(), result.byte_count(), output.data());
+  } else {
+    queue->copy(result, output);
+  }
+  return output;
+}
+
 }  // namespace
 
 Program::Program(Model model, const ProgramOptions& options)
@@ -134,8 +147,9 @@ std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
 
 std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& options,
                                  const RunProbes& probes) const {
+  const Stopper stopper(timeout_, options.should_stop);
   try {
-    return perform(inputs, options, probes);
+    return perform(inputs, options, probes, stopper);
   } catch (const OutOfMemory&) {
     explain_shortage(inputs);
     throw;
@@ -155,8 +169,7 @@ void Program::explain_shortage(const TensorMap& inputs) const {
 }
 
 std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& options,
-                                     const RunProbes& probes) const {
-  const Stopper stopper(timeout_, options.should_stop);
+                                     const RunProbes& probes, const Stopper& stopper) const {
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
     TARE_CHECK(std::ranges::count(model().outputs, name, &Port::name) > 0,
@@ -188,17 +201,16 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   }
 
   const TensorFactory host = memory_.host(Purpose::arena);
+  const TensorFactory outputs = output_memory(options, queue);
   const Schedule& schedule = *executable_->schedule;
-  Replay replay(
-      {*executable_, *stages_, uses_arenas_, *threads_, host, queue, probes.observer, stopper},
-      values);
+  Replay replay({*executable_, *stages_, uses_arenas_, *threads_, host, outputs,
+                 wants_outputs_on_host(options, queue), queue, probes.observer, stopper},
+                values);
   if (memory_.usage().limit_bytes && !schedule.steps.empty()) {
     memory_.expect_room(replay.stage_at(schedule, 0)->peak_bytes);
   }
   tensors = replay.run(schedule);
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    tensors[index] = deliver(model().outputs[index], tensors[index], options, queue);
-  }
+  deliver(tensors, options, outputs, queue);
   if (queue != nullptr) {
     queue->finish();
     if (probes.counts != nullptr) {
@@ -208,30 +220,36 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   return tensors;
 }
 
-/// Puts a result where the caller wants it, in bytes that nothing else has.
-Tensor Program::deliver(const Port& port, const Tensor& result, const RunOptions& options,
-                        DeviceQueue* queue) const {
-  const bool wanted_on_host = queue == nullptr || !options.outputs_on_device;
-  Tensor output;
-  if (const auto given = options.output_buffers.find(port.name);
-      given != options.output_buffers.end()) {
-    const Tensor& buffer = given->second;
-    TARE_CHECK(buffer.type() == result.type() && buffer.element_count() >= result.element_count(),
-               "output '{}' is {}, which does not fit in its buffer of {}", port.name,
-               describe(result), describe(buffer));
-    output = view_as(buffer, result.shape());
-  } else if (is_sole_owner(result) && is_on_host(result) == wanted_on_host) {
-    return result;
-  } else {
-    output = (wanted_on_host ? memory_.host(Purpose::output) : queue->memory())
-                 .make(result.type(), result.shape());
+TensorFactory Program::output_memory(const RunOptions& options, const DeviceQueue* queue) const {
+  return wants_outputs_on_host(options, queue)
+             ? memory_.host(Purpose::output)
+             : TensorFactory(memory_.device()->budgeted, Purpose::output, device_,
+                             queue->stream().handle());
+}
+
+/// Puts each result where the caller wants it, in bytes that nothing else has.
+void Program::deliver(std::vector<Tensor>& results, const RunOptions& options,
+                      const TensorFactory& memory, DeviceQueue* queue) const {
+  const bool wanted_on_host = wants_outputs_on_host(options, queue);
+  for (size_t index = 0; index < results.size(); ++index) {
+    Tensor& result = results[index];
+    if (!options.output_buffers.contains(model().outputs[index].name) &&
+        (!is_sole_owner(result) || is_on_host(result) != wanted_on_host)) {
+      result = copied_to(memory.make(result.type(), result.shape()), result, queue);
+    }
   }
-  if (queue == nullptr || (is_on_host(result) && is_on_host(output))) {
-    copy_bytes(result.data(), result.byte_count(), output.data());
-  } else {
-    queue->copy(result, output);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const std::string& name = model().outputs[index].name;
+    if (const auto given = options.output_buffers.find(name);
+        given != options.output_buffers.end()) {
+      const Tensor& buffer = given->second;
+      Tensor& result = results[index];
+      TARE_CHECK(buffer.type() == result.type() && buffer.element_count() >= result.element_count(),
+                 "output '{}' is {}, which does not fit in its buffer of {}", name,
+                 describe(result), describe(buffer));
+      result = copied_to(view_as(buffer, result.shape()), result, queue);
+    }
   }
-  return output;
 }
 
 }  // namespace tare::internal

@@ -9,6 +9,7 @@
 #include "core/run/observer.h"
 #include "core/run/session_memory.h"
 #include "core/run/stage_cache.h"
+#include "core/run/stopper.h"
 #include "tare/session.h"
 
 namespace tare::internal {
@@ -53,12 +54,13 @@ class Program {
   Planner::Choice choose(Model model, const ProgramOptions& options) const;
   void load(Model model);
   std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
-                              const RunProbes& probes) const;
+                              const RunProbes& probes, const Stopper& stopper) const;
   /// Throws the error that says what would fit, if these inputs never could.
   void explain_shortage(const TensorMap& inputs) const;
   std::vector<Tensor> arrange_inputs(const TensorMap& inputs) const;
-  Tensor deliver(const Port& port, const Tensor& result, const RunOptions& options,
-                 DeviceQueue* queue) const;
+  TensorFactory output_memory(const RunOptions& options, const DeviceQueue* queue) const;
+  void deliver(std::vector<Tensor>& results, const RunOptions& options, const TensorFactory& memory,
+               DeviceQueue* queue) const;
 
   Device device_;
   bool allows_rounding_;

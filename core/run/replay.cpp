@@ -67,6 +67,13 @@ std::vector<Tensor> Replay::run_body(size_t body, std::vector<Tensor> inputs) {
   return run(schedule);
 }
 
+const TensorFactory& Replay::memory_for(const Operand& operand, bool is_output) {
+  if (is_output && operand.is_on_host == context_.outputs_are_on_host) {
+    return context_.output_memory;
+  }
+  return operand.is_on_host ? memory() : device()->memory();
+}
+
 void Replay::replay(const Stage& stage) {
   for (const Instruction& instruction : stage.instructions) {
     try {
@@ -83,7 +90,7 @@ void Replay::replay(const Stage& stage) {
 void Replay::perform(const Stage& stage, const Node& /*node*/,
                      const Instruction::Allocate& allocate) {
   const Operand& operand = stage.operands[allocate.operand];
-  const TensorFactory& pool = operand.is_on_host ? memory() : device()->memory();
+  const TensorFactory& pool = memory_for(operand, allocate.is_output);
   values_.hold(operand.reference,
                pool.make(operand.type, stage.shapes[operand.shape], operand.layout));
 }
@@ -128,7 +135,7 @@ void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction
   const Operand& operand = stage.operands[define.operand];
   Tensor tensor = stage.share(define.operand, values_);
   if (operand.reference.place == Reference::Place::literal) {
-    tensor = memory().copy(tensor);
+    tensor = memory_for(operand, define.is_output).copy(tensor);
   }
   values_.set(operand.value, std::move(tensor), define.is_known);
 }

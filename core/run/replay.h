@@ -18,6 +18,9 @@ class Replay final : private KernelHost {
     bool uses_arenas;
     ThreadPool& threads;
     const TensorFactory& host_memory;
+    /// For the model's outputs, on the side where the caller wants them.
+    const TensorFactory& output_memory;
+    bool outputs_are_on_host;
     /// Null on the CPU.
     DeviceQueue* device;
     /// May be null.
@@ -38,6 +41,7 @@ class Replay final : private KernelHost {
   DeviceQueue* device() override { return context_.device; }
   std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
 
+  const TensorFactory& memory_for(const Operand& operand, bool is_output);
   void replay(const Stage& stage);
   void perform(const Stage& stage, const Node& node, const Instruction::Allocate& allocate);
   void perform(const Stage& stage, const Node& node, const Instruction::Release& release);
