@@ -1,11 +1,14 @@
 #include "core/run/session_memory.h"
 
 #include "core/device/allocator_registry.h"
+#include "core/memory/process_heap.h"
 
 namespace tare::internal {
 
 SessionMemory::SessionMemory(const SessionOptions& options)
-    : source_(host_memory(options.device, options.allocator)), host_(source_.allocator) {
+    : source_(host_memory(options.device, options.allocator)),
+      unbudgeted_(process_heap()),
+      host_(source_.allocator) {
   const bool on_cpu = options.device.kind == DeviceKind::cpu;
   uint64_t device_limit = 0;
   if (on_cpu) {

@@ -22,9 +22,9 @@ class SessionMemory {
   /// On the CPU, it draws on the budget.
   TensorFactory host(Purpose purpose) const { return {host_, purpose}; }
   const std::shared_ptr<Allocator>& host_allocator() const { return host_; }
-  /// For the few bytes that planning computes with. It has to work when the budget is spent, if
-  /// only to say what would be enough.
-  const std::shared_ptr<Allocator>& unbudgeted() const { return source_.allocator; }
+  /// For the few bytes that planning computes with. It has to work when the budget is spent or the
+  /// allocator is full, if only to say what would be enough.
+  const std::shared_ptr<Allocator>& unbudgeted() const { return unbudgeted_; }
   /// Null on the CPU.
   const DeviceMemory* device() const { return device_.device ? &device_ : nullptr; }
 
@@ -46,6 +46,7 @@ class SessionMemory {
 
  private:
   MemorySource source_;
+  std::shared_ptr<Allocator> unbudgeted_;
   uint64_t limit_bytes_ = 0;
   std::shared_ptr<Account> budget_;
   /// Null on an accelerator.

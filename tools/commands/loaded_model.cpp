@@ -6,6 +6,7 @@
 #include "core/device/allocator_registry.h"
 #include "core/graph/ports.h"
 #include "core/import/import.h"
+#include "core/memory/process_heap.h"
 #include "core/passes/check.h"
 
 namespace tare::internal {
@@ -94,7 +95,12 @@ LoadedModel::LoadedModel(const Arguments& arguments, MissingInputs missing)
   require_operators(model);
   load_time_ = Clock::now() - start;
 
-  const TensorFactory memory(host_memory(devices.front(), arguments.allocator).allocator,
+  // The CPU's limit counts inputs only while they run, so until then they must take no room from
+  // the allocator. A GPU copies them faster from the allocator's page-locked memory.
+  const Device device = devices.front();
+  const TensorFactory memory(device.kind == DeviceKind::cpu
+                                 ? process_heap()
+                                 : host_memory(device, arguments.allocator).allocator,
                              Purpose::output);
   requests_ = read_requests(model, arguments, memory);
   if (missing == MissingInputs::seed) {
