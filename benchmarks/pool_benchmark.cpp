@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "core/base/arithmetic.h"
-#include "core/memory/pool.h"
+#include "core/memory/heap_pool.h"
 #include "core/memory/tracking.h"
 #include "tests/support/bundled_model.h"
 #include "tests/support/recording_allocator.h"
@@ -70,7 +70,7 @@ void replay(benchmark::State& state, const auto& allocate, const auto& deallocat
 }
 
 void replay_on_pool(benchmark::State& state) {
-  Pool pool(std::make_shared<Tracking>(std::make_shared<SystemAllocator>(), "system"));
+  HeapPool pool(std::make_shared<Tracking>(std::make_shared<SystemAllocator>(), "system"));
   replay(
       state, [&](const AllocationRequest& request) { return pool.allocate(request); },
       [&](void* block, const AllocationRequest& request) { pool.deallocate(block, request); });

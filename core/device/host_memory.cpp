@@ -1,5 +1,6 @@
 #include "core/device/host_memory.h"
 
+#include <algorithm>
 #include <atomic>
 #include <limits>
 #include <map>
@@ -72,15 +73,19 @@ std::shared_ptr<Allocator> put_in_service(const EntryPointer& entry, const Alloc
     return shared;
   }
   std::shared_ptr<Allocator> allocator = create_allocator(*entry, query);
-  if (allocator->traits().page_locked) {
+  const AllocatorTraits own = allocator->traits();
+  PoolOptions options{.ceiling = [most = own.capacity_bytes != 0 ? own.capacity_bytes : unlimited] {
+    return std::min(host().ceiling.load(), most);
+  }};
+  if (own.page_locked) {
+    options.soft_ceiling = PinnedCap::share_for_tensors(*pinned_cap());
     allocator = std::make_shared<PinnedCap>(allocator, pinned_cap(), [query] {
       return best_where(query, "pageable",
                         [](const AllocatorTraits& traits) { return !traits.page_locked; })
           .allocator;
     });
-  } else {
-    allocator = pooled(allocator, {.ceiling = [] { return host().ceiling.load(); }});
   }
+  allocator = pooled(allocator, std::move(options));
   host().in_service[key] = allocator;
   return allocator;
 }

@@ -3,6 +3,7 @@
 #include "core/base/check.h"
 #include "core/device/allocator_registry.h"
 #include "core/memory/limit.h"
+#include "core/memory/pool.h"
 
 namespace tare::internal {
 namespace {
@@ -58,12 +59,12 @@ OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
   const DeviceTraits device_traits = traits_of(device.kind);
   limit_bytes_ =
       settled_limit.value_or(actual_limit(options.memory_limit, free_bytes, traits, device_traits));
-  allocator_ = std::make_shared<Limit>(allocator_, limit_bytes_, "the limit of " + device.name());
+  allocator_ = std::make_shared<Limit>(allocator_, limit_bytes_, "the limit of " + device.name(),
+                                       chunk_bytes(traits, device_traits));
 
   const auto wait = [this] { wait_for_all_streams(); };
   const bool grows = options.allow_growth.value_or(true);
-  allocator_ = pooled(
-      allocator_, {device, wait, grows ? 0 : limit_bytes_, {}, chunk_bytes(traits, device_traits)});
+  allocator_ = pooled(allocator_, {device, wait, grows ? 0 : limit_bytes_});
   pool_ = dynamic_cast<Pool*>(allocator_.get());
   TARE_CHECK(grows || pool_ != nullptr,
              "allocator '{}' takes no pool, so it cannot take its limit at the start; allow growth",

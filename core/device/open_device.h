@@ -6,9 +6,11 @@
 
 #include "core/base/fork.h"
 #include "core/device/backend.h"
-#include "core/memory/pool.h"
+#include "tare/allocator.h"
 
 namespace tare::internal {
+
+class Pool;
 
 /// Sessions and buffers share it, and all that it holds goes back with the last of them. No static
 /// object keeps it, so nothing is left to free on the device when the process exits.

@@ -24,6 +24,9 @@ class Adaptor : public Allocator {
   AllocatorStatistics statistics() const override { return upstream_->statistics(); }
   void trim() override { upstream_->trim(); }
 
+ protected:
+  const std::shared_ptr<Allocator>& upstream() const { return upstream_; }
+
  private:
   std::shared_ptr<Allocator> upstream_;
 };

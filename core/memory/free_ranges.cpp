@@ -12,19 +12,19 @@ bool usable_by(const FreeRanges::Range& range, const void* stream) {
 }  // namespace
 
 void FreeRanges::add(Range range) {
-  const auto absorb = [&](Position neighbour, uintptr_t joint) {
+  const auto absorb = [&](Position neighbour) {
     const Range other = neighbour->second;
-    if (usable_by(other, range.stream) && !fences_.contains(joint)) {
+    if (usable_by(other, range.stream)) {
       range = {std::min(range.start, other.start), range.bytes + other.bytes, range.stream};
       erase(neighbour);
     }
   };
   if (const auto next = by_address_.find(range.end()); next != by_address_.end()) {
-    absorb(next, range.end());
+    absorb(next);
   }
   const auto after = by_address_.lower_bound(range.start);
   if (after != by_address_.begin() && std::prev(after)->second.end() == range.start) {
-    absorb(std::prev(after), range.start);
+    absorb(std::prev(after));
   }
   insert(range);
 }

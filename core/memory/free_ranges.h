@@ -37,10 +37,6 @@ class FreeRanges {
   /// Opens the ranges of `stream`, or of every stream if that is null, to all.
   void settle(const void* stream);
 
-  /// Keeps ranges from merging across `address`, where a separate allocation starts.
-  void add_fence(uintptr_t address) { fences_.insert(address); }
-  void remove_fence(uintptr_t address) { fences_.erase(address); }
-
   /// The size of the range that ends at `end`, if `stream` may use it; else 0.
   uint64_t bytes_before(uintptr_t end, void* stream) const;
   bool contains(uintptr_t start, uint64_t bytes) const;
@@ -56,7 +52,6 @@ class FreeRanges {
   NodePool nodes_;
   std::pmr::map<uintptr_t, Range> by_address_{&nodes_};
   std::pmr::set<std::pair<uint64_t, uintptr_t>> by_size_{&nodes_};
-  std::pmr::set<uintptr_t> fences_{&nodes_};
 };
 
 }  // namespace tare::internal

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/base/arithmetic.h"
 #include "core/base/byte_size.h"
 #include "core/base/check.h"
 
@@ -48,17 +49,23 @@ auto Account::within_limit(uint64_t bytes, const Attempt& attempt) {
 
 void Account::release(uint64_t bytes) noexcept { used_bytes_ -= bytes; }
 
+uint64_t Limit::counted_bytes(const AllocationRequest& request) const {
+  return unit_bytes_ != 0 && request.bytes > unit_bytes_ / 2 ? round_up(request.bytes, unit_bytes_)
+                                                             : request.bytes;
+}
+
 void* Limit::allocate(const AllocationRequest& request) {
-  return account_->within_limit(request.bytes, [&] { return Adaptor::allocate(request); });
+  return account_->within_limit(counted_bytes(request), [&] { return Adaptor::allocate(request); });
 }
 
 bool Limit::extend(void* end, const AllocationRequest& request) {
-  return account_->within_limit(request.bytes, [&] { return Adaptor::extend(end, request); });
+  return account_->within_limit(counted_bytes(request),
+                                [&] { return Adaptor::extend(end, request); });
 }
 
 void Limit::deallocate(void* pointer, const AllocationRequest& request) noexcept {
   Adaptor::deallocate(pointer, request);
-  account_->release(request.bytes);
+  account_->release(counted_bytes(request));
 }
 
 AllocatorStatistics Account::statistics() const { return {used_bytes_, peak_bytes_, allocations_}; }

@@ -54,15 +54,23 @@ class Limit final : public Adaptor {
  public:
   Limit(std::shared_ptr<Allocator> upstream, std::shared_ptr<Account> account)
       : Adaptor(std::move(upstream)), account_(std::move(account)) {}
-  Limit(std::shared_ptr<Allocator> upstream, uint64_t limit_bytes, std::string name)
-      : Limit(std::move(upstream), std::make_shared<Account>(limit_bytes, std::move(name))) {}
+  /// If `unit_bytes` is not 0, upstream rounds a block of more than half that size up to a multiple
+  /// of it, and all of that is counted.
+  Limit(std::shared_ptr<Allocator> upstream, uint64_t limit_bytes, std::string name,
+        uint64_t unit_bytes = 0)
+      : Adaptor(std::move(upstream)),
+        account_(std::make_shared<Account>(limit_bytes, std::move(name))),
+        unit_bytes_(unit_bytes) {}
 
   void* allocate(const AllocationRequest& request) override;
   void deallocate(void* pointer, const AllocationRequest& request) noexcept override;
   bool extend(void* end, const AllocationRequest& request) override;
 
  private:
+  uint64_t counted_bytes(const AllocationRequest& request) const;
+
   std::shared_ptr<Account> account_;
+  uint64_t unit_bytes_ = 0;
 };
 
 }  // namespace tare::internal

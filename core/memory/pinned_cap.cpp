@@ -2,31 +2,26 @@
 
 #include "core/base/check.h"
 #include "core/base/log.h"
-#include "core/memory/pool.h"
 
 namespace tare::internal {
 
 PinnedCap::PinnedCap(const std::shared_ptr<Allocator>& pinned, const std::shared_ptr<Account>& cap,
                      std::function<std::shared_ptr<Allocator>()> next)
-    : Adaptor(pinned), make_next_(std::move(next)) {
-  const auto capped = std::make_shared<Limit>(pinned, cap);
-  transfers_ = pooled(capped);
-  others_ = pooled(std::make_shared<Limit>(capped, *cap->limit_bytes() / 4 * 3,
-                                           "the share of pinned memory for tensors"));
-}
+    : Adaptor(pinned),
+      transfers_(std::make_shared<Limit>(pinned, cap)),
+      others_(std::make_shared<Limit>(transfers_, share_for_tensors(*cap),
+                                      "the share of pinned memory for tensors")),
+      make_next_(std::move(next)) {}
 
 void* PinnedCap::allocate(const AllocationRequest& request) {
-  const bool is_transfer = request.purpose == Purpose::transfer;
-  Allocator& own = is_transfer ? *transfers_ : *others_;
-  try {
-    return own.allocate(request);
-  } catch (const OutOfMemory& error) {
-    if (!is_transfer) {
-      return overflow(request, error);
-    }
+  if (request.purpose == Purpose::transfer) {
+    return transfers_->allocate(request);
   }
-  others_->trim();
-  return own.allocate(request);
+  try {
+    return others_->allocate(request);
+  } catch (const OutOfMemory& error) {
+    return overflow(request, error);
+  }
 }
 
 void* PinnedCap::overflow(const AllocationRequest& request, const OutOfMemory& cause) {
@@ -36,14 +31,14 @@ void* PinnedCap::overflow(const AllocationRequest& request, const OutOfMemory& c
   }
   void* pointer = next_->allocate(request);
   overflowed_.insert(pointer);
-  if (overflow_count_++ == 0) {
+  if (!has_overflowed_.exchange(true)) {
     log_line(fmt::format("host tensors now overflow into pageable memory: {}", cause.what()));
   }
   return pointer;
 }
 
 void PinnedCap::deallocate(void* pointer, const AllocationRequest& request) noexcept {
-  if (overflow_count_ > 0) {
+  if (has_overflowed_) {
     const std::scoped_lock lock(mutex_);
     if (overflowed_.erase(pointer) > 0) {
       next_->deallocate(pointer, request);
@@ -53,11 +48,14 @@ void PinnedCap::deallocate(void* pointer, const AllocationRequest& request) noex
   (request.purpose == Purpose::transfer ? transfers_ : others_)->deallocate(pointer, request);
 }
 
-AllocatorTraits PinnedCap::traits() const { return transfers_->traits(); }
+AllocatorTraits PinnedCap::traits() const {
+  AllocatorTraits traits = Adaptor::traits();
+  traits.page_bytes = 0;  // A block must come back whole, to be told from one that overflowed.
+  return traits;
+}
 
 void PinnedCap::trim() {
-  transfers_->trim();
-  others_->trim();
+  Adaptor::trim();
   const std::scoped_lock lock(mutex_);
   if (next_) {
     next_->trim();

@@ -24,8 +24,7 @@ class PinnedCap final : public Adaptor {
   AllocatorTraits traits() const override;
   void trim() override;
 
-  /// How many requests have gone to the other allocator.
-  uint64_t overflow_count() const { return overflow_count_; }
+  static uint64_t share_for_tensors(const Account& cap) { return *cap.limit_bytes() / 4 * 3; }
 
  private:
   void* overflow(const AllocationRequest& request, const OutOfMemory& cause);
@@ -37,7 +36,7 @@ class PinnedCap final : public Adaptor {
   Mutex mutex_;
   std::shared_ptr<Allocator> next_;
   std::unordered_set<void*> overflowed_;
-  std::atomic<uint64_t> overflow_count_ = 0;
+  std::atomic<bool> has_overflowed_ = false;
 };
 
 }  // namespace tare::internal

@@ -1,157 +1,163 @@
 #include "core/memory/pool.h"
 
 #include <algorithm>
-#include <exception>
 
-#include "core/base/arithmetic.h"
 #include "core/base/byte_size.h"
+#include "core/base/check.h"
+#include "core/memory/block_pool.h"
+#include "core/memory/heap_pool.h"
 
 namespace tare::internal {
 namespace {
 
-/// A huge page, and the usual unit of device memory.
-constexpr uint64_t growth_step = 2 * mebibyte;
-constexpr uint64_t device_alignment = 256;
-constexpr size_t ranges_for_one_call = 8;
-constexpr uint64_t largest_request = uint64_t{1} << 62U;
+constexpr uint64_t any_room = std::numeric_limits<uint64_t>::max();
+constexpr uint64_t largest_request = uint64_t{1} << 60U;
+/// Giving back takes a walk over the free memory, and on a GPU a wait.
+constexpr uint64_t least_worth_giving_back = 256 * kibibyte;
 
-void* to_pointer(uintptr_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+uint64_t room_between(uint64_t held, uint64_t ceiling) { return ceiling - std::min(held, ceiling); }
+
+std::unique_ptr<Pool> make_pool(std::shared_ptr<Allocator> upstream, PoolOptions options) {
+  if (upstream->traits().page_bytes != 0 || options.reserved_bytes != 0) {
+    return std::make_unique<HeapPool>(std::move(upstream), std::move(options));
+  }
+  return std::make_unique<BlockPool>(std::move(upstream), std::move(options));
 }
 
 }  // namespace
 
-Pool::Pool(const std::shared_ptr<Allocator>& upstream, PoolOptions options)
-    : Adaptor(upstream), options_(std::move(options)), page_bytes_(upstream->traits().page_bytes) {
-  fill_reservation();
-}
+Pool::Pool(std::shared_ptr<Allocator> upstream, PoolOptions options)
+    : Adaptor(std::move(upstream)),
+      options_(std::move(options)),
+      keeps_until_full_(Adaptor::traits().capacity_bytes != 0 &&
+                        Adaptor::traits().page_bytes == 0) {}
 
-Pool::~Pool() { release_free_memory(); }
-
-uint64_t Pool::block_bytes(const AllocationRequest& request) {
-  return round_up(request.bytes, std::clamp(request.alignment, quantum, device_alignment));
+std::shared_ptr<Pool> Pool::branch(std::shared_ptr<Pool> trunk, std::function<uint64_t()> ceiling) {
+  if (trunk->options_.reserved_bytes != 0) {
+    return nullptr;
+  }
+  std::unique_ptr<Pool> made = make_pool(trunk->upstream(), trunk->options_);
+  made->own_ceiling_ = std::move(ceiling);
+  made->trunk_ = trunk.get();
+  std::shared_ptr<Pool> added(made.release(), [kept = std::move(trunk)](Pool* leaving) {
+    const std::scoped_lock lock(kept->mutex_);
+    std::erase(kept->family_, leaving);
+    std::default_delete<Pool>()(leaving);
+  });
+  const std::scoped_lock lock(added->trunk_->mutex_);
+  added->trunk_->family_.push_back(added.get());
+  return added;
 }
 
 void* Pool::allocate(const AllocationRequest& request) {
   if (request.bytes > largest_request) {
     return nullptr;
   }
-  const uint64_t bytes = block_bytes(request);
-  const std::scoped_lock lock(mutex_);
-  if (bytes / quantum < quick_sizes) {
-    std::vector<uintptr_t>& blocks = quick_[bytes / quantum];
-    if (!blocks.empty() && (blocks.back() & (request.alignment - 1)) == 0) {
-      const uintptr_t block = blocks.back();
-      blocks.pop_back();
-      return to_pointer(block);
-    }
+  const std::scoped_lock lock(trunk_->mutex_);
+  void* block = reuse(request);
+  if (block == nullptr) {
+    block = find_room(request);
   }
-  make_room();
-  const std::optional<uintptr_t> block = take_or_grow(request);
-  blocks_out_ += block ? 1 : 0;
-  return to_pointer(block.value_or(0));
+  used_bytes_ += request.bytes;
+  peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
+  return block;
 }
 
-void Pool::make_room() { free_.make_room(blocks_out_ + ranges_for_one_call); }
-
-// Tries ever more costly ways to find room.
-std::optional<uintptr_t> Pool::take_or_grow(const AllocationRequest& request) {
-  const uint64_t bytes = block_bytes(request);
-  const auto take = [&] { return free_.take(bytes, request.alignment, request.stream); };
-  if (const auto block = take()) {
+// Tries ever more costly ways.
+void* Pool::find_room(const AllocationRequest& request) {
+  const uint64_t room = std::min(
+      {room_under_own_ceiling(), room_under_soft_ceiling(), room_for_cache(request.bytes)});
+  if (void* block = try_to_grow(request, room, Growth::ahead)) {
     return block;
   }
-  drain_quick_lists();
-  if (const auto block = take()) {
+  wait_and_settle();
+  if (void* block = reuse(request)) {
     return block;
   }
-  const uint64_t least_step = std::max(page_bytes_, quantum);
-  if (!options_.ceiling || held_bytes_ + bytes + growth_step <= options_.ceiling()) {
-    try {
-      grow(request, round_up(growth_step, least_step));
-      return take();
-    } catch (const OutOfMemory&) {
-      wait_and_settle();
-    }
-  }
-  if (const auto block = take()) {
-    return block;
-  }
-  release_free_memory();
-  std::exception_ptr refusal;
+  release_settled();
   try {
-    grow(request, least_step);
+    return grow_or_refuse(request);
   } catch (const OutOfMemory&) {
-    refusal = std::current_exception();
-  }
-  fill_reservation();
-  if (refusal) {
-    std::rethrow_exception(refusal);
-  }
-  return take();
-}
-
-void Pool::fill_reservation() {
-  if (held_bytes_ + device_alignment <= options_.reserved_bytes) {
-    const uint64_t missing =
-        (options_.reserved_bytes - held_bytes_) / device_alignment * device_alignment;
-    heap_end_ = 0;  // So that the whole amount is new, and no free end of the heap counts.
-    grow({missing, device_alignment, options_.device}, std::max(page_bytes_, quantum));
-  }
-}
-
-void Pool::grow(const AllocationRequest& request, uint64_t step) {
-  const uint64_t bytes = block_bytes(request);
-  AllocationRequest more = request;
-  more.stream = nullptr;
-  more.alignment = std::max({request.alignment, page_bytes_, quantum});
-  make_room();
-
-  if (page_bytes_ != 0 && heap_end_ != 0) {
-    const uintptr_t start =
-        round_up(heap_end_ - free_.bytes_before(heap_end_, request.stream), request.alignment);
-    more.bytes = round_up(start + bytes - heap_end_, step);
-    if (Adaptor::extend(to_pointer(heap_end_), more)) {
-      free_.add({heap_end_, more.bytes, request.stream});
-      heap_end_ += more.bytes;
-      held_bytes_ += more.bytes;
-      return;
+    if (slack_bytes() > 0) {
+      is_exact_ = true;
+      ++refusals_with_slack_;
     }
+    throw;
   }
-  more.bytes = round_up(
-      bytes, bytes > options_.chunk_bytes / 2 ? std::max(step, options_.chunk_bytes) : step);
-  decltype(chunks_)::node_type chunk;
-  if (page_bytes_ == 0) {
-    chunk = decltype(chunks_){{0, more}}.extract(0);  // Made first, since that may fail.
+}
+
+// This pool has nothing free. With no slack either, it holds only what has been asked for, which
+// is for the limits above it to refuse.
+void* Pool::grow_or_refuse(const AllocationRequest& request) {
+  const uint64_t own_room = slack_bytes() > 0 ? room_under_own_ceiling() : any_room;
+  if (void* block =
+          try_to_grow(request, std::min(own_room, room_under_soft_ceiling()), Growth::least)) {
+    return block;
   }
-  const auto start = reinterpret_cast<uintptr_t>(Adaptor::allocate(more));
-  if (start == 0) {
-    throw OutOfMemory("the pool cannot grow by " + format_bytes(more.bytes), more.bytes, 0, 0);
+  uint64_t slack = 0;
+  for (Pool* pool : trunk_->family_) {
+    if (pool != this) {
+      pool->release_free_memory();
+    }
+    slack += pool->slack_bytes();
   }
-  if (page_bytes_ != 0) {
-    heap_end_ = start + more.bytes;
-  } else {
-    chunk.key() = start;
-    chunks_.insert(std::move(chunk));
-    free_.add_fence(start);
+  const uint64_t room = std::min(own_room, slack > 0 ? room_under_shared_ceiling() : any_room);
+  if (void* block = grow(request, room, Growth::least)) {
+    return block;
   }
-  free_.add({start, more.bytes});
-  held_bytes_ += more.bytes;
+  throw OutOfMemory(fmt::format("{} more do not fit in the limit beside the {} that are held, gaps "
+                                "included",
+                                format_bytes(request.bytes), format_bytes(held_bytes_)),
+                    request.bytes, held_bytes_, held_bytes_ + (room == any_room ? 0 : room));
+}
+
+void* Pool::try_to_grow(const AllocationRequest& request, uint64_t room, Growth growth) {
+  try {
+    return grow(request, room, growth);
+  } catch (const OutOfMemory&) {
+    return nullptr;
+  }
+}
+
+uint64_t Pool::room_under_own_ceiling() const {
+  return own_ceiling_ ? room_between(held_bytes_, own_ceiling_()) : any_room;
+}
+
+uint64_t Pool::room_under_shared_ceiling() const {
+  return options_.ceiling ? room_between(held_by_family(), options_.ceiling()) : any_room;
+}
+
+uint64_t Pool::room_under_soft_ceiling() const {
+  return std::min(room_under_shared_ceiling(),
+                  room_between(held_by_family(), options_.soft_ceiling));
+}
+
+uint64_t Pool::held_by_family() const {
+  uint64_t held = 0;
+  for (const Pool* pool : trunk_->family_) {
+    held += pool->held_bytes_;
+  }
+  return held;
+}
+
+// With no limit near, this keeps sizes that will not come again from piling up.
+uint64_t Pool::room_for_cache(uint64_t more_used_bytes) const {
+  const uint64_t peak = std::max(peak_used_bytes_, used_bytes_ + more_used_bytes);
+  return keeps_until_full_ ? any_room : room_between(held_bytes_, 2 * peak + 16 * mebibyte);
 }
 
 void Pool::deallocate(void* pointer, const AllocationRequest& request) noexcept {
-  const auto start = reinterpret_cast<uintptr_t>(pointer);
-  const uint64_t bytes = block_bytes(request);
-  const std::scoped_lock lock(mutex_);
-  if (bytes / quantum < quick_sizes && request.stream == nullptr) {
+  const std::scoped_lock lock(trunk_->mutex_);
+  take_back(pointer, request);
+  used_bytes_ -= request.bytes;
+  freed_bytes_ += request.bytes;
+  if (!caches_ && freed_bytes_ >= least_worth_giving_back) {
     try {
-      quick_[bytes / quantum].push_back(start);
-      return;
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is room below.
+      release_free_memory();
+    } catch (const std::bad_alloc&) {
+      return;  // It goes with the next block, or with the pool.
     }
   }
-  free_.add({start, bytes, request.stream});
-  --blocks_out_;
 }
 
 bool Pool::extend(void* /*end*/, const AllocationRequest& /*request*/) { return false; }
@@ -170,59 +176,59 @@ void Pool::trim() {
 }
 
 void Pool::give_back_everything() {
-  const std::scoped_lock lock(mutex_);
-  release_free_memory();
-  free_.give_up_room_past(blocks_out_ + ranges_for_one_call);
+  const std::scoped_lock lock(trunk_->mutex_);
+  for (Pool* pool : trunk_->family_) {
+    pool->release_free_memory();
+    pool->peak_used_bytes_ = pool->used_bytes_;
+  }
+  is_exact_ = false;
   Adaptor::trim();
 }
 
 void Pool::settle(void* stream) {
-  const std::scoped_lock lock(mutex_);
-  free_.settle(stream);
+  const std::scoped_lock lock(trunk_->mutex_);
+  for (Pool* pool : trunk_->family_) {
+    pool->open_to_all(stream);
+  }
+}
+
+void Pool::stop_caching() {
+  const std::scoped_lock lock(trunk_->mutex_);
+  caches_ = false;
 }
 
 void Pool::wait_and_settle() {
   if (options_.wait_for_streams && held_bytes_ > 0) {
     options_.wait_for_streams();
-    free_.settle(nullptr);
-  }
-}
-
-void Pool::drain_quick_lists() {
-  for (size_t size = 0; size < quick_sizes; ++size) {
-    for (const uintptr_t start : quick_[size]) {
-      free_.add({start, size * quantum});
-    }
-    blocks_out_ -= quick_[size].size();
-    quick_[size].clear();
+    open_to_all(nullptr);
   }
 }
 
 void Pool::release_free_memory() {
   wait_and_settle();
-  drain_quick_lists();
-  free_.for_each([&](const FreeRanges::Range& range) {
-    if (page_bytes_ != 0) {
-      const uintptr_t start = round_up(range.start, page_bytes_);
-      const uintptr_t end = range.end() / page_bytes_ * page_bytes_;
-      if (start < end) {
-        if (end - start < range.bytes) {
-          make_room();
-        }
-        free_.remove(start, end - start);
-        Adaptor::deallocate(to_pointer(start), {end - start, page_bytes_, options_.device});
-        held_bytes_ -= end - start;
-        heap_end_ = end == heap_end_ ? start : heap_end_;
-      }
-    } else if (const auto chunk = chunks_.find(range.start);
-               chunk != chunks_.end() && chunk->second.bytes == range.bytes) {
-      free_.remove(range.start, range.bytes);
-      free_.remove_fence(range.start);
-      Adaptor::deallocate(to_pointer(range.start), chunk->second);
-      held_bytes_ -= range.bytes;
-      chunks_.erase(chunk);
-    }
-  });
+  release_settled();
+  freed_bytes_ = 0;
+}
+
+void* Pool::take_from_upstream(const AllocationRequest& request) {
+  void* block = Adaptor::allocate(request);
+  if (block == nullptr) {
+    throw OutOfMemory("the pool cannot grow by " + format_bytes(request.bytes), request.bytes,
+                      held_bytes_, 0);
+  }
+  held_bytes_ += request.bytes;
+  return block;
+}
+
+bool Pool::extend_upstream(void* end, const AllocationRequest& request) {
+  const bool extended = Adaptor::extend(end, request);
+  held_bytes_ += extended ? request.bytes : 0;
+  return extended;
+}
+
+void Pool::give_to_upstream(void* pointer, const AllocationRequest& request) noexcept {
+  Adaptor::deallocate(pointer, request);
+  held_bytes_ -= request.bytes;
 }
 
 std::shared_ptr<Allocator> pooled(std::shared_ptr<Allocator> upstream, PoolOptions options) {
@@ -230,7 +236,7 @@ std::shared_ptr<Allocator> pooled(std::shared_ptr<Allocator> upstream, PoolOptio
   if (traits.per_tensor || traits.stream_ordered) {
     return upstream;
   }
-  return std::make_shared<Pool>(upstream, std::move(options));
+  return make_pool(std::move(upstream), std::move(options));
 }
 
 }  // namespace tare::internal

@@ -1,8 +1,8 @@
 // What the pool, the limit and tracking each add.
 #include "allocators/system.h"
 #include "core/memory/buffer.h"
+#include "core/memory/heap_pool.h"
 #include "core/memory/limit.h"
-#include "core/memory/pool.h"
 #include "core/memory/tracking.h"
 #include "tests/support/errors.h"
 
@@ -14,7 +14,7 @@ std::shared_ptr<Allocator> counted_system() {
 }
 
 TEST(Pool, SplitsAndMergesWithoutAskingUpstreamAgain) {
-  const auto pool = std::make_shared<Pool>(counted_system());
+  const auto pool = std::make_shared<HeapPool>(counted_system());
   void* const start = Buffer(pool, {8 * mebibyte}).data();
   {
     const Buffer first(pool, {3 * mebibyte});
@@ -25,7 +25,7 @@ TEST(Pool, SplitsAndMergesWithoutAskingUpstreamAgain) {
 }
 
 TEST(Pool, TrimGivesBackAllThatIsFree) {
-  const auto pool = std::make_shared<Pool>(counted_system());
+  const auto pool = std::make_shared<HeapPool>(counted_system());
   std::optional<Buffer> large(std::in_place, pool, AllocationRequest{8 * mebibyte});
   const Buffer small(pool, {100});
   large.reset();

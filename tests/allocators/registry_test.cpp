@@ -3,9 +3,10 @@
 
 #include "allocators/numa.h"
 #include "core/device/host_memory.h"
+#include "core/memory/block_pool.h"
 #include "core/memory/buffer.h"
+#include "core/memory/heap_pool.h"
 #include "core/memory/pinned_cap.h"
-#include "core/memory/pool.h"
 #include "core/memory/tracking.h"
 #include "tare/c_api.h"
 #include "tests/allocators/contract/contract.h"
@@ -26,10 +27,11 @@ INSTANTIATE_TEST_SUITE_P(
     Host, AllocatorContract,
     testing::Values(
         Subject{"system", tracked<SystemAllocator>},
-        Subject{"numa", [] { return std::make_shared<Pool>(tracked<NumaAllocator>(0)); }},
-        Subject{"pool_of_pages", [] { return std::make_shared<Pool>(tracked<SystemAllocator>()); }},
-        Subject{"pool_of_chunks",
-                [] { return std::make_shared<Pool>(tracked<RecordingAllocator>()); }},
+        Subject{"numa", [] { return std::make_shared<HeapPool>(tracked<NumaAllocator>(0)); }},
+        Subject{"pool_of_pages",
+                [] { return std::make_shared<HeapPool>(tracked<SystemAllocator>()); }},
+        Subject{"pool_of_blocks",
+                [] { return std::make_shared<BlockPool>(tracked<RecordingAllocator>()); }},
         Subject{"limit",
                 [] { return std::make_shared<Limit>(tracked<SystemAllocator>(), gibibyte, "it"); }},
         Subject{"pinned_cap",

@@ -3,6 +3,7 @@
 
 #include "core/device/allocator_registry.h"
 #include "core/device/open_device.h"
+#include "core/memory/pool.h"
 #include "tests/allocators/contract/contract.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/recording_allocator.h"

@@ -3,7 +3,6 @@
 #include "core/device/host_memory.h"
 #include "core/device/open_device.h"
 #include "core/memory/buffer.h"
-#include "core/memory/pinned_cap.h"
 #include "core/run/replicas.h"
 #include "tare/c_api.h"
 #include "tests/cuda/cuda_test.h"
@@ -81,13 +80,22 @@ TEST_F(Pinned, PastItsShareOfTheCapTheNextAllocatorServesAndTransfersStillFit) {
   configure_device({}, {.pinned_limit = 40 * mebibyte});
   const auto allocator = host_memory(gpu).allocator;
   const Buffer first(allocator, {21 * mebibyte});
-  EXPECT_EQ(cudasim::counts().pinned_bytes, 22 * mebibyte);
+  EXPECT_EQ(cudasim::counts().pinned_bytes, 21 * mebibyte);
   const Buffer second(allocator, {10 * mebibyte});
   const Buffer third(allocator, {10 * mebibyte});
-  const Buffer transfer(allocator, {.bytes = 18 * mebibyte, .purpose = Purpose::transfer});
+  const Buffer transfer(allocator, {.bytes = 19 * mebibyte, .purpose = Purpose::transfer});
   EXPECT_EQ(cudasim::counts().pinned_bytes, 40 * mebibyte);
-  EXPECT_EQ(dynamic_cast<PinnedCap&>(*allocator).overflow_count(), 2);
   EXPECT_THAT(log, ElementsAre(HasSubstr("overflow into pageable memory")));
+}
+
+TEST_F(Pinned, ItsCacheMakesWayBeforeATensorOverflows) {
+  configure_device({}, {.pinned_limit = 8 * mebibyte});
+  const auto allocator = host_memory(gpu).allocator;
+  for (uint64_t size = 1; size <= 6; ++size) {
+    const Buffer tensor(allocator, {size * mebibyte});
+    EXPECT_GE(cudasim::counts().pinned_bytes, size * mebibyte);
+  }
+  EXPECT_THAT(log, testing::IsEmpty());
 }
 
 class Growth : public CudaTest, public testing::WithParamInterface<bool> {
