@@ -148,12 +148,17 @@ std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
 std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& options,
                                  const RunProbes& probes) const {
   const Stopper stopper(timeout_, options.should_stop);
+  const uint64_t refusals = memory_.refusals_with_slack();
   try {
     return perform(inputs, options, probes, stopper);
   } catch (const OutOfMemory&) {
     explain_shortage(inputs);
-    throw;
+    if (memory_.refusals_with_slack() == refusals) {
+      throw;
+    }
   }
+  // The pool had lent larger blocks than were needed, and now lends only exact ones.
+  return perform(inputs, options, probes, stopper);
 }
 
 void Program::explain_shortage(const TensorMap& inputs) const {
@@ -238,6 +243,7 @@ void Program::deliver(std::vector<Tensor>& results, const RunOptions& options,
       result = copied_to(memory.make(result.type(), result.shape()), result, queue);
     }
   }
+  // Last, since a run that lacks memory may start again, and a buffer may be one of its inputs.
   for (size_t index = 0; index < results.size(); ++index) {
     const std::string& name = model().outputs[index].name;
     if (const auto given = options.output_buffers.find(name);

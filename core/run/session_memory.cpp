@@ -1,6 +1,7 @@
 #include "core/run/session_memory.h"
 
 #include "core/device/allocator_registry.h"
+#include "core/memory/pool.h"
 #include "core/memory/process_heap.h"
 
 namespace tare::internal {
@@ -28,13 +29,34 @@ SessionMemory::SessionMemory(const SessionOptions& options)
   budget_ = std::make_shared<Account>(
       options.memory_limit ? std::optional(limit_bytes_) : std::nullopt, "the session's budget");
   if (on_cpu) {
-    host_ = std::make_shared<Limit>(std::make_shared<Limit>(host_, cpu_limit_), budget_);
+    host_ = within_budget(host_);
   } else {
-    device_.budgeted = std::make_shared<Limit>(device_.device->allocator(), budget_);
+    device_.budgeted = within_budget(device_.device->allocator());
   }
 }
 
+std::shared_ptr<Allocator> SessionMemory::within_budget(std::shared_ptr<Allocator> shared) {
+  pool_ = std::dynamic_pointer_cast<Pool>(shared);
+  if (pool_ && budget_->limit_bytes()) {
+    const auto inputs = std::make_shared<Account>(limit_bytes_, "the session's budget");
+    const auto ceiling = [inputs] {
+      return *inputs->limit_bytes() - inputs->statistics().used_bytes;
+    };
+    if (const std::shared_ptr<Pool> own = Pool::branch(pool_, ceiling)) {
+      shared = pool_ = own;
+      inputs_ = inputs;
+    }
+  }
+  if (cpu_limit_) {
+    shared = std::make_shared<Limit>(shared, cpu_limit_);
+  }
+  return std::make_shared<Limit>(shared, budget_);
+}
+
 SessionMemory::~SessionMemory() {
+  if (inputs_) {
+    pool_->stop_caching();  // Outputs may keep it alive, but nothing will ask it again.
+  }
   try {
     trim();
   } catch (const std::exception&) {
@@ -71,15 +93,20 @@ void SessionMemory::trim() const {
   }
 }
 
+uint64_t SessionMemory::refusals_with_slack() const {
+  return pool_ ? pool_->refusals_with_slack() : 0;
+}
+
 std::list<Account::Charge> SessionMemory::charge(const TensorMap& tensors) const {
   uint64_t bytes = 0;
   for (const auto& [name, tensor] : tensors) {
     bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) ? tensor.byte_count() : 0;
   }
   std::list<Account::Charge> charges;
-  charges.emplace_back(*budget_, bytes);
-  if (cpu_limit_) {
-    charges.emplace_back(*cpu_limit_, bytes);
+  for (Account* account : {budget_.get(), cpu_limit_.get(), inputs_.get()}) {
+    if (account != nullptr) {
+      charges.emplace_back(*account, bytes);
+    }
   }
   return charges;
 }

@@ -38,6 +38,8 @@ class SessionMemory {
   /// Of the registered allocator on the session's device, beneath the pool.
   AllocatorStatistics upstream_statistics() const;
   void trim() const;
+  /// Of the pool on the session's device; see Pool.
+  uint64_t refusals_with_slack() const;
 
   /// Throws OutOfMemory unless the budget has that much left.
   void expect_room(uint64_t bytes) const { budget_->expect_room(bytes); }
@@ -45,12 +47,19 @@ class SessionMemory {
   std::list<Account::Charge> charge(const TensorMap& tensors) const;
 
  private:
+  /// `shared` under the budget, through a pool of the session's own if there is a budget to keep.
+  std::shared_ptr<Allocator> within_budget(std::shared_ptr<Allocator> shared);
+
   MemorySource source_;
   std::shared_ptr<Allocator> unbudgeted_;
   uint64_t limit_bytes_ = 0;
   std::shared_ptr<Account> budget_;
   /// Null on an accelerator.
   std::shared_ptr<Account> cpu_limit_;
+  /// The caller's, in the runs under way. It is set only if the session has a pool of its own.
+  std::shared_ptr<Account> inputs_;
+  /// Null if the allocator wants none.
+  std::shared_ptr<Pool> pool_;
   std::shared_ptr<Allocator> host_;
   DeviceMemory device_;
 };
