@@ -7,20 +7,21 @@ namespace tare::internal::caffe2 {
 namespace {
 
 /// Caffe2 registers some operators under several names. "2D" and the like fix no rank.
+const std::map<std::string_view, std::string_view> first_names{
+    {"AveragePool1D", "AveragePool"},
+    {"AveragePool2D", "AveragePool"},
+    {"AveragePool3D", "AveragePool"},
+    {"Conv1D", "Conv"},
+    {"Conv2D", "Conv"},
+    {"Conv3D", "Conv"},
+    {"DepthConcat", "Concat"},
+    {"GenerateProposalsCPP", "GenerateProposals"},
+    {"MaxPool1D", "MaxPool"},
+    {"MaxPool2D", "MaxPool"},
+    {"MaxPool3D", "MaxPool"}};
+
 std::string_view first_name_of(std::string_view op) {
-  static const std::map<std::string_view, std::string_view> table{
-      {"AveragePool1D", "AveragePool"},
-      {"AveragePool2D", "AveragePool"},
-      {"AveragePool3D", "AveragePool"},
-      {"Conv1D", "Conv"},
-      {"Conv2D", "Conv"},
-      {"Conv3D", "Conv"},
-      {"DepthConcat", "Concat"},
-      {"GenerateProposalsCPP", "GenerateProposals"},
-      {"MaxPool1D", "MaxPool"},
-      {"MaxPool2D", "MaxPool"},
-      {"MaxPool3D", "MaxPool"}};
-  return table.contains(op) ? table.at(op) : op;
+  return first_names.contains(op) ? first_names.at(op) : op;
 }
 
 void translate_directly(Builder& builder) {
@@ -247,62 +248,57 @@ void translate_transpose(Builder& builder) {
                    order.empty() ? Attributes() : Attributes{{"perm", order}});
 }
 
-const std::map<std::string_view, void (*)(Builder&)>& translations() {
-  static const std::map<std::string_view, void (*)(Builder&)> table{
-      {"Add", translate_binary},
-      {"AffineChannel", translate_affine_channel},
-      {"AliasWithName", translate_copy},
-      {"AveragePool", translate_pool},
-      {"BBoxTransform", [](Builder& b) { keep(b, {"weights", "apply_scale", "legacy_plus_one"}); }},
-      {"BatchPermutation",
-       [](Builder& b) { b.add_main("Gather", {b.required_input(0), b.required_input(1)}); }},
-      {"BoxWithNMSLimit", translate_limit},
-      {"CollectAndDistributeFpnRpnProposals", translate_collect_and_distribute},
-      {"CollectRpnProposals", translate_collect_and_distribute},
-      {"Concat", translate_concat},
-      {"Conv", translate_convolution},
-      {"ConvTranspose", translate_transposed_convolution},
-      {"Copy", translate_copy},
-      {"CopyCPUToGPU", translate_copy},
-      {"CopyFromCPUInput", translate_copy},
-      {"CopyGPUToCPU", translate_copy},
-      {"DistributeFpnProposals", translate_collect_and_distribute},
-      {"Div", translate_binary},
-      {"Dropout", translate_dropout},
-      {"EnsureCPUOutput", translate_copy},
-      {"FC", translate_fully_connected},
-      {"Flatten",
-       [](Builder& b) { b.add_main("Flatten", {b.required_input(0)}, b.node().only({"axis"})); }},
-      {"GenerateProposals", translate_proposals},
-      {"LeakyRelu",
-       [](Builder& b) {
-         b.add_main("LeakyRelu", {b.required_input(0)}, b.node().only({"alpha"}));
-       }},
-      {"MaxPool", translate_pool},
-      {"Mul", translate_binary},
-      {"NCHW2NHWC", [](Builder& b) { keep(b, {}); }},
-      {"NHWC2NCHW", [](Builder& b) { keep(b, {}); }},
-      {"Relu", translate_directly},
-      {"Reshape", translate_reshape},
-      {"ResizeNearest", translate_resize},
-      {"RoIAlign", translate_roi_align},
-      {"Sigmoid", translate_directly},
-      {"Softmax", translate_softmax},
-      {"SpatialBN", translate_batch_norm},
-      {"StopGradient", translate_copy},
-      {"Sub", translate_binary},
-      {"Sum", translate_sum},
-      {"Tanh", translate_directly},
-      {"Transpose", translate_transpose}};
-  return table;
-}
+const std::map<std::string_view, void (*)(Builder&)> translations{
+    {"Add", translate_binary},
+    {"AffineChannel", translate_affine_channel},
+    {"AliasWithName", translate_copy},
+    {"AveragePool", translate_pool},
+    {"BBoxTransform", [](Builder& b) { keep(b, {"weights", "apply_scale", "legacy_plus_one"}); }},
+    {"BatchPermutation",
+     [](Builder& b) { b.add_main("Gather", {b.required_input(0), b.required_input(1)}); }},
+    {"BoxWithNMSLimit", translate_limit},
+    {"CollectAndDistributeFpnRpnProposals", translate_collect_and_distribute},
+    {"CollectRpnProposals", translate_collect_and_distribute},
+    {"Concat", translate_concat},
+    {"Conv", translate_convolution},
+    {"ConvTranspose", translate_transposed_convolution},
+    {"Copy", translate_copy},
+    {"CopyCPUToGPU", translate_copy},
+    {"CopyFromCPUInput", translate_copy},
+    {"CopyGPUToCPU", translate_copy},
+    {"DistributeFpnProposals", translate_collect_and_distribute},
+    {"Div", translate_binary},
+    {"Dropout", translate_dropout},
+    {"EnsureCPUOutput", translate_copy},
+    {"FC", translate_fully_connected},
+    {"Flatten",
+     [](Builder& b) { b.add_main("Flatten", {b.required_input(0)}, b.node().only({"axis"})); }},
+    {"GenerateProposals", translate_proposals},
+    {"LeakyRelu",
+     [](Builder& b) { b.add_main("LeakyRelu", {b.required_input(0)}, b.node().only({"alpha"})); }},
+    {"MaxPool", translate_pool},
+    {"Mul", translate_binary},
+    {"NCHW2NHWC", [](Builder& b) { keep(b, {}); }},
+    {"NHWC2NCHW", [](Builder& b) { keep(b, {}); }},
+    {"Relu", translate_directly},
+    {"Reshape", translate_reshape},
+    {"ResizeNearest", translate_resize},
+    {"RoIAlign", translate_roi_align},
+    {"Sigmoid", translate_directly},
+    {"Softmax", translate_softmax},
+    {"SpatialBN", translate_batch_norm},
+    {"StopGradient", translate_copy},
+    {"Sub", translate_binary},
+    {"Sum", translate_sum},
+    {"Tanh", translate_directly},
+    {"Transpose", translate_transpose}};
 
 }  // namespace
 
 void translate(const Node& source, Model& model, Graph& graph) {
   TARE_CHECK_SUPPORTED(source.op != "RoIAlignRotated", "rotated boxes are not supported");
-  const auto found = translations().find(first_name_of(source.op));
-  if (found == translations().end()) {
+  const auto found = translations.find(first_name_of(source.op));
+  if (found == translations.end()) {
     Node& kept = graph.nodes.emplace_back(source);
     kept.op = in_domain(source.op);
     kept.opset = 1;
