@@ -7,6 +7,8 @@
 #include "core/compare/data_set.h"
 #include "core/compare/detections.h"
 #include "core/compare/elements.h"
+#include "core/device/host_memory.h"
+#include "core/tensor/booleans.h"
 #include "core/tensor/views.h"
 
 namespace tare {
@@ -42,11 +44,14 @@ void check_options(const CompareOptions& options, const TensorMap& expected) {
              "the score margin is {}; expected a finite number from 0 up", options.score_margin);
 }
 
-void check_tensors(const TensorMap& tensors) {
-  for (const auto& [name, tensor] : tensors) {
+void check_and_normalise(TensorMap& tensors) {
+  for (auto& [name, tensor] : tensors) {
     TARE_CHECK(
         has_values(tensor) && tensor.device() == Device() && tensor.layout() == Layout::row_major,
         "'{}': expected row-major data in host memory", name);
+    if (tensor.type() == DataType::boolean) {
+      tensor = with_normal_booleans(tensor, {host_memory({}, {}).allocator, Purpose::output});
+    }
   }
 }
 
@@ -171,8 +176,8 @@ Comparison compare(const TensorMap& actual, const TensorMap& expected,
   }
   TARE_CHECK(!theirs.empty(), "there are no expected outputs to compare with");
   internal::check_options(options, theirs);
-  internal::check_tensors(ours);
-  internal::check_tensors(theirs);
+  internal::check_and_normalise(ours);
+  internal::check_and_normalise(theirs);
   Comparison result = internal::Comparer(ours, theirs, options).run();
   for (const std::string& name : options.skipped) {
     result.message += "\n" + name + ": skipped";

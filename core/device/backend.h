@@ -41,6 +41,8 @@ class Stream {
   virtual void copy(const void* source, uint64_t bytes, void* destination, Direction direction) = 0;
   /// An upload that has read its source, which may be any host memory, when it returns.
   virtual void write_small(const void* source, uint64_t bytes, void* destination) = 0;
+  /// Within the device, or in place. Every byte but 0 becomes 1.
+  virtual void copy_booleans(const void* source, uint64_t count, void* destination) = 0;
   virtual bool is_page_locked(const void* host) = 0;
   virtual void wait() = 0;
 

@@ -3,6 +3,7 @@
 
 #include "core/op/device_queue.h"
 #include "core/op/engine.h"
+#include "core/tensor/booleans.h"
 #include "tare/op.h"
 
 namespace tare {
@@ -65,6 +66,14 @@ class ExternalKernel final : public SimpleKernel {
                   outputs,
                   {context.scratch<std::byte>(static_cast<int64_t>(bytes)), bytes},
                   is_on_device_ ? context.host().device()->stream().handle() : nullptr});
+    for (Tensor& output : outputs) {
+      if (!is_on_device_) {
+        normalise_booleans(output);
+      } else if (output.type() == DataType::boolean) {
+        context.host().device()->stream().copy_booleans(output.data(), output.byte_count(),
+                                                        output.data());
+      }
+    }
   }
 
  private:

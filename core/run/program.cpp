@@ -7,6 +7,7 @@
 #include "core/graph/ports.h"
 #include "core/plan/max_batch.h"
 #include "core/run/replay.h"
+#include "core/tensor/booleans.h"
 
 namespace tare::internal {
 namespace {
@@ -16,6 +17,13 @@ void check_placement(std::string_view name, const Tensor& tensor, Device device)
                  (is_on_host(tensor) || tensor.device() == device),
              "'{}': expected row-major data in host memory{}", name,
              device.kind == DeviceKind::cpu ? "" : " or on " + device.name());
+}
+
+/// A device's booleans are always copied, since looking at them would take a wait.
+Tensor normal_copy_on_device(const Tensor& booleans, const DeviceQueue& queue) {
+  Tensor copy = queue.memory().make(booleans.type(), booleans.shape());
+  queue.stream().copy_booleans(booleans.data(), booleans.byte_count(), copy.data());
+  return copy;
 }
 
 /// Enough for a hundred shapes of a small model, and for several of a model of any size.
@@ -184,6 +192,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   }
   const auto charge = memory_.charge(inputs);
 
+  std::vector<Tensor> booleans;  // They outlive the queue, which may be reading them.
   std::optional<DeviceQueue> own_queue;
   if (const DeviceMemory* memory = memory_.device()) {
     own_queue.emplace(*memory, Purpose::arena, options.stream).allows_rounding = allows_rounding_;
@@ -193,12 +202,20 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   std::vector<Tensor> uploads;
   for (size_t index = 0; index < tensors.size(); ++index) {
     const ValueId id = model().graph.inputs[index];
+    const bool is_given = inputs.contains(model().inputs[index].name);
+    if (Tensor& input = tensors[index]; is_given && input.type() == DataType::boolean) {
+      // The budget counts either the caller's tensor or its copy, as the plan does.
+      input = borrow(queue != nullptr && !is_on_host(input)
+                         ? uploads.emplace_back(normal_copy_on_device(input, *queue))
+                         : booleans.emplace_back(with_normal_booleans(
+                               input, {memory_.unbudgeted(), Purpose::arena})));
+    }
     if (queue != nullptr && is_on_host(tensors[index])) {
       // It stays for the whole run, as the caller's own does, and leaves no hole in the heap.
       values.hold({Reference::Place::mirror, id}, tensors[index]);
       tensors[index] = borrow(uploads.emplace_back(queue->upload(tensors[index])));
     }
-    if (inputs.contains(model().inputs[index].name)) {
+    if (is_given) {
       values.set(id, std::move(tensors[index]));
     } else {
       values.set_default(index);

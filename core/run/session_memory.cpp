@@ -100,7 +100,8 @@ uint64_t SessionMemory::refusals_with_slack() const {
 std::list<Account::Charge> SessionMemory::charge(const TensorMap& tensors) const {
   uint64_t bytes = 0;
   for (const auto& [name, tensor] : tensors) {
-    bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) ? tensor.byte_count() : 0;
+    const bool is_copied = !is_on_host(tensor) && tensor.type() == DataType::boolean;
+    bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) && !is_copied ? tensor.byte_count() : 0;
   }
   std::list<Account::Charge> charges;
   for (Account* account : {budget_.get(), cpu_limit_.get(), inputs_.get()}) {

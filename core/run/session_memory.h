@@ -43,7 +43,8 @@ class SessionMemory {
 
   /// Throws OutOfMemory unless the budget has that much left.
   void expect_room(uint64_t bytes) const { budget_->expect_room(bytes); }
-  /// Counts the caller's tensors on the session's device for as long as the result lives.
+  /// Counts the caller's tensors on the session's device for as long as the result lives. A run
+  /// copies an accelerator's booleans, and the copy counts in their place.
   std::list<Account::Charge> charge(const TensorMap& tensors) const;
 
  private:

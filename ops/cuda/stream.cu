@@ -34,6 +34,12 @@ void write_as_argument(CudaStream& stream, const void* source, uint64_t count, v
               static_cast<uint8_t*>(destination));
 }
 
+__global__ void write_zero_or_one(const uint8_t* source, int64_t count, uint8_t* destination) {
+  for (const int64_t index : grid_range(count)) {
+    destination[index] = source[index] != 0 ? 1 : 0;
+  }
+}
+
 }  // namespace
 
 CudaStream::CudaStream(int device)
@@ -63,6 +69,11 @@ void CudaStream::write_small(const void* source, uint64_t bytes, void* destinati
                                                                            destination);
   }
   counts.uploaded_bytes += bytes;
+}
+
+void CudaStream::copy_booleans(const void* source, uint64_t count, void* destination) {
+  launch_over(count, *this, write_zero_or_one, static_cast<const uint8_t*>(source), count,
+              static_cast<uint8_t*>(destination));
 }
 
 bool CudaStream::is_page_locked(const void* host) {

@@ -19,6 +19,7 @@ class CudaStream final : public Stream {
 
   void copy(const void* source, uint64_t bytes, void* destination, Direction direction) override;
   void write_small(const void* source, uint64_t bytes, void* destination) override;
+  void copy_booleans(const void* source, uint64_t count, void* destination) override;
   bool is_page_locked(const void* host) override;
   void wait() override;
   void begin_range(const char* name) override;

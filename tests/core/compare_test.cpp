@@ -91,6 +91,15 @@ TEST(Compare, TheDefaultToleranceFollowsTheSizeOfTheOutputButNotItsOutliers) {
   }
 }
 
+TEST(Compare, BooleansAreEqualIfBothOrNeitherAreZero) {
+  std::array<uint8_t, 2> bytes{255, 0};
+  const Tensor odd(DataType::boolean, {2}, bytes.data());
+  EXPECT_TRUE(passes(odd, tensor_of<bool>({2}, {true, false})));
+  EXPECT_TRUE(passes(tensor_of<bool>({2}, {true, false}), odd));
+  EXPECT_FALSE(passes(odd, tensor_of<bool>({2}, {true, true}), {1e30, 1e30}));
+  EXPECT_EQ(bytes[0], 255);
+}
+
 TEST(Compare, AnOutputThatOnlyOneSideHasFailsAndNoneAtAllIsAnError) {
   const Tensor one = tensor_of({}, {1});
   EXPECT_FALSE(compare({{"a", one}}, {{"a", one}, {"b", one}}).passed);

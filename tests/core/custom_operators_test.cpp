@@ -69,6 +69,22 @@ TEST(CustomOperators, AKernelThatRefusesLeavesTheNodeToTheNext) {
   EXPECT_EQ(relative_error(builder.run(), built_in), 0);
 }
 
+TEST(CustomOperators, AKernelMayWriteTrueAsAByteOfOnes) {
+  class AllOnes final : public CustomKernel {
+    void run(const KernelCall& call) const override {
+      std::memset(call.outputs[0].data(), 255, call.outputs[0].byte_count());
+    }
+  };
+  const Registration registration =
+      register_kernel({.op = "IsNaN", .name = "ones", .create = [](const NodeInfo&) {
+                         return std::make_unique<AllOnes>();
+                       }});
+  ModelBuilder builder;
+  builder.output(
+      builder.node("Cast", {builder.node("IsNaN", {builder.input({2, 3})})}, {{"to", int64_t{1}}}));
+  EXPECT_THAT(builder.run()[0].values<float>(), Each(1));
+}
+
 TEST(CustomOperators, NoPassTakesAnOverriddenNodeAway) {
   for (const std::string op : {"Add", "Mul", "Relu", "Neg"}) {
     ModelBuilder builder;

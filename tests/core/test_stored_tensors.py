@@ -36,6 +36,13 @@ def save_pair(folder, location="weights.bin"):
     return model
 
 
+@pytest.mark.parametrize("field", [{"raw_data": b"\xff\0\2"}, {"int32_data": [256, 0, -1]}])
+def test_a_stored_bool_is_true_unless_it_is_zero(tare, field):
+    model = model_of([helper.make_node("Cast", ["w"], ["y"], to=TensorProto.FLOAT)], {})
+    model.graph.initializer.add(name="w", data_type=TensorProto.BOOL, dims=[3], **field)
+    assert_same(tare.compute(model, {}), [f32(1, 0, 1)])
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

@@ -4,6 +4,7 @@
 #include "core/device/allocator_registry.h"
 #include "core/device/open_device.h"
 #include "core/memory/pool.h"
+#include "tare/op.h"
 #include "tests/allocators/contract/contract.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/recording_allocator.h"
@@ -125,6 +126,62 @@ TEST_F(GpuSession, TensorsMayStayOnTheDeviceInTheCallersBufferAndStream) {
               fails_with(ErrorCode::invalid_argument, "does not fit"));
   cudaFree(buffer);
   cudaStreamDestroy(stream);
+}
+
+TEST_F(GpuSession, AnyByteButZeroIsTrueInABoolInputOnEitherSide) {
+  std::vector<uint8_t> stored(3000);
+  std::ranges::generate(stored, [next = uint8_t{0}]() mutable { return next++; });
+  std::vector<float> expected(stored.size());
+  std::ranges::transform(stored, expected.begin(),
+                         [](uint8_t byte) { return byte != 0 ? 1.0F : 0; });
+  const Tensor on_host(DataType::boolean, {std::ssize(stored)}, stored.data());
+  ModelBuilder builder;
+  builder.output(builder.node("Cast", {builder.input(on_host)}, {{"to", int64_t{1}}}));
+  const uint64_t limit =
+      builder.load({{.device = gpu}})->plan({{"input0", on_host.shape()}}).total_bytes;
+  const auto program = builder.load({{.device = gpu, .memory_limit = limit}});
+  void* buffer = nullptr;
+  ASSERT_EQ(cudaMalloc(&buffer, stored.size()), cudaSuccess);
+  cudaStream_t stream = nullptr;
+  ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+  cudaMemcpyAsync(buffer, stored.data(), stored.size(), cudaMemcpyHostToDevice, stream);
+  cudaStreamSynchronize(stream);
+
+  const Tensor on_device(DataType::boolean, on_host.shape(), buffer, {}, gpu);
+  for (const Tensor& input : {on_host, on_device}) {
+    const Tensor output = program->run({{"input0", input}}).front();
+    EXPECT_TRUE(std::ranges::equal(output.values<float>(), expected)) << input.device().name();
+  }
+  StreamCounts counts;
+  program->run({{"input0", on_device}}, {.stream = stream, .outputs_on_device = true},
+               {.counts = &counts});
+  EXPECT_EQ(counts.waits + counts.downloaded_bytes, 0);
+  std::vector<uint8_t> afterwards(stored.size());
+  cudaMemcpyAsync(afterwards.data(), buffer, stored.size(), cudaMemcpyDeviceToHost, stream);
+  cudaStreamSynchronize(stream);
+  EXPECT_EQ(afterwards, stored);
+  EXPECT_EQ(stored[255], 255);
+  cudaStreamDestroy(stream);
+  cudaFree(buffer);
+}
+
+TEST_F(GpuSession, AUsersKernelMayWriteTrueAsAByteOfOnes) {
+  class AllOnes final : public CustomKernel {
+    void run(const KernelCall& call) const override {
+      const std::vector<uint8_t> ones(call.outputs[0].byte_count(), 255);
+      cudaMemcpyAsync(call.outputs[0].data(), ones.data(), ones.size(), cudaMemcpyHostToDevice,
+                      static_cast<cudaStream_t>(call.stream));
+      cudaStreamSynchronize(static_cast<cudaStream_t>(call.stream));
+    }
+  };
+  const Registration registration = register_kernel(
+      {.op = "IsNaN", .name = "ones", .device = DeviceKind::cuda, .create = [](const NodeInfo&) {
+         return std::make_unique<AllOnes>();
+       }});
+  ModelBuilder builder;
+  builder.output(
+      builder.node("Cast", {builder.node("IsNaN", {builder.input({2, 3})})}, {{"to", int64_t{1}}}));
+  EXPECT_THAT(builder.run({{.device = gpu}})[0].values<float>(), testing::Each(1));
 }
 
 TEST_F(GpuSession, ShapeArithmeticStaysOnTheHost) {

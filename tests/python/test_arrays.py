@@ -76,6 +76,19 @@ def test_every_type_goes_in_and_comes_out(saved, dtype):
     np.testing.assert_array_equal(y, x.T, strict=True)
 
 
+@pytest.mark.parametrize("wrap", [read_only, Foreign])
+def test_any_byte_but_zero_is_true_and_costs_no_more_of_the_budget(saved, wrap):
+    model = saved("""g (bool[n] a, bool[n] b) => (bool[n] no, bool[n] odd, float[n] y, bool[n] c) {
+        no = Not(a)  odd = Xor(a, b)  y = Cast<to=1>(a)  c = Identity(a) }""")
+    stored = np.tile(np.uint8([255, 2, 1, 0, 128]), 2000)
+    a, b = stored != 0, np.arange(stored.size) % 2 == 0
+    limit = tare.Session(model).plan({"a": a.shape, "b": b.shape}).total_bytes
+    outputs = tare.Session(model, memory_limit=limit).run({"a": wrap(stored.view(bool)), "b": b})
+    for output, expected in zip(outputs.values(), [~a, a ^ b, a.astype("f"), a], strict=True):
+        assert output.tobytes() == expected.tobytes()
+    assert stored[0] == 255
+
+
 def test_a_scalar_is_an_array_with_no_axes(saved):
     session = tare.Session(saved("g (float x) => (float y) { y = Neg(x) }"))
     y = session.run({"x": np.float32(3)})["y"]

@@ -4,6 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/join.h"
+#include "core/tensor/booleans.h"
 #include "tools/formats/gather.h"
 #include "tools/formats/shape_text.h"
 
@@ -119,9 +120,7 @@ Tensor read_npy(ReadBytes read, uint64_t total_bytes, const TensorFactory& memor
   for (uint64_t at = 0; header.big_endian && at < stored; at += size) {
     std::ranges::reverse(bytes.subspan(at, size));
   }
-  if (header.type == DataType::boolean) {
-    std::ranges::replace_if(bytes, [](uint8_t byte) { return byte > 1; }, 1);
-  }
+  normalise_booleans(tensor);
   return header.column_major ? to_row_major(tensor, memory) : tensor;
 }
 

@@ -10,6 +10,7 @@
 #include "core/import/onnx/onnx_import.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/wire_reader.h"
+#include "core/tensor/booleans.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal {
@@ -24,16 +25,6 @@ constexpr int external_location = 1;
 /// Some exporters write a file for each weight, and a process may often open only 1,024.
 constexpr size_t most_kept_open = 64;
 
-/// C++ leaves a bool undefined unless its byte is 0 or 1.
-Tensor with_valid_booleans(Tensor tensor) {
-  if (tensor.type() == DataType::boolean) {
-    for (uint8_t& byte : std::span(elements<uint8_t>(tensor), tensor.byte_count())) {
-      byte = byte != 0 ? 1 : 0;
-    }
-  }
-  return tensor;
-}
-
 /// Loading calls `open`, which gives the file that holds the range.
 template <typename Open>
 void read_raw(Constant& constant, Open open, FileRange range) {
@@ -44,7 +35,8 @@ void read_raw(Constant& constant, Open open, FileRange range) {
                    shape = constant.shape](const TensorFactory& memory) {
     Tensor tensor = memory.make(type, shape);
     open()->read(range.offset, range.bytes, tensor.data());
-    return with_valid_booleans(tensor);
+    normalise_booleans(tensor);
+    return tensor;
   };
 }
 
@@ -91,6 +83,9 @@ void decode_elements(WireReader& reader, Tensor& tensor) {
     uint64_t bits = 0;
     reader.expect(fixed_width ? reader.stream().ReadRaw(&bits, static_cast<int>(size))
                               : reader.stream().ReadVarint64(&bits));
+    if (tensor.type() == DataType::boolean) {
+      bits = bits != 0 ? 1 : 0;
+    }
     if (count < tensor.element_count()) {
       std::memcpy(elements<char>(tensor) + count * size, &bits, size);
     }
@@ -122,7 +117,7 @@ void read_typed(Constant& constant, const std::shared_ptr<const File>& file, Fil
     Tensor tensor = memory.make(type, shape);
     WireReader reader(*file, message);
     decode_elements(reader, tensor);
-    return with_valid_booleans(tensor);
+    return tensor;
   };
 }
 
