@@ -11,7 +11,7 @@
 #include "tools/commands/json_output.h"
 #include "tools/commands/loaded_model.h"
 #include "tools/formats/markup.h"
-#include "tools/verify/cases.h"
+#include "tools/verify/case_writer.h"
 #include "tools/verify/settings.h"
 
 namespace tare::internal {

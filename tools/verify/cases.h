@@ -1,43 +1,19 @@
-// Finds cases, and writes new ones.
+// Finds cases.
 #pragma once
 
 #include <filesystem>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "core/import/onnx/onnx_import.h"
 
 namespace tare::internal {
 
+inline constexpr std::string_view data_set_prefix = "test_data_set_";
+
+std::filesystem::path without_last_slash(const std::filesystem::path& path);
+
 /// The data sets at or under each path, once each. It is an error if a path has none.
 std::vector<std::filesystem::path> find_data_sets(std::span<const std::string> paths);
-
-/// Builds a case beside its place, and moves it there in one step. Until then nothing is touched,
-/// and a writer that is dropped leaves nothing behind.
-class CaseWriter {
- public:
-  /// It is an error if something is there, unless it is an empty folder or, with `replaces`, a
-  /// case.
-  CaseWriter(const std::filesystem::path& place, bool replaces);
-  CaseWriter(const CaseWriter&) = delete;
-  CaseWriter& operator=(const CaseWriter&) = delete;
-  ~CaseWriter();
-
-  void write(const std::filesystem::path& name, std::string_view bytes) const;
-  void copy(const std::filesystem::path& source, const std::filesystem::path& name) const;
-  /// Gives the name of its folder.
-  std::string add_data_set(std::span<const NamedTensor> inputs,
-                           std::span<const NamedTensor> outputs);
-  void commit();
-
- private:
-  std::filesystem::path prepare(const std::filesystem::path& name) const;
-
-  std::filesystem::path place_;
-  std::filesystem::path partial_;
-  bool exchanges_ = false;
-  int data_sets_ = 0;
-};
 
 }  // namespace tare::internal

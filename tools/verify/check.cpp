@@ -12,7 +12,7 @@
 #include "core/import/onnx/onnx_export.h"
 #include "core/passes/check.h"
 #include "tools/commands/loaded_model.h"
-#include "tools/verify/cases.h"
+#include "tools/verify/case_writer.h"
 #include "tools/verify/locate.h"
 #include "tools/verify/pictures.h"
 #include "tools/verify/settings.h"
