@@ -2,14 +2,16 @@
 
 import os
 import resource
+import shutil
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 
 from support.cases import write_case
-from support.command import SHAPES, assert_same
+from support.command import ROOT, SHAPES, assert_same
 from support.files import identity
 from support.graphs import f32, iota, model_of, parse
 
@@ -123,3 +125,63 @@ def test_a_report_that_cannot_be_printed_is_an_error(tare, tmp_path):
             check=False,
         )
     assert (result.returncode, b"standard output" in result.stderr) == (2, True)
+
+
+@pytest.fixture
+def case(tmp_path):
+    model = parse("g (float[1] x) => (float[1] y) { y = Neg(x) }")
+    write_case(tmp_path / "source", model, {"x": f32(1)}, {"y": f32(-1)})
+    return write_case(tmp_path / "case", model, {"x": f32(2)}, {"y": f32(-2)})
+
+
+RECORD = "record", "source", "--shape", "x=1", "-o", "case", "--force"
+REDUCE = "verify", "source", "--reduce", "case", "--force"
+each_writer = pytest.mark.parametrize("arguments", [RECORD, REDUCE], ids=["record", "reduce"])
+
+
+@each_writer
+def test_force_names_the_files_that_are_not_the_cases_and_deletes_nothing(tare, case, arguments):
+    (case / "photos").mkdir()
+    names = [".notes", "README.md", "older.onnx", "photos", "test_data_set_0/intermediate_0.pb"]
+    for name in names:
+        (case / name.replace("photos", "photos/cat.jpg")).write_text("kept")
+    before = contents(tare.folder)
+    assert f"does not write: {', '.join(names)};" in tare.fails(*arguments)
+    assert contents(tare.folder) == before
+
+
+@each_writer
+@pytest.mark.parametrize("name", ["model.onnx", "test_data_set_0", "test_data_set_0/input_0.pb"])
+def test_force_replaces_no_link(tare, case, arguments, name):
+    (case / name).symlink_to((case / name).rename(tare.folder / "elsewhere"))
+    assert f"{name} (a link)" in tare.fails(*arguments)
+    assert (case / name).readlink().exists()
+
+
+def test_reduce_replaces_no_recorded_case_and_none_that_it_checks(tare, case):
+    assert "being checked" in tare.fails("verify", ".", "--reduce", "case/", "--force")
+    tare.succeeds(*REDUCE)
+    tare.succeeds(*RECORD)
+    shutil.copytree(case / "test_data_set_0", case / "test_data_set_1")
+    assert "write: tare.toml, test_data_set_1;" in tare.fails(*REDUCE)
+
+
+def test_record_replaces_the_older_models_weights_and_all_data_sets(tare, case):
+    model = model_of([helper.make_node("Neg", ["w"], ["y"])], {}, constants={"w": iota(1000)})
+    (case / "weights").mkdir()
+    onnx.save(model, case / "model.onnx", save_as_external_data=True, location="weights/w")
+    shutil.copytree(case / "test_data_set_0", case / "test_data_set_7")
+    (case / "weights" / "notes").write_text("kept")
+    assert "write: weights/notes;" in tare.fails(*RECORD)
+    (case / "weights" / "notes").unlink()
+    tare.succeeds(*RECORD)
+    assert {path.name for path in case.iterdir()} == {"model.onnx", "tare.toml", "test_data_set_0"}
+    assert {path.name for path in tare.folder.iterdir()} == {"case", "source"}
+
+
+def test_record_replaces_a_caffe2_pair(tare, case):
+    (case / "model.onnx").unlink()
+    for half in ("model.pb", "model_init.pb"):
+        shutil.copy(ROOT / "models" / "detectron2" / "caffe2" / half, case)
+    tare.succeeds(*RECORD)
+    assert not list(case.glob("*.pb"))

@@ -40,7 +40,7 @@ void warn_of_nan(const NamedTensor& output) {
 }  // namespace
 
 int record_command(const Arguments& arguments) {
-  CaseWriter writer(arguments.output, arguments.force);
+  CaseWriter writer(arguments.output, CaseWriter::Kind::recorded, arguments.force);
   ProgramOptions options = configure_one(arguments);
   const Device device = options.session.device;
   const Model model = import_model(arguments.model);

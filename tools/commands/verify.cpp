@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/base/check.h"
 #include "tools/commands/commands.h"
 #include "tools/formats/write_file.h"
 #include "tools/verify/cases.h"
@@ -18,10 +19,20 @@ void print_now(const std::string& text) {
   static_cast<void>(std::fflush(stdout));
 }
 
+void keep_out_of_the_cases(const std::string& reduced,
+                           std::span<const std::filesystem::path> data_sets) {
+  for (const std::filesystem::path& data_set : data_sets) {
+    std::error_code ignored;
+    TARE_CHECK(!equivalent(data_set.parent_path(), reduced, ignored),
+               "--reduce would replace {}, which is being checked; name another folder", reduced);
+  }
+}
+
 }  // namespace
 
 int verify_command(const Arguments& arguments) {
   const std::vector<std::filesystem::path> data_sets = find_data_sets(arguments.cases);
+  keep_out_of_the_cases(arguments.reduce, data_sets);
   Checker checker(arguments);
   std::vector<CaseResult> results;
   for (const std::filesystem::path& data_set : data_sets) {

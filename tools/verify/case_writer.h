@@ -14,9 +14,12 @@ namespace tare::internal {
 /// and a writer that is dropped leaves nothing behind.
 class CaseWriter {
  public:
-  /// It is an error if something is there, unless it is an empty folder or, with `replaces`, a
-  /// case.
-  CaseWriter(const std::filesystem::path& place, bool replaces);
+  /// A reduced case is only a model.onnx and one data set.
+  enum class Kind : uint8_t { recorded, reduced };
+
+  /// It is an error if something is there, unless it is an empty folder or, with `replaces`, a case
+  /// that holds nothing but the files of that kind of case.
+  CaseWriter(const std::filesystem::path& place, Kind kind, bool replaces);
   CaseWriter(const CaseWriter&) = delete;
   CaseWriter& operator=(const CaseWriter&) = delete;
   ~CaseWriter();
@@ -30,10 +33,17 @@ class CaseWriter {
 
  private:
   std::filesystem::path prepare(const std::filesystem::path& name) const;
+  /// All that the case at `place_` holds, each folder before what is in it. It is an error if any
+  /// of it is not the case's own.
+  std::vector<std::filesystem::path> files_to_replace() const;
+  /// Afterwards the older case lies at `partial_`.
+  void exchange() const;
 
+  Kind kind_;
   std::filesystem::path place_;
   std::filesystem::path partial_;
   bool exchanges_ = false;
+  bool is_committed_ = false;
   int data_sets_ = 0;
 };
 

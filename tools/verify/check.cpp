@@ -174,7 +174,7 @@ class Checker::Job {
       result_.diagnosis.notes.emplace_back("this kind of step cannot be reduced");
       return;
     }
-    CaseWriter writer(arguments_.reduce, arguments_.force);
+    CaseWriter writer(arguments_.reduce, CaseWriter::Kind::reduced, arguments_.force);
     writer.write("model.onnx", export_onnx(location.reduced->model,
                                            {host_memory({}, {}).allocator, Purpose::weights}));
     writer.add_data_set(location.reduced->inputs, location.reduced->outputs);
@@ -237,7 +237,7 @@ Checker::Checker(const Arguments& arguments)
         "with --no-optimize, {} against itself could never fail", device.name());
   }
   if (!arguments.reduce.empty()) {
-    const CaseWriter checks_the_place(arguments.reduce, arguments.force);
+    const CaseWriter checks_the_place(arguments.reduce, CaseWriter::Kind::reduced, arguments.force);
   }
   // Each data set would otherwise open the device anew.
   if (device.kind != DeviceKind::cpu) {
