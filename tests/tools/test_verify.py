@@ -7,6 +7,7 @@ import re
 import resource
 import shutil
 import subprocess
+import tomllib
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -175,6 +176,25 @@ def test_record_replaces_only_a_case_and_only_by_force(tare, tmp_path):
     assert status_of(tare, case) == 0
     assert "atol = 0.25" in (case / "tare.toml").read_text()
     assert [path.name for path in tmp_path.iterdir()] == ["case"]
+
+
+@pytest.mark.parametrize(
+    "memory",
+    [
+        "[[memory]]\ndata_set = 'old'\nthreads = 1\npeak_bytes = 1\n",
+        "memory = [\n  {data_set = 'old', threads = 1, peak_bytes = 1},\n]\n",
+    ],
+    ids=["tables", "inline"],
+)
+def test_record_changes_only_the_figures_of_memory_in_the_settings(tare, tmp_path, memory):
+    settings = negation(tmp_path / "case") / "tare.toml"
+    head, tail = "# Why.\nversion = 1\n", "# Noisy.\n[outputs.y0]\natol = 1e-1  # Measured.\n"
+    settings.write_text(head + memory + tail)
+    for _ in range(2):
+        tare.succeeds("record", "case", "--shape", "x=4", "-o", "case", "--force")
+        assert settings.read_text().startswith(head + tail + "\n[[memory]]")
+        assert len(tomllib.loads(settings.read_text())["memory"]) == 1
+    tare.succeeds("verify", "case", "--check-memory")
 
 
 def test_a_record_that_cannot_finish_leaves_the_old_case(tare, tmp_path):

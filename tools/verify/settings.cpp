@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <set>
 #include <sstream>
 
 #include "core/base/byte_size.h"
@@ -70,16 +71,23 @@ class Section {
   const toml::table& table_;
 };
 
-toml::table parse_file(const fs::path& path) {
+std::string text_of_settings(const fs::path& path) {
   constexpr uint64_t most_bytes = 16 * mebibyte;
   // toml++ limits how deep values nest, but recurses without limit on the parts of a dotted key.
   constexpr int64_t most_dots = 10'000;
+  if (std::error_code ignored; !exists(symlink_status(path, ignored))) {
+    return fmt::format("version = {}\n", format_version);
+  }
   const File file(path);
   TARE_CHECK(file.size() <= most_bytes, "it is larger than the limit of {} for settings",
              format_bytes(most_bytes));
-  const std::string text = file.head(most_bytes);
+  std::string text = file.head(most_bytes);
   TARE_CHECK(std::ranges::count(text, '.') <= most_dots,
              "it has more dots than the limit of {} for settings", most_dots);
+  return text;
+}
+
+toml::table parse_settings(const std::string& text) {
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
@@ -134,16 +142,41 @@ Settings settings_in(const toml::table& table) {
   return settings;
 }
 
-template <typename Use>
-auto with_table(const fs::path& folder, const Use& use) {
-  const fs::path path = folder / settings_name;
-  std::error_code ignored;
-  try {
-    return use(exists(symlink_status(path, ignored)) ? parse_file(path)
-                                                     : toml::table{{"version", format_version}});
-  } catch (...) {
-    rethrow_within(path.string());
+/// The lines that the figures of memory take, counted from 1.
+std::set<size_t> lines_of_memory(const toml::table& settings) {
+  std::set<size_t> lines;
+  const auto add = [&](const toml::node& node) {
+    for (size_t line = node.source().begin.line; line <= node.source().end.line; ++line) {
+      lines.insert(line);
+    }
+  };
+  const toml::array* entries = settings["memory"].as_array();
+  if (entries == nullptr) {
+    return lines;
   }
+  if (entries->empty() || entries->front().as_table()->is_inline()) {
+    add(*entries);
+    return lines;
+  }
+  for (const toml::node& entry : *entries) {
+    lines.insert(entry.source().begin.line);
+    for (const auto& [key, value] : *entry.as_table()) {
+      add(value);
+    }
+  }
+  return lines;
+}
+
+/// Line by line, since toml++ would drop the comments.
+std::string without_memory(const std::string& text) {
+  const std::set<size_t> dropped = lines_of_memory(parse_settings(text));
+  std::istringstream lines(text);
+  std::string kept;
+  std::string line;
+  for (size_t number = 1; std::getline(lines, line); ++number) {
+    kept += dropped.contains(number) ? "" : line + "\n";
+  }
+  return kept.erase(kept.find_last_not_of("\r\n") + 1);
 }
 
 /// Each word is "X" or "NAME=X".
@@ -164,26 +197,27 @@ void read_tolerances(const std::vector<std::string>& words,
 
 }  // namespace
 
-Settings read_settings(const fs::path& folder) { return with_table(folder, settings_in); }
+Settings read_settings(const fs::path& folder) {
+  try {
+    return settings_in(parse_settings(text_of_settings(folder / settings_name)));
+  } catch (...) {
+    rethrow_within((folder / settings_name).string());
+  }
+}
 
 std::string settings_with(const std::vector<RecordedMemory>& memory, const fs::path& folder) {
-  return with_table(folder, [&](toml::table table) {
-    settings_in(table);
-    toml::array entries;
-    for (const auto& [data_set, device, threads, peak_bytes] : memory) {
-      entries.push_back(toml::table{{"data_set", data_set},
-                                    {"device", device},
-                                    {"threads", threads},
-                                    {"peak_bytes", static_cast<int64_t>(peak_bytes)}});
-    }
-    table.erase("memory");
-    if (!entries.empty()) {
-      table.insert("memory", entries);
-    }
-    std::ostringstream text;
-    text << table << '\n';
-    return text.str();
-  });
+  read_settings(folder);  // Refuses those that are not valid.
+  toml::array entries;
+  for (const auto& [data_set, device, threads, peak_bytes] : memory) {
+    entries.push_back(toml::table{{"data_set", data_set},
+                                  {"device", device},
+                                  {"threads", threads},
+                                  {"peak_bytes", static_cast<int64_t>(peak_bytes)}});
+  }
+  std::ostringstream text;
+  text << without_memory(text_of_settings(folder / settings_name)) << "\n\n"
+       << toml::table{{"memory", entries}} << '\n';
+  return text.str();
 }
 
 CompareOptions comparing_from(const CompareArguments& flags) {

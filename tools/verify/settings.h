@@ -30,7 +30,8 @@ struct Settings {
 /// The defaults if the folder has no such file. A key that tare does not know is an error.
 Settings read_settings(const std::filesystem::path& folder);
 
-/// The text of a file with these figures, and with the other settings that `folder` has.
+/// The text of a file with these figures, of which there is at least one, and with the other
+/// settings and the comments that `folder` has.
 std::string settings_with(const std::vector<RecordedMemory>& memory,
                           const std::filesystem::path& folder);
 
