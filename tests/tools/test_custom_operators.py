@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
+from support.cases import write_case
 from support.command import Command, assert_same
 from support.graphs import floats, model_of, peer_outputs
 
@@ -66,3 +67,9 @@ def test_a_plug_in_overrides_a_kernel_that_would_have_been_fused(tare, plugin):
     assert f"Relu: {(expected == 0).sum()} of 200" in tare("run", *arguments).stderr
     assert_same(tare.outputs(*arguments), [expected])
     assert "Relu:" not in tare("run", *arguments, "--engine", "plain").stderr
+
+
+def test_verify_says_which_operators_have_no_reference_but_the_plug_in(tare, plugin):
+    write_case(tare.folder / "case", *with_example_node("Repeat", {"x": floats(3)}, times=2), {})
+    said = tare.succeeds("verify", "case", "--against", "cpu", *plugin)
+    assert "for lack of a plain one: com.example.Repeat\n" in said

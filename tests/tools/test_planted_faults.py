@@ -119,6 +119,18 @@ def test_a_wrong_cuda_kernel_is_named_and_reduced(on_cuda, tare, build, case, mo
     failing_json(faulty, "verify", "small")
 
 
+@pytest.mark.parametrize("flags", [(), ("--no-optimize",)], ids=["optimised", "as it is"])
+def test_a_plug_ins_kernel_is_not_its_own_reference(tare, build, flags):
+    nodes = [onnx.helper.make_node("Tanh", ["x"], ["y"], "culprit")]
+    inputs = {"x": floats(30)}
+    write_case(tare.folder / "case", model_of(nodes, inputs), inputs, {})
+    arguments = "verify", "case", "--against", "cpu", *flags
+    with_wrong_kernel(tare, build, "Tanh,cpu,1").succeeds(*arguments)
+    (result,) = failing_json(with_wrong_kernel(tare, build, "Tanh,cpu,1.01"), *arguments)["cases"]
+    found = result["first_divergence"]
+    assert (found["node"], found["cause"], found["engine"]) == ("culprit", "kernel", "planted")
+
+
 def test_a_fault_that_only_a_fusion_shows_is_seen_as_the_graph_really_runs(
     each_device, build, case, model
 ):

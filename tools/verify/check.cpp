@@ -10,6 +10,7 @@
 #include "core/graph/ports.h"
 #include "core/import/import.h"
 #include "core/import/onnx/onnx_export.h"
+#include "core/op/engine.h"
 #include "core/passes/check.h"
 #include "tools/commands/loaded_model.h"
 #include "tools/verify/case_writer.h"
@@ -56,8 +57,7 @@ class Checker::Job {
     if (recorded && options_.session.threads == 0) {
       options_.session.threads = recorded->threads;
     }
-    expected_ =
-        checker_.reference_ ? answers_of(reference()) : read_outputs(data_set_, model_.outputs);
+    expected_ = checker_.reference_ ? reference_answers() : read_outputs(data_set_, model_.outputs);
     const TensorMap actual = run_subject();
     result_.comparison = compare(actual, expected_, comparing_);
     result_.passed = result_.comparison.passed;
@@ -111,13 +111,32 @@ class Checker::Job {
     return {model_, options};
   }
 
-  /// The flags that choose engines, precision and limits are for the device under test.
+  /// The flags that choose engines, precision and limits are for the device under test. A plug-in's
+  /// kernels would win here too, and be held to themselves.
   Program reference() const {
-    return {model_,
-            {{.device = checker_.reference_.value_or(Device()),
-              .threads = options_.session.threads,
-              .expected_shapes = options_.session.expected_shapes,
-              .optimize = false}}};
+    ProgramOptions options{{.device = checker_.reference_.value_or(Device()),
+                            .threads = options_.session.threads,
+                            .expected_shapes = options_.session.expected_shapes,
+                            .optimize = false}};
+    if (!arguments_.plugins.empty()) {
+      options.preferred_engines = {plain_engine};
+    }
+    return {model_, options};
+  }
+
+  TensorMap reference_answers() {
+    const Program program = reference();
+    std::set<std::string> borrowed;
+    for_each_node(program.model().graph, [&](const Node& node) {
+      if (node.engine && node.engine->is_external) {
+        borrowed.insert(node.op);
+      }
+    });
+    if (!borrowed.empty()) {
+      result_.add_lines("the reference ran a plug-in's kernel, for lack of a plain one: " +
+                        join(borrowed));
+    }
+    return answers_of(program);
   }
 
   void check_recorded_intermediates() {
@@ -232,9 +251,9 @@ Checker::Checker(const Arguments& arguments)
   unused_names_.insert(arguments.comparing.skipped.begin(), arguments.comparing.skipped.end());
   if (!arguments.against.empty()) {
     reference_ = device_info(Device::parse(arguments.against)).device;
-    TARE_CHECK(
-        reference_ != device || arguments.optimize || arguments.tf32 || !arguments.engines.empty(),
-        "with --no-optimize, {} against itself could never fail", device.name());
+    TARE_CHECK(reference_ != device || arguments.optimize || arguments.tf32 ||
+                   !arguments.engines.empty() || !arguments.plugins.empty(),
+               "with --no-optimize, {} against itself could never fail", device.name());
   }
   if (!arguments.reduce.empty()) {
     const CaseWriter checks_the_place(arguments.reduce, CaseWriter::Kind::reduced, arguments.force);
