@@ -1,6 +1,5 @@
 """Exports a PyTorch module as a case, with PyTorch's own answers."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,41 +11,8 @@ import onnx
 import torch
 
 from tare._arrays import as_bfloat16
+from tare._containers import Tensors, refilled, tensors_in
 from tare._errors import InvalidArgumentError
-
-Tensors = dict[str, torch.Tensor]
-
-
-def tensors_in(value: Any, name: str) -> Tensors:
-    """Finds the tensors in nested containers, and names each after the way to it."""
-    if isinstance(value, torch.Tensor):
-        return {name: value}
-    items: Any = ()
-    if isinstance(value, Mapping):
-        items = value.items()
-    elif isinstance(value, list | tuple):
-        items = enumerate(value)
-    elif dataclasses.is_dataclass(value):
-        items = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    found: Tensors = {}
-    for key, item in items:
-        found |= tensors_in(item, f"{name}.{key}")
-    return found
-
-
-def _refilled(value: Any, tensors: Iterator[torch.Tensor]) -> Any:
-    """Puts other tensors in the places that `tensors_in` finds."""
-    if isinstance(value, torch.Tensor):
-        return next(tensors)
-    if isinstance(value, Mapping):
-        return {key: _refilled(item, tensors) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        make = getattr(value, "_make", type(value))
-        return make([_refilled(item, tensors) for item in value])
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return dataclasses.replace(value, **_refilled(fields, tensors))
-    return value
 
 
 @contextmanager
@@ -73,7 +39,7 @@ class Call(torch.nn.Module):
         super().__init__()
         self.model = model
         self.training = False
-        self._refill: Callable[[Iterator[torch.Tensor]], Any] = partial(_refilled, arguments)
+        self._refill: Callable[[Iterator[torch.Tensor]], Any] = partial(refilled, arguments)
         self.inputs = tensors_in(arguments, "input")
         with torch.no_grad():
             self.answers = self._named_outputs(self._fresh_inputs())
