@@ -26,7 +26,7 @@ WireReader::WireReader(const File& file, FileRange range)
     : range_(range), source_(file, range), adaptor_(&source_), stream_(&adaptor_) {
   TARE_CHECK_MODEL(range.bytes < std::numeric_limits<int>::max(),
                    "a Protobuf file must be under 2 GiB; save the weights as external data");
-  stream_.PushLimit(static_cast<int>(range.bytes));
+  static_cast<void>(stream_.PushLimit(static_cast<int>(range.bytes)));
 }
 
 uint32_t WireReader::next_tag() {

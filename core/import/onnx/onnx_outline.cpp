@@ -189,7 +189,9 @@ void parse_outline(const File& file, Message message, google::protobuf::MessageL
 }  // namespace
 
 const tare_onnx::Model& read_model_outline(const File& file, google::protobuf::Arena& arena) {
-  auto& model = *google::protobuf::Arena::CreateMessage<tare_onnx::Model>(&arena);
+  // Protobuf 30 has no Arena::CreateMessage, and the Arena::Create of 3.21 leaves the message's
+  // parts on the heap.
+  tare_onnx::Model& model = *tare_onnx::Model::default_instance().New(&arena);
   parse_outline(file, Message::model, model);
   return model;
 }
