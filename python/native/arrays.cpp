@@ -93,6 +93,8 @@ Tensor to_tensor(nb::handle object) {
   const DataType type = is_bfloat16 ? DataType::bfloat16 : type_of(array);
   const Shape shape(std::span(array.shape_ptr(), array.ndim()));
   const Device device = device_of(array);
+  TARE_CHECK(array.data() != nullptr || array.size() == 0,
+             "the array has a shape but no memory, like a fake or a lazy tensor");
   if (!is_dense_and_aligned(array)) {
     TARE_CHECK(device.kind == DeviceKind::cpu,
                "an array on a GPU must be contiguous, row-major and aligned");

@@ -35,7 +35,8 @@ def _shareable(name: object, value: object) -> object:
         if isinstance(value, np.generic):
             return _shareable(name, np.asarray(value))
         if hasattr(value, "__dlpack__"):
-            return value
+            # PyTorch may keep a minus sign as a flag, which DLPack drops.
+            return value.resolve_neg() if hasattr(value, "resolve_neg") else value
         raise TypeError(
             f"input '{name}': expected a NumPy array or an object with __dlpack__, but got "
             f"{type(value).__name__}"

@@ -140,6 +140,20 @@ def test_other_inputs_are_refused(negation, inputs, error, words):
 
 
 @pytest.mark.slow
+def test_pytorchs_lazy_tensors_give_the_values_that_they_show_or_are_refused(negation):
+    import torch  # noqa: PLC0415
+
+    session = tare.Session(negation)
+    z = torch.tensor([[1 + 2j, 3 - 4j]]).conj()
+    assert z.imag.is_neg()
+    assert session.run({"x": z.imag})["y"].tolist() == [[2, -4]]
+    no_memory = torch._efficientzerotensor(2, 3), torch.ones(2, 3, device="meta")
+    for x in (z, z.real.to_sparse(), *no_memory, no_memory[0].T):
+        with pytest.raises(tare.InvalidArgumentError, match="'x'"):
+            session.run({"x": x})
+
+
+@pytest.mark.slow
 def test_pytorchs_tensors_go_in_and_out(saved):
     import torch  # noqa: PLC0415
 
