@@ -9,19 +9,23 @@ import torch
 Tensors = dict[str, torch.Tensor]
 
 
+def items_of(value: Any) -> dict[Any, Any]:
+    """Gives what a container holds, by key, position or field. Anything else holds nothing."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {}
+
+
 def tensors_in(value: Any, name: str) -> Tensors:
     """Finds the tensors in nested containers, and names each after the way to it."""
     if isinstance(value, torch.Tensor):
         return {name: value}
-    items: Any = ()
-    if isinstance(value, Mapping):
-        items = value.items()
-    elif isinstance(value, list | tuple):
-        items = enumerate(value)
-    elif dataclasses.is_dataclass(value):
-        items = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
     found: Tensors = {}
-    for key, item in items:
+    for key, item in items_of(value).items():
         found |= tensors_in(item, f"{name}.{key}")
     return found
 
@@ -36,6 +40,5 @@ def refilled(value: Any, tensors: Iterator[torch.Tensor]) -> Any:
         make = getattr(value, "_make", type(value))
         return make([refilled(item, tensors) for item in value])
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return dataclasses.replace(value, **refilled(fields, tensors))
+        return dataclasses.replace(value, **refilled(items_of(value), tensors))
     return value

@@ -35,14 +35,15 @@ def check_export(
 
     Args:
         model: It is left in the mode that it was in.
-        inputs: A tuple of arguments, a mapping of keyword arguments, or the one argument. The
-            tensors in them, at any depth, become the inputs of the export.
+        inputs: A tuple of arguments, a mapping of keyword arguments, a tuple that ends in such a
+            mapping, or the one argument. The tensors in them, at any depth, become the inputs of
+            the export.
         device: Where tare runs it.
         rtol: By default, that of `tare verify`.
         atol: Likewise.
         save: A new folder to keep the case in, whether it passes or not.
-        export_options: For `torch.onnx.export`, such as `dynamo` or `opset_version`. Names and
-            `dynamic_shapes` have an entry for each tensor.
+        export_options: For `torch.onnx.export`, such as `dynamo` or `dynamic_shapes`. Names
+            have an entry for each tensor.
 
     Raises:
         AssertionError: With the message of `tare verify`, and the first module that differs.
@@ -56,20 +57,22 @@ def check_export(
         raise
 
     tare.memory_info(device)  # A missing device should not take an export to find.
+    keywords = export_options.pop("kwargs", None) or {}
     tolerances = {key: float(x) for key, x in {"rtol": rtol, "atol": atol}.items() if x is not None}
     place = None if save is None else _vacant(Path(save).resolve())
     # Beside its place, so that the case appears there whole or not at all.
     scratch = tempfile.TemporaryDirectory(prefix=".tare-", dir=place.parent if place else None)
     with scratch as folder, _export.in_eval_mode(model):
         case = Path(folder) / "case"
-        _export.Call(model, inputs).write_case(case, export_options)
+        outputs = _export.Call(model, inputs, keywords).write_case(case, export_options)
         _write_settings(case, tolerances)
         result = _verify(case.rename(place) if place else case, device)
         if result["passed"]:
             return
         try:
-            tapped = _export.TappedCall(model, inputs)
-            blame = _first_difference(tapped, Path(folder), device, tolerances, export_options)
+            tapped = _export.TappedCall(model, inputs, keywords)
+            options = _without_outputs(export_options, outputs)
+            blame = _first_difference(tapped, Path(folder), device, tolerances, options)
         except Exception as error:  # Whatever stops the search, the mismatch is the news.
             blame = f"the search for the module stopped: {error}"
     saved = f"\nthe case is saved in {place}" if place else ""
@@ -99,6 +102,13 @@ def _verify(case: Path, device: str, *flags: str) -> Any:
         message = ended.stderr.partition("error: ")[2].strip()
         raise kind(message or f"tare verify ended with {ended.returncode}: {ended.stderr}")
     return json.loads(ended.stdout)["cases"][0]
+
+
+def _without_outputs(export_options: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
+    """For an export that has other outputs."""
+    axes = export_options.get("dynamic_axes") or {}
+    kept = {name: free for name, free in axes.items() if name not in outputs}
+    return export_options | {"dynamic_axes": kept or None}
 
 
 def _first_difference(

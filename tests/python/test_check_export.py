@@ -97,6 +97,106 @@ def test_dynamic_shapes_have_an_entry_for_each_tensor(tmp_path):
     assert tare.Session(tmp_path / "case").inputs[0].shape == ("batch", 3)
 
 
+def input_shapes(case):
+    return {port.name: port.shape for port in tare.Session(case).inputs}
+
+
+class Pair(nn.Module):
+    def forward(self, x, scale, more, *, bias):
+        return x.sum(0) * scale + more[0] + more[1].sum(0) + bias.sum(0)
+
+
+def pair_arguments():
+    return (torch.ones(4, 3), 2, [torch.ones(3), torch.ones(5, 3)]), {"bias": torch.ones(6, 3)}
+
+
+@each_exporter
+@pytest.mark.parametrize("names", [None, ["x", "b", "c", "bias"]], ids=["parameters", "names"])
+def test_dynamic_axes_go_by_name_in_any_order(tmp_path, dynamo, names):
+    arguments, keywords = pair_arguments()
+    axes = {"y": [0], "bias": {0: "m"}, "x": {0: "n"}}
+    options = {"input_names": names, "output_names": ["y"], "dynamic_axes": axes, "dynamo": dynamo}
+    check_export(Pair(), arguments, kwargs=keywords, save=tmp_path / "case", **options)
+    assert list(input_shapes(tmp_path / "case").values()) == [("n", 3), (3,), (5, 3), ("m", 3)]
+
+
+@pytest.mark.parametrize("form", ["dict", "tuple", "flat", "collection"])
+def test_dynamic_shapes_may_mirror_the_parameters(tmp_path, form):
+    arguments, keywords = pair_arguments()
+    n, m = {0: torch.export.Dim("n")}, (torch.export.Dim("m"), None)
+    collection = torch.export.ShapesCollection()
+    collection[arguments[0]], collection[arguments[2][1]] = n, m
+    shapes = {
+        "dict": {"more": [None, m], "bias": None, "scale": None, "x": n},
+        "tuple": (n, None, [None, m], None),
+        "flat": [n, None, m, None],
+        "collection": collection,
+    }[form]
+    check_export(Pair(), arguments, kwargs=keywords, dynamic_shapes=shapes, save=tmp_path / "case")
+    assert list(input_shapes(tmp_path / "case").values()) == [("n", 3), (3,), ("m", 3), (6, 3)]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "words"),
+    [({"z": None}, "entries for .'x', "), ({"scale": torch.export.Dim.AUTO}, "only a tensor")],
+)
+def test_dynamic_shapes_that_fit_no_tensor_are_refused(shapes, words):
+    arguments, keywords = pair_arguments()
+    with pytest.raises(tare.InvalidArgumentError, match=words):
+        check_export(Pair(), arguments, kwargs=keywords, dynamic_shapes=shapes)
+
+
+@each_exporter
+def test_the_module_is_found_with_free_axes_too(image, dynamo):
+    axes = {"y": {2: "rows"}, "x": {2: "height"}}
+    options = {"input_names": ["x"], "output_names": ["y"], "dynamic_axes": axes, "dynamo": dynamo}
+    with pytest.raises(AssertionError, match=r"first module that differs: 'body\.1'"):
+        check_export(Net(ExportsWrongly()), image, **options)
+
+
+class Branches(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(3, 2)
+
+    def forward(self, x, scale: float = 1.0):
+        y = self.linear(x) * scale
+        if x.sum() > 0:
+            y = y.relu()
+        return y, x + 1
+
+
+def test_a_script_is_exported_with_its_branches(tmp_path):
+    model, x = Branches(), torch.ones(4, 3)
+    options = {"input_names": ["x"], "dynamic_axes": {"x": [0]}, "dynamo": False}
+    check_export(torch.jit.script(model), (x, 2.0), save=tmp_path / "case", **options)
+    other = -torch.arange(21.0).reshape(7, 3)
+    answer = tare.Session(tmp_path / "case").run({"x": other})["output.0"]
+    torch.testing.assert_close(torch.from_numpy(answer), model(other, 2.0)[0])
+
+
+def test_a_traced_module_passes_frozen_or_not(image):
+    traced = torch.jit.trace(Net(nn.Tanh()).eval(), image)
+    check_export(traced, image, dynamo=False)
+    check_export(torch.jit.freeze(traced), image, dynamo=False)
+
+
+def test_a_last_mapping_holds_keywords_only_if_forward_has_them():
+    class Lookup(nn.Module):
+        def forward(self, table):
+            return table["a"] + 1
+
+    arguments, keywords = pair_arguments()
+    check_export(Pair(), (*arguments, keywords), dynamo=False)
+    check_export(Lookup(), ({"a": torch.ones(2)},), dynamo=False)
+    check_export(Lookup(), ({"a": torch.ones(2)}, {}), dynamo=False)
+
+
+def test_what_is_no_module_is_refused(image):
+    with pytest.raises(TypeError, match="but got ExportedProgram"):
+        check_export(torch.export.export(nn.Tanh(), (image,)), image)
+
+
 def test_detections_compare_as_sets():
     class Detector(nn.Module):
         def forward(self, boxes, scores):
