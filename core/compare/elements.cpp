@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/base/join.h"
+#include "core/compare/scale.h"
 #include "core/tensor/axes.h"
 #include "core/tensor/views.h"
 
@@ -12,32 +13,6 @@ namespace tare::internal {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-
-/// The 99th percentile of the magnitudes. Zeros, and stand-ins for infinity, say nothing about the
-/// rounding in the others.
-template <typename T>
-double large_magnitude(std::span<const T> values) {
-  constexpr size_t most_samples = size_t{1} << 16U;
-  std::vector<double> samples;
-  size_t stride = 1;
-  size_t seen = 0;
-  for (const T& value : values) {
-    const double magnitude = std::abs(convert<double>(value));
-    if (magnitude > 0 && magnitude < 1e30 && (seen++ & (stride - 1)) == 0) {
-      samples.push_back(magnitude);
-      if (samples.size() == most_samples) {
-        std::erase_if(samples, [odd = true](double) mutable { return odd = !odd; });
-        stride *= 2;
-      }
-    }
-  }
-  if (samples.empty()) {
-    return 0;
-  }
-  const auto percentile = samples.begin() + (std::ssize(samples) - 1) * 99 / 100;
-  std::ranges::nth_element(samples, percentile);
-  return *percentile;
-}
 
 struct Tally {
   double rtol = 0;
@@ -97,6 +72,13 @@ double default_rtol(DataType type, Role role) {
   return role == Role::boxes && type != DataType::float16 ? 1e-4 : 1e-3;
 }
 
+double default_atol(const Tensor& expected, double rtol, Role role) {
+  // A box's corner near 0 is rounded at the size of the picture, however far that is above it.
+  const double scale = scale_of(expected, role == Role::boxes ? 8192 : 10);
+  // Pasting a mask turns the rounding of its box into errors at its edge.
+  return role == Role::masks ? rtol * std::max(scale, 1.0) : rtol / 10 * std::max(scale, 1e-3);
+}
+
 std::vector<int64_t> coordinates_of(int64_t offset, const Shape& shape) {
   std::vector<int64_t> coordinates(shape.rank());
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -147,16 +129,8 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
   }
 
   Tally tally{.rtol = tolerance.rtol.value_or(default_rtol(expected.type(), role))};
+  tally.atol = tolerance.atol ? *tolerance.atol : default_atol(expected, tally.rtol, role);
   AllTypes::visit(expected.type(), [&]<typename T>() {
-    const std::span values(elements<T>(expected), expected.element_count());
-    if (tolerance.atol) {
-      tally.atol = *tolerance.atol;
-    } else if (role == Role::masks) {
-      // Pasting a mask turns the rounding of its box into errors at its edge.
-      tally.atol = tally.rtol * std::max(large_magnitude(values), 1.0);
-    } else {
-      tally.atol = tally.rtol / 10 * std::max(large_magnitude(values), 1e-3);
-    }
     if (rows == nullptr) {
       result.element_count = expected.element_count();
       tally.add_run<T>(actual, 0, expected, 0, result.element_count);

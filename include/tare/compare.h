@@ -19,6 +19,7 @@ struct Tolerance {
   /// By default 1e-3, and 1e-4 for boxes; but at least 1e-3 for float16 and 1e-2 for bfloat16.
   std::optional<double> rtol;
   /// By default rtol / 10 times the size of the output's large elements, and for masks rtol.
+  /// Outliers, and values such as the -1e9 that hides a logit, do not count towards that size.
   std::optional<double> atol;
 };
 

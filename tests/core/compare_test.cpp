@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "tests/support/bundled_model.h"
 #include "tests/support/errors.h"
@@ -89,6 +90,103 @@ TEST(Compare, TheDefaultToleranceFollowsTheSizeOfTheOutputButNotItsOutliers) {
     EXPECT_TRUE(passes(tensor_of({4}, {size, size, size * 5e-5F, -3e38}), expected)) << size;
     EXPECT_FALSE(passes(tensor_of({4}, {size, size, size * 2e-4F, -3e38}), expected)) << size;
   }
+}
+
+constexpr int64_t logit_count = 2000;
+
+/// Normal, with that deviation.
+std::vector<float> noise(float size, unsigned seed = 1, int64_t count = logit_count) {
+  std::mt19937 random(seed);
+  std::vector<float> values(count);
+  std::ranges::generate(values, [&] { return size * std::normal_distribution<float>()(random); });
+  return values;
+}
+
+bool passes_with_first_off(std::vector<float> values, float error) {
+  const Tensor expected = tensor_of({std::ssize(values)}, values);
+  values.front() += error;
+  return passes(tensor_of(expected.shape(), values), expected);
+}
+
+bool passes_with_noise(std::vector<float> values, float size) {
+  const Tensor expected = tensor_of({std::ssize(values)}, values);
+  std::ranges::transform(values, noise(size, 2, std::ssize(values)), values.begin(), std::plus());
+  return passes(tensor_of(expected.shape(), values), expected);
+}
+
+/// A 0, and other values of that size, of which the last `percent` have a large one added.
+std::vector<float> beside(const std::vector<float>& large, int percent, float size = 1) {
+  std::vector<float> values = noise(size);
+  values.front() = 0;
+  for (int64_t index = logit_count * (100 - percent) / 100; index < logit_count; ++index) {
+    values[index] += large[index % std::ssize(large)];
+  }
+  return values;
+}
+
+TEST(Compare, AMaskOfAnyShareLeavesTheToleranceOfTheRestAsItIs) {
+  const std::vector<std::vector<float>> masks{{-1e9}, {1e9},       {-1e4, -2e4}, {-65504},
+                                              {-300}, {-INFINITY}, {NAN},        {-3e38}};
+  for (const std::vector<float>& mask : masks) {
+    for (const int percent : {1, 5, 50, 95, 99}) {
+      for (const float size : {1e-2F, 1.0F, 10.0F}) {
+        SCOPED_TRACE(testing::Message() << percent << "% of " << mask[0] << " beside " << size);
+        EXPECT_TRUE(passes_with_noise(beside(mask, percent, size), size * 1e-5F));
+        EXPECT_FALSE(passes_with_first_off(beside(mask, percent, size), size * 4e-4F));
+      }
+    }
+  }
+}
+
+TEST(Compare, AMaskThatLeavesOneValueOrOnlyZerosForgivesNothing) {
+  EXPECT_FALSE(passes_with_first_off({0.5, -1e4}, 1e-2));
+  EXPECT_FALSE(passes_with_first_off({0, 0, -1e4}, 1e-3));
+  EXPECT_FALSE(passes_with_first_off({0, 1e9, 1e9, 1e9}, 1e-3));
+  std::vector<float> vocabulary(300'000, -1e9);
+  vocabulary[0] = 0;
+  vocabulary[123'457] = 2;
+  EXPECT_TRUE(passes_with_first_off(vocabulary, 1e-4));
+  EXPECT_FALSE(passes_with_first_off(vocabulary, 3e-4));
+}
+
+TEST(Compare, LargeValuesThatDifferFromEachOtherDoNotLoosenTheRestEither) {
+  for (const int percent : {5, 50, 95}) {
+    EXPECT_FALSE(passes_with_first_off(beside(noise(1e7, 3), percent), 4e-4)) << percent;
+  }
+  std::vector<float> ramp(100);
+  std::ranges::generate(ramp, [size = 1.0F]() mutable { return size *= 1.2F; });
+  EXPECT_FALSE(passes_with_first_off(beside(ramp, 20), 2e-3));
+}
+
+TEST(Compare, HonestRoundingPassesAtAnySizeAndCount) {
+  for (const float size : {1e-3F, 1.0F, 1e3F, 1e9F}) {
+    for (const int64_t count : {10, 100, 100'000}) {
+      SCOPED_TRACE(testing::Message() << count << " of " << size);
+      std::vector<float> values = noise(size, 1, count);
+      EXPECT_TRUE(passes_with_noise(values, size * 1e-5F));
+      // What a ReLU leaves.
+      std::ranges::replace_if(values, [&](float value) { return value < size / 2; }, 0);
+      EXPECT_TRUE(passes_with_noise(values, size * 1e-5F));
+    }
+  }
+}
+
+TEST(Compare, OneWrongElementAmongManyFails) {
+  const std::vector<float> values = noise(1, 1, 300'000);
+  EXPECT_FALSE(passes_with_first_off(values, 1e-2));
+}
+
+TEST(Compare, BoxesAreHeldToThePicturesSizeAndNotToPadding) {
+  const auto passes_with_left = [](float left) {
+    const auto found = [](float first) {
+      return TensorMap{
+          {"boxes", tensor_of({2, 4}, {first, 0.2, 1200, 800, -1e9, -1e9, -1e9, -1e9})},
+          {"scores", tensor_of({2}, {0.9, 0})}};
+    };
+    return compare(found(left), found(0.3)).passed;
+  };
+  EXPECT_TRUE(passes_with_left(0.302));
+  EXPECT_FALSE(passes_with_left(0.4));
 }
 
 TEST(Compare, BooleansAreEqualIfBothOrNeitherAreZero) {

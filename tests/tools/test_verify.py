@@ -53,6 +53,22 @@ def test_a_failure_says_how_many_elements_and_where(tare, tmp_path):
     assert (output["failed"], output["worst_error"], output["worst_index"]) == (1, 0.5, [2])
 
 
+@pytest.mark.parametrize("percent", [5, 50, 95])
+def test_a_mask_hides_no_wrong_logit_from_verify_or_diff(tare, tmp_path, percent):
+    inputs = {"x": floats(400), "shown": np.arange(400) % 100 >= percent}
+    answers = {"y": np.where(inputs["shown"], inputs["x"], np.float32(-1e9))}
+    for name, factor in {"right": 1.0, "wrong": 1.01}.items():
+        model = parse(f"""g (float[400] x, bool[400] shown) => (float[400] y)
+            <float factor = {{{factor}}}, float mask = {{-1e9}}> {{
+            scaled = Mul(x, factor)
+            y = Where(shown, scaled, mask) }}""")
+        write_case(tmp_path / name, model, inputs, answers)
+    np.savez(tmp_path / "inputs.npz", **inputs)
+    assert [status_of(tare, name) for name in ("right", "wrong")] == [0, 1]
+    report = json.loads(tare("diff", "right", "wrong", "inputs.npz", "--json").stdout)
+    assert (report["same"], report["first_divergence"]["node"]) == (False, "scaled")
+
+
 def test_folders_are_searched_and_each_data_set_is_listed_once(tare, tmp_path):
     negation(tmp_path / "suite" / "b")
     first = negation(tmp_path / "suite" / "a" / "deep") / "test_data_set_0"

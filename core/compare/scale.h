@@ -1,0 +1,13 @@
+// The size of an expected output, which its default absolute tolerance follows.
+#pragma once
+
+#include "tare/tensor.h"
+
+namespace tare::internal {
+
+/// The 99th percentile of the magnitudes that are not 0, or 0 if there are none. Where that is
+/// above `ordinary`, masks and outliers are left out first, whatever their share: they say nothing
+/// about the rounding in the other elements.
+double scale_of(const Tensor& tensor, double ordinary);
+
+}  // namespace tare::internal
