@@ -16,7 +16,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Tally {
   double rtol = 0;
-  double atol = 0;
+  /// One, or one for each place along the last axis.
+  std::vector<double> atols;
   int64_t failed = 0;
   int64_t new_nans = 0;
   int64_t shared_nans = 0;
@@ -25,9 +26,11 @@ struct Tally {
   int64_t worst_expected = -1;
   int64_t worst_actual = -1;
 
-  /// The error and its share of what is allowed.
+  double atol_at(int64_t index) const { return atols[index % std::ssize(atols)]; }
+
+  /// The error and its share of what is allowed. `index` is that of the expected element.
   template <typename T>
-  std::pair<double, double> judge(T actual, T expected) {
+  std::pair<double, double> judge(T actual, T expected, int64_t index) {
     const auto ours = convert<double>(actual);
     const auto theirs = convert<double>(expected);
     if constexpr (std::is_integral_v<T>) {
@@ -44,15 +47,16 @@ struct Tally {
       return {infinity, infinity};
     }
     const double error = std::abs(ours - theirs);
-    return {error, error / (atol + rtol * std::abs(theirs))};
+    return {error, error / (atol_at(index) + rtol * std::abs(theirs))};
   }
 
   template <typename T>
   void add_run(const Tensor& actual, int64_t actual_start, const Tensor& expected,
                int64_t expected_start, int64_t count) {
     for (int64_t step = 0; step < count; ++step) {
-      const auto [error, share] = judge(elements<T>(actual)[actual_start + step],
-                                        elements<T>(expected)[expected_start + step]);
+      const auto [error, share] =
+          judge(elements<T>(actual)[actual_start + step],
+                elements<T>(expected)[expected_start + step], expected_start + step);
       failed += share > 1 ? 1 : 0;
       if (share > worst_share || (share == worst_share && error > worst_error)) {
         worst_error = error;
@@ -72,11 +76,14 @@ double default_rtol(DataType type, Role role) {
   return role == Role::boxes && type != DataType::float16 ? 1e-4 : 1e-3;
 }
 
-double default_atol(const Tensor& expected, double rtol, Role role) {
+std::vector<double> default_atols(const Tensor& expected, double rtol, Role role) {
   // A box's corner near 0 is rounded at the size of the picture, however far that is above it.
-  const double scale = scale_of(expected, role == Role::boxes ? 8192 : 10);
-  // Pasting a mask turns the rounding of its box into errors at its edge.
-  return role == Role::masks ? rtol * std::max(scale, 1.0) : rtol / 10 * std::max(scale, 1e-3);
+  std::vector<double> atols = scales_of(expected, role == Role::boxes ? 8192 : 10);
+  std::ranges::transform(atols, atols.begin(), [&](double scale) {
+    // Pasting a mask turns the rounding of its box into errors at its edge.
+    return role == Role::masks ? rtol * std::max(scale, 1.0) : rtol / 10 * std::max(scale, 1e-3);
+  });
+  return atols;
 }
 
 std::vector<int64_t> coordinates_of(int64_t offset, const Shape& shape) {
@@ -106,7 +113,8 @@ std::string summary_of(const Tally& tally, const OutputComparison& result, const
         join(result.worst_index, [](int64_t index) { return std::to_string(index); }),
         element_text(actual, tally.worst_actual), element_text(expected, tally.worst_expected));
     if (!result.passed && std::isfinite(tally.worst_share)) {
-      text += fmt::format(" (rtol {:.3g}, atol {:.3g})", tally.rtol, tally.atol);
+      text += fmt::format(" (rtol {:.3g}, atol {:.3g})", tally.rtol,
+                          tally.atol_at(tally.worst_expected));
     }
   }
   return text;
@@ -129,7 +137,8 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
   }
 
   Tally tally{.rtol = tolerance.rtol.value_or(default_rtol(expected.type(), role))};
-  tally.atol = tolerance.atol ? *tolerance.atol : default_atol(expected, tally.rtol, role);
+  tally.atols =
+      tolerance.atol ? std::vector{*tolerance.atol} : default_atols(expected, tally.rtol, role);
   AllTypes::visit(expected.type(), [&]<typename T>() {
     if (rows == nullptr) {
       result.element_count = expected.element_count();

@@ -171,6 +171,28 @@ TEST(Compare, HonestRoundingPassesAtAnySizeAndCount) {
   }
 }
 
+TEST(Compare, AColumnOfScoresIsNotHeldToTheSizeOfTheCornersBesideIt) {
+  constexpr int64_t rows = 200;
+  std::vector<float> table = noise(300, 1, rows * 5);
+  for (int64_t row = 0; row < rows; ++row) {
+    table[row * 5 + 4] = 1 / static_cast<float>(row + 1);
+  }
+  std::fill(table.end() - rows * 2, table.end(), 0);
+  const auto passes_with = [&](int64_t index, float error) {
+    std::vector<float> actual = table;
+    actual[index] += error;
+    return passes(tensor_of({1, rows, 5}, actual), tensor_of({1, rows, 5}, table));
+  };
+  table[0] = 0.5;
+  EXPECT_TRUE(passes_with(0, 1e-2));
+  EXPECT_TRUE(passes_with(9, 1e-4));
+  EXPECT_FALSE(passes_with(9, 1e-2));
+  for (int64_t row = 10; row < rows; ++row) {
+    table[row * 5 + 4] = 0;
+  }
+  EXPECT_TRUE(passes_with(9, 1e-2)) << "it may be what a ReLU has left";
+}
+
 TEST(Compare, OneWrongElementAmongManyFails) {
   const std::vector<float> values = noise(1, 1, 300'000);
   EXPECT_FALSE(passes_with_first_off(values, 1e-2));
