@@ -86,37 +86,84 @@ ValueId masked(Expander& e, ValueId scores, ValueId takes_part) {
   return e.add("Where", {takes_part, scores, e.scalar(-infinity)});
 }
 
-ValueId with_given_mask(Expander& e, ValueId scores) {
+/// The given mask as terms for the scores, with at least one axis.
+ValueId given_bias(Expander& e, ValueId scores) {
   const ValueId mask = e.input(3);
-  ValueId bias = e.type_of_input(3) == DataType::boolean ? masked(e, e.scalar(0), mask)
-                                                         : e.cast(mask, e.type_of_input(0));
-  if (e.node().opset >= 24) {
-    const ValueId lacking =
-        e.add("Relu", {e.add("Sub", {e.add("Shape", {scores}, {{"start", -1}}),
-                                     e.add("Shape", {mask}, {{"start", -1}})})});
-    const ValueId pads = e.add("Concat", {e.integers({0}), lacking}, {{"axis", 0}});
-    bias = e.add("Pad", {bias, pads, e.scalar(-infinity), e.integers({-1})});
+  const ValueId terms = e.type_of_input(3) == DataType::boolean ? masked(e, e.scalar(0), mask)
+                                                                : e.cast(mask, e.type_of_input(0));
+  const ValueId bias = e.add("Expand", {terms, e.integers({1})});
+  if (e.node().opset < 24) {
+    return bias;
   }
-  return e.shaped_like(e.add("Add", {scores, bias}), scores);
+  const ValueId lacking = e.add("Relu", {e.add("Sub", {e.add("Shape", {scores}, {{"start", -1}}),
+                                                       e.add("Shape", {mask}, {{"start", -1}})})});
+  // A mask with no axes lacks nothing, and the sum makes 0 of its empty list.
+  const ValueId pads =
+      e.add("Concat", {e.integers({0}), e.add("ReduceSum", {lacking})}, {{"axis", 0}});
+  return e.add("Pad", {bias, pads, e.scalar(-infinity), e.integers({-1})});
 }
 
-ValueId with_masks(Expander& e, ValueId scores) {
-  const ValueId keys = e.size_along(scores, 3);
-  if (e.has(3)) {
-    scores = with_given_mask(e, scores);
+/// The keys that `is_causal` and the lengths leave to each query, or `no_value` for all of them.
+ValueId keys_in_reach(Expander& e, ValueId scores) {
+  const bool is_causal = e.node().flag("is_causal");
+  if (!is_causal && !e.has(6)) {
+    return no_value;
   }
-  if (e.node().flag("is_causal")) {
-    const ValueId past = e.has(4) ? e.size_along(e.input(4), 2) : e.integer(0);
-    const ValueId queries = e.along_axis(e.count_to(e.size_along(scores, 2)), scores, 2);
-    scores =
-        masked(e, scores, e.add("LessOrEqual", {e.count_to(keys), e.add("Add", {queries, past})}));
+  const ValueId keys = e.count_to(e.size_along(scores, 3));
+  const ValueId lengths =
+      e.has(6) ? e.along_axis(e.cast(e.input(6), DataType::int64), scores, 0) : no_value;
+  if (!is_causal) {
+    return e.add("Less", {keys, lengths});
   }
-  if (e.has(6)) {
-    const ValueId lengths = e.along_axis(e.cast(e.input(6), DataType::int64), scores, 0);
-    scores = masked(e, scores, e.add("Less", {e.count_to(keys), lengths}));
+  // The queries come right after a past. In a cache of fixed size they are the last valid tokens.
+  const ValueId query_count = e.size_along(scores, 2);
+  ValueId positions = e.along_axis(e.count_to(query_count), scores, 2);
+  if (e.has(4)) {
+    positions = e.add("Add", {positions, e.size_along(e.input(4), 2)});
+  } else if (e.has(6)) {
+    positions = e.add("Add", {positions, e.add("Sub", {lengths, query_count})});
   }
-  return scores;
+  const ValueId earlier = e.add("LessOrEqual", {keys, positions});
+  return e.has(6) ? e.add("And", {earlier, e.add("Less", {keys, lengths})}) : earlier;
 }
+
+/// All that keeps a query from a key.
+class AttentionMasks {
+ public:
+  AttentionMasks(Expander& e, ValueId scores)
+      : e_(e),
+        bias_(e.has(3) ? given_bias(e, scores) : no_value),
+        reach_(keys_in_reach(e, scores)) {
+    // By itself, `is_causal` leaves every query the first key.
+    if (e.has(3) || e.has(6)) {
+      const ValueId terms = within_reach(e.has(3) ? bias_ : e.scalar(0));
+      const ValueId largest = e.add("ReduceMax", {terms, e.integers({-1})});
+      has_no_key_ = e.add("Equal", {largest, e.scalar(-infinity)});
+    }
+  }
+
+  ValueId applied_to(ValueId scores) const {
+    return within_reach(bias_ != no_value ? e_.shaped_like(e_.add("Add", {scores, bias_}), scores)
+                                          : scores);
+  }
+
+  /// Zeroes the rows of the queries that are left with no key, of which Softmax makes NaN.
+  ValueId without_empty_rows(ValueId rows) const {
+    return has_no_key_ != no_value
+               ? e_.shaped_like(e_.add("Where", {has_no_key_, e_.scalar(0), rows}), rows)
+               : rows;
+  }
+
+ private:
+  ValueId within_reach(ValueId scores) const {
+    return reach_ != no_value ? masked(e_, scores, reach_) : scores;
+  }
+
+  Expander& e_;
+  ValueId bias_;
+  ValueId reach_;
+  ValueId has_no_key_ = no_value;
+};
 
 /// The keys or the values, behind those of the past.
 Shape present_shape(const Node& node, Inputs inputs, size_t input, size_t past) {
@@ -190,17 +237,21 @@ void expand_attention(Expander& e) {
     const ValueId cap = e.scalar(softcap);
     capped = e.add("Mul", {e.add("Tanh", {e.add("Div", {product, cap})}), cap});
   }
-  const ValueId biased = with_masks(e, capped);
+  const AttentionMasks masks(e, capped);
+  const ValueId biased = masks.applied_to(capped);
   const bool is_precise =
       node.attribute<int64_t>("softmax_precision", 0) == static_cast<int64_t>(DataType::float64);
   const ValueId weights =
       is_precise ? e.cast(e.add("Softmax", {e.cast(biased, DataType::float64)}), e.type_of_input(0))
                  : e.add("Softmax", {biased});
 
-  e.give(0, join_heads(e, product_by_head(e, weights, values)));
+  e.give(0, join_heads(e, masks.without_empty_rows(product_by_head(e, weights, values))));
   e.give(1, keys);
   e.give(2, values);
-  e.give(3, std::array{product, capped, biased, weights}[mode]);
+  if (node.has_output(3)) {
+    e.give(3, mode == 3 ? masks.without_empty_rows(weights)
+                        : std::array{product, capped, biased}[mode]);
+  }
 }
 
 /// Sines or cosines as [batch, 1, tokens, pairs], for `half` of the rotated part.
