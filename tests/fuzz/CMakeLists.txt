@@ -8,7 +8,7 @@ add_library(tare_fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.cpp)
 target_compile_definitions(tare_fuzz_entry PRIVATE TARE_FUZZ_TARGET=fuzz_npy)
 tare_compile_by_folder(tare_fuzz_sources)
 foreach(part IN ITEMS tare_fuzz_sources tare_fuzzed_formats tare_fuzz_entry)
-  target_link_libraries(${part} PUBLIC tare tare_internals PkgConfig::minizip protobuf::libprotobuf-lite)
+  target_link_libraries(${part} PUBLIC tare tare_internals PkgConfig::zip protobuf::libprotobuf-lite)
 endforeach()
 
 if(TARE_SANITIZERS MATCHES fuzzer)

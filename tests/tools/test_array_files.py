@@ -87,6 +87,14 @@ def test_a_named_input_takes_its_own_array_and_reads_no_other(tare, tmp_path):
     assert_same(echo(tare, "float[2,3,4]", "x=x.npz"), [CUBE])
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_sizes_and_offsets_may_lie_in_zip64_fields(tare, tmp_path, monkeypatch, save):
+    """That is where they are from 2 GiB on."""
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 64)
+    save(tmp_path / "x.npz", first=-CUBE, x=CUBE)
+    assert_same(echo(tare, "float[2,3,4]", "x=x.npz"), [CUBE])
+
+
 def test_an_archive_that_is_damaged_or_not_numpys_is_refused(tare, tmp_path):
     model, path, array = identity(tare, "float[2,3,4]"), tmp_path / "x.npz", io.BytesIO()
     np.savez(path, x=CUBE)

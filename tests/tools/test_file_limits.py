@@ -125,6 +125,14 @@ def test_an_archive_that_holds_less_than_it_claims(tare):
     assert "damaged or cut off" in refusal_of(tare, hollow)
 
 
+def test_an_archive_that_lists_fewer_arrays_than_it_claims(tare, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 0)
+    archive = bytearray(archive_of({"x.npy": b""}))
+    struct.pack_into("<QQ", archive, archive.index(b"PK\6\6") + 24, 2**26, 2**26)
+    struct.pack_into("<HH", archive, archive.index(b"PK\5\6") + 8, 0xFFFF, 0xFFFF)
+    assert "damaged or cut off" in refusal_of(tare, archive)
+
+
 def test_an_archive_of_too_many_arrays_or_too_long_a_name(tare):
     many = archive_of(dict.fromkeys(map(str, range(10_001)), b""))
     assert "more arrays than the limit of 10000" in refusal_of(tare, many)

@@ -9,6 +9,8 @@
 #include "core/base/file.h"
 #include "core/tensor/tensor_factory.h"
 
+struct zip;
+
 namespace tare::internal {
 
 inline constexpr std::string_view zip_signature = "PK\3\4";
@@ -20,7 +22,6 @@ class NpzArchive {
     std::string name;
     uint64_t bytes = 0;
     /// Of its entry in the archive's directory.
-    uint64_t offset = 0;
     uint64_t index = 0;
   };
 
@@ -31,7 +32,7 @@ class NpzArchive {
   Tensor read(const Member& member, const TensorFactory& memory);
 
  private:
-  std::unique_ptr<void, int (*)(void*)> archive_;
+  std::unique_ptr<zip, void (*)(zip*)> archive_;
   std::vector<Member> members_;
 };
 
