@@ -7,7 +7,7 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from support.command import assert_same
-from support.files import PIXELS, as_input, echo, png_chunk, png_of
+from support.files import PIXELS, as_input, echo, identity, png_chunk, png_of
 from support.graphs import f32, parse
 
 ONE_LEVEL = 1.01 / 255
@@ -56,6 +56,83 @@ def test_jpegs_read_as_in_pillow(tare, tmp_path, mode, progressive):
         picture = Image.merge(mode, [*picture.split()[:3], picture.split()[0].rotate(180)])
     picture.save(tmp_path / "picture", "JPEG", progressive=progressive)
     assert_reads_as(tare, Image.open(tmp_path / "picture"), ONE_LEVEL)
+
+
+def jpeg(**options):
+    file = io.BytesIO()
+    Image.fromarray(PIXELS).save(file, "JPEG", **options)
+    return file.getvalue()
+
+
+def spliced(content, marker, offset, length, new):
+    at = content.index(marker) + offset
+    return content[:at] + new + content[at + length :]
+
+
+def without_scan(content, index):
+    """Each scan that this is used on has a table of its own before it, and one after it."""
+    head, *scans = content.split(b"\xff\xda")
+    scan = scans.pop(index)
+    scans[index - 1] += scan[scan.index(b"\xff\xc4") :]
+    return b"\xff\xda".join([head, *scans])
+
+
+def pixels_of(tare, content):
+    (tare.folder / "picture").write_bytes(content)
+    return echo(tare, "uint8[?,?,3]", "picture")
+
+
+BASELINE = jpeg()
+PROGRESSIVE = jpeg(progressive=True)
+RESTARTING = jpeg(restart_marker_blocks=1)
+ADOBE_SEGMENT = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\3"
+PNG = png_of(PIXELS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(spliced(BASELINE, b"\xff\xda", 12, 1, b"\0"), id="last coefficient 0"),
+        pytest.param(spliced(BASELINE, b"\xff\xe0", 0, 18, ADOBE_SEGMENT), id="unknown transform"),
+        pytest.param(spliced(BASELINE, b"JFIF", 5, 1, b"\7"), id="unknown version"),
+        pytest.param(spliced(BASELINE, b"\xff\xdb", 0, 0, b"junk"), id="bytes between segments"),
+        pytest.param(BASELINE[:-2], id="no end marker"),
+        pytest.param(PROGRESSIVE[:-2], id="progressive, no end marker"),
+        pytest.param(RESTARTING[:-1], id="restarting, half an end marker"),
+    ],
+)
+def test_a_jpeg_with_a_flaw_that_costs_no_pixel_is_read(tare, content):
+    assert_same(pixels_of(tare, content), pixels_of(tare, BASELINE))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [PNG[:-12], PNG[:-1], PNG[:-4] + bytes(4), PNG[:-12] + b"not a chunk at all"],
+    ids=["no end", "most of an end", "wrong checksum", "junk"],
+)
+def test_a_png_with_a_flaw_after_its_pixels_is_read(tare, content):
+    assert_same(pixels_of(tare, content), [np.asarray(Image.open(io.BytesIO(content)))])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (BASELINE[:-3], "the JPEG is cut off"),
+        (PROGRESSIVE[:-3], "the JPEG is cut off"),
+        (PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")], "the JPEG is cut off"),
+        (RESTARTING[: RESTARTING.rindex(b"\xff\xd2")], "the JPEG is cut off"),
+        (BASELINE[:-40] + b"\xff\xd9", "premature end of data segment"),
+        (RESTARTING.replace(b"\xff\xd1", b"\xff\xd2"), "instead of RST1"),
+        (spliced(BASELINE, b"\xff\xda", 14, 8, b"\xff\0" * 4), "bad Huffman code"),
+        (without_scan(PROGRESSIVE, 1), "Inconsistent progression"),
+        (PNG[:-14], "the PNG is cut off"),
+        (PNG[:-16] + bytes(4) + PNG[-12:], "CRC error"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_picture_that_has_lost_pixels_is_refused(tare, tmp_path, content, message):
+    (tmp_path / "picture").write_bytes(content)
+    assert message in tare.fails("run", identity(tare, "uint8[?,?,3]"), "picture")
 
 
 @pytest.mark.parametrize(("kind", "endian"), [("JPEG", "<"), ("JPEG", ">"), ("PNG", ">")])

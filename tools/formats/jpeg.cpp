@@ -19,17 +19,54 @@
 namespace tare::internal {
 namespace {
 
+/// What the callbacks keep, as the decoder's client data.
+struct JpegNotes {
+  std::string exif;
+  bool has_ended = false;
+};
+
+JpegNotes& notes_of(void* client_data) { return *static_cast<JpegNotes*>(client_data); }
+
 [[noreturn]] void on_error(j_common_ptr decoder) {
-  TARE_CHECK(decoder->err->msg_code != JWRN_JPEG_EOF, "the JPEG is cut off");
+  TARE_CHECK(!notes_of(decoder->client_data).has_ended, "the JPEG is cut off");
   std::array<char, JMSG_LENGTH_MAX> message{};
   decoder->err->format_message(decoder, message.data());
   fail(ErrorCode::invalid_argument, "cannot read the JPEG: {}", message.data());
 }
 
-/// After most warnings libjpeg goes on with made-up pixels. Two of them are harmless.
+/// Whether the scans that have begun hold all of the picture.
+bool has_last_scan(const jpeg_decompress_struct& decoder) {
+  if (decoder.progressive_mode == FALSE) {
+    return decoder.input_scan_number > 0 && decoder.comps_in_scan == decoder.num_components;
+  }
+  const auto is_whole = [](const auto& bits_to_come) {
+    return std::ranges::count(bits_to_come, 0) == DCTSIZE2;
+  };
+  return decoder.coef_bits != nullptr &&
+         std::all_of(decoder.coef_bits, decoder.coef_bits + decoder.num_components, is_whole);
+}
+
+/// After the other warnings, libjpeg goes on with made-up pixels.
+bool is_harmless(int warning, const jpeg_decompress_struct& decoder) {
+  switch (warning) {
+    case JWRN_EXTRANEOUS_DATA:
+    case JWRN_JFIF_MAJOR:
+    case JWRN_ADOBE_XFORM:     // The colours are taken for the usual YCbCr or YCCK.
+    case JWRN_NOT_SEQUENTIAL:  // It is about fields that only progressive pictures use.
+      return true;
+    case JWRN_JPEG_EOF:
+      // Only the end marker may be missing. Huffman's decoder warns again if it lacks bits, and the
+      // arithmetic one does not.
+      return has_last_scan(decoder) && decoder.arith_code == FALSE;
+    default:
+      return false;
+  }
+}
+
 void on_message(j_common_ptr decoder, int level) {
   const int code = decoder->err->msg_code;
-  if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR) {
+  notes_of(decoder->client_data).has_ended |= code == JWRN_JPEG_EOF;
+  if (level < 0 && !is_harmless(code, *reinterpret_cast<j_decompress_ptr>(decoder))) {
     on_error(decoder);
   }
 }
@@ -62,8 +99,8 @@ void check_scan_count(std::FILE* stream) {
              std::generic_category().message(errno));
 }
 
-/// Reads an APP1 segment, and puts the first EXIF in the string that is the decoder's client data.
-/// jpeg_save_markers would keep them all, in time that grows with the square of their number.
+/// Reads an APP1 segment, and notes the first EXIF. jpeg_save_markers would keep them all, in time
+/// that grows with the square of their number.
 boolean keep_exif(j_decompress_ptr decoder) {
   const auto next_byte = [&] {
     jpeg_source_mgr& source = *decoder->src;
@@ -76,7 +113,7 @@ boolean keep_exif(j_decompress_ptr decoder) {
   const int high = next_byte();
   std::string segment(std::max(high * 256 + next_byte() - 2, 0), '\0');
   std::ranges::generate(segment, [&] { return static_cast<char>(next_byte()); });
-  std::string& exif = *static_cast<std::string*>(decoder->client_data);
+  std::string& exif = notes_of(decoder->client_data).exif;
   if (exif.empty() && segment.starts_with(exif_signature)) {
     exif = segment.substr(exif_signature.size());
   }
@@ -102,15 +139,14 @@ Tensor read_jpeg(const File& file, const TensorFactory& memory) {
   const std::unique_ptr<std::FILE, CloseStream> stream(std::fopen(file.path().c_str(), "rbe"));
   TARE_CHECK(stream != nullptr, "cannot open it: {}", std::generic_category().message(errno));
   check_scan_count(stream.get());
-  std::string exif;
+  JpegNotes notes;
   jpeg_error_mgr errors{};
-  jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors)};
+  jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors), .client_data = &notes};
   errors.error_exit = on_error;
   errors.emit_message = on_message;
   jpeg_create_decompress(&decoder);
   const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
       &decoder, jpeg_destroy_decompress);
-  decoder.client_data = &exif;
   jpeg_set_marker_processor(&decoder, JPEG_APP0 + 1, keep_exif);
   jpeg_stdio_src(&decoder, stream.get());
   jpeg_read_header(&decoder, TRUE);
@@ -128,7 +164,7 @@ Tensor read_jpeg(const File& file, const TensorFactory& memory) {
     jpeg_read_scanlines(&decoder, &destination, 1);
     inks_to_rgb(inks, row);
   }
-  return turned_upright(picture, exif, memory);
+  return turned_upright(picture, notes.exif, memory);
 }
 
 }  // namespace tare::internal

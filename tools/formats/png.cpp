@@ -46,7 +46,7 @@ class PngReader {
     for (int64_t row = 0; row < passes * height; ++row) {
       png_read_row(png_, elements<uint8_t>(picture) + row % height * width * 3, nullptr);
     }
-    png_read_end(png_, info_);  // Some programs put the EXIF after the pixels.
+    read_trailer();
     png_uint_32 exif_bytes = 0;
     png_bytep exif = nullptr;
     png_get_eXIf_1(png_, info_, &exif_bytes, &exif);
@@ -54,6 +54,15 @@ class PngReader {
   }
 
  private:
+  /// Some programs put the EXIF after the pixels.
+  void read_trailer() {
+    try {
+      png_read_end(png_, info_);
+    } catch (const Error&) {
+      return;  // The pixels are whole and have passed their checksums, so viewers show them.
+    }
+  }
+
   [[noreturn]] static void on_error(png_structp /*png*/, png_const_charp message) {
     fail(ErrorCode::invalid_argument, "the PNG is damaged: {}", message);
   }
