@@ -84,6 +84,11 @@ def test_external_data_is_found_beside_the_model_and_not_where_tare_runs(tare, t
         assert_same(tare.outputs(path), [WEIGHTS])
 
 
+def test_an_external_length_of_zero_stands_for_what_the_shape_needs(tare, tmp_path):
+    (tmp_path / "weights.bin").write_bytes(bytes(4) + WEIGHTS.tobytes() + bytes(4))
+    assert_same(tare.outputs(save_external(tmp_path / "model.onnx", offset=4, length=0)), [WEIGHTS])
+
+
 def test_a_link_to_a_model_finds_the_data_beside_the_real_file(tare, tmp_path):
     save_pair(tmp_path / "v2")
     (tmp_path / "current.onnx").symlink_to("v2/model.onnx")
@@ -146,6 +151,7 @@ def test_weights_may_start_as_another_kind_of_file_does(tare, tmp_path, start):
         ({"offset": 2**64 - 4}, "pass the end"),
         ({"offset": 2**64}, "not a number"),
         ({"offset": -4}, "not a number"),
+        ({"offset": 5, "length": 0}, "12 bytes at offset 5 pass the end"),
         ({"length": 16}, "takes 12 bytes, but 16 are stored"),
         ({"location": ""}, "no valid location"),
         ({"location": "weights.bin\0.txt"}, "no valid location"),

@@ -167,7 +167,7 @@ void OnnxTensors::read_from_external_file(const tare_onnx::Tensor& tensor, Const
       location = entry.value();
     } else if (entry.key() == "offset") {
       range.offset = parse_count(entry);
-    } else if (entry.key() == "length") {
+    } else if (entry.key() == "length" && parse_count(entry) > 0) {
       range.bytes = parse_count(entry);
     }
   }
