@@ -45,6 +45,11 @@ def test_a_function_holds_branches_constants_and_optional_values(each_device):
     assert_same(each_device.compute(model, {"x": f32(1, 2)}), [f32(8, 9), f32(8, 9)])
 
 
+def test_calls_and_the_nodes_of_a_function_may_come_in_any_order(tare):
+    model = parse("y = local.F (t)  t = Neg(x)", "F (x) => (y) { y = Add(t, x)  t = Mul(x, x) }")
+    assert_same(tare.compute(model, {"x": f32(3)}), [f32(6)])
+
+
 def test_overloads_are_told_apart(tare):
     model = parse(
         "t = local.F (x)  y = local.F (t)",

@@ -1,11 +1,16 @@
 """Reading ONNX files, whole and broken."""
 
+import resource
+
 import numpy as np
 import pytest
 from onnx import helper
 
 from support.command import assert_same
 from support.graphs import f32, iota, model_of, parse, single_node
+
+BRANCHES = """<then_branch = t () => (float[1] r) { r = Neg(s)  s = Add(a, a) },
+               else_branch = e () => (float[1] a) {}>"""
 
 
 def test_an_initializer_that_is_an_input_can_be_overridden(tare):
@@ -30,7 +35,10 @@ def test_elements_may_be_stored_in_typed_fields(tare, dtype):
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
-        ("a = Relu(y) y = Relu(a)", "nothing before it defines the value 'y'"),
+        ("a = Relu(y) y = Relu(a)", "form a cycle: the value 'a'"),
+        ("y = Add(x, y)", "form a cycle: the value 'y'"),
+        ("y = Neg(a) a = Add(x, b)", "node 'a' (Add): nothing defines the value 'b'"),
+        (f"y = If(on) {BRANCHES} a = Neg(y)", "form a cycle"),
         ("y = Relu(x) y = Neg(x)", "'y' is defined twice"),
         ("a = Relu(x)", "an output of the graph"),
         ("y = IsNaN(x)", "declared as float32, but computed as bool"),
@@ -39,6 +47,30 @@ def test_elements_may_be_stored_in_typed_fields(tare, dtype):
 def test_an_invalid_graph_is_refused(tare, nodes, message):
     model = parse(f"g (float[1] x) => (float[1] y) {{ {nodes} }}")
     assert message in tare.fails("run", *tare.save(model, {"x": f32(1)}))
+
+
+@pytest.mark.parametrize("on", [0, 1])
+def test_nodes_may_come_in_any_order_and_a_branch_waits_for_what_it_reads(each_device, on):
+    model = parse(f"""g (float[1] x) => (float[1] y) {{
+        y = Sub(z, b)  z = If(on) {BRANCHES}  on = Constant <value = bool {{{on}}}> ()
+        a = Mul(b, b)  b = Neg(x) }}""")
+    assert_same(each_device.compute(model, {"x": f32(3)}), [f32(-15 if on else 12)])
+
+
+def test_a_name_that_a_body_defines_is_not_waited_for(tare):
+    model = parse("""g (float[1] x) => (float[1] y) <int64 trips = {2}> {
+        z = Loop(trips, "", x) <body = b (int64 i, bool go, float[1] a) => (bool go, float[1] y) {
+            x = Add(x, x)  y = Add(a, x) }>
+        a = Neg(z)  y = Neg(a) }""")
+    assert_same(tare.compute(model, {"x": f32(1)}), [f32(5)])
+
+
+def test_a_long_chain_in_reverse_needs_no_deep_stack(tare):
+    count = 50_000
+    nodes = [helper.make_node("Neg", [f"v{n + 1}"], [f"v{n}"]) for n in range(count)]
+    arguments = tare.save(model_of(nodes, {f"v{count}": f32(1)}, ["v0"]))
+    report = tare.with_limit(resource.RLIMIT_STACK, 1 << 20).json("info", *arguments)
+    assert report["operators"] == {"Neg": count}
 
 
 def test_an_opset_from_the_future_is_refused(tare):

@@ -8,6 +8,7 @@
 #include "core/base/monotonic_table.h"
 #include "core/graph/list_constant.h"
 #include "core/import/caffe2/translation.h"
+#include "core/import/onnx/node_order.h"
 #include "core/import/onnx/onnx_functions.h"
 #include "core/import/onnx/onnx_outline.h"
 #include "core/import/onnx/onnx_tensors.h"
@@ -147,16 +148,20 @@ class Importer {
     return id;
   }
 
-  ValueId look_up(const std::string& name) const {
+  /// Null if no scope has the name.
+  const ValueId* find(const std::string& name) const {
     for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
       if (const auto found = scope->find(name); found != scope->end()) {
-        return found->second;
+        return &found->second;
       }
     }
-    fail(ErrorCode::invalid_model,
-         "nothing before it defines the value '{}': it is missing, or the nodes are out of order "
-         "or form a cycle",
-         name);
+    return nullptr;
+  }
+
+  ValueId look_up(const std::string& name) const {
+    const ValueId* id = find(name);
+    TARE_CHECK_MODEL(id != nullptr, "nothing defines the value '{}'", name);
+    return *id;
   }
 
   Graph read_graph(const tare_onnx::Graph& proto) {
@@ -172,9 +177,7 @@ class Importer {
     for (const tare_onnx::ValueInfo& input : proto.input()) {
       read_input(read_port(input), graph);
     }
-    for (const tare_onnx::Node& node : proto.node()) {
-      read_node(node, graph);
-    }
+    read_nodes(proto.node(), graph);
     for (const tare_onnx::ValueInfo& output : proto.output()) {
       read_output(read_port(output), graph);
     }
@@ -218,6 +221,13 @@ class Importer {
     }
     if (context_.is_outermost()) {
       model_.outputs.push_back(std::move(port));
+    }
+  }
+
+  void read_nodes(const google::protobuf::RepeatedPtrField<tare_onnx::Node>& nodes, Graph& graph) {
+    const auto is_given = [&](const std::string& name) { return find(name) != nullptr; };
+    for (const tare_onnx::Node* node : in_running_order(nodes, is_given)) {
+      read_node(*node, graph);
     }
   }
 
@@ -293,9 +303,7 @@ class Importer {
       bind(function.input(index), call.input(index));
     }
     const auto first_of_its_own = static_cast<ValueId>(model_.values.size());
-    for (const tare_onnx::Node& node : function.node()) {
-      read_node(node, graph);
-    }
+    read_nodes(function.node(), graph);
     for (int index = 0; index < proto.output_size(); ++index) {
       call.outputs.push_back(proto.output(index).empty() ? no_value
                                                          : look_up(function.output(index)));
