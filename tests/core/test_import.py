@@ -3,11 +3,12 @@
 import resource
 
 import numpy as np
+import onnx
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper, numpy_helper
 
 from support.command import assert_same
-from support.graphs import f32, iota, model_of, parse, single_node
+from support.graphs import f32, i64, iota, model_of, parse, peer_outputs, single_node
 
 BRANCHES = """<then_branch = t () => (float[1] r) { r = Neg(s)  s = Add(a, a) },
                else_branch = e () => (float[1] a) {}>"""
@@ -71,6 +72,99 @@ def test_a_long_chain_in_reverse_needs_no_deep_stack(tare):
     arguments = tare.save(model_of(nodes, {f"v{count}": f32(1)}, ["v0"]))
     report = tare.with_limit(resource.RLIMIT_STACK, 1 << 20).json("info", *arguments)
     assert report["operators"] == {"Neg": count}
+
+
+def with_copies(*copies):
+    model = parse("g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }")
+    model.graph.initializer.extend(numpy_helper.from_array(copy, "w") for copy in copies)
+    return model, {"x": f32(10, 20)}
+
+
+def test_an_initializer_may_be_stored_again_in_any_field(tare):
+    assert_same(tare.compute(*with_copies(f32(1, 2), f32(1, 2))), [f32(11, 22)])
+
+
+def test_an_initializer_that_is_stored_twice_may_be_listed_twice_among_the_inputs(tare):
+    model, inputs = with_copies(f32(1, 2))
+    model.graph.input.extend([helper.make_tensor_value_info("w", TensorProto.FLOAT, [2])] * 2)
+    assert_same(tare.compute(model, inputs), [f32(11, 22)])
+    assert_same(tare.compute(model, inputs | {"w": f32(3, 4)}), [f32(13, 24)])
+    model.graph.input.append(model.graph.input[0])
+    assert "'x' is defined twice" in tare.fails("run", *tare.save(model, inputs))
+
+
+def test_a_constant_node_may_repeat_an_initializer_or_another(tare):
+    model, inputs = with_copies()
+    model.graph.node.extend([helper.make_node("Constant", [], ["w"], value_floats=[1.0, 2.0])] * 2)
+    assert_same(tare.compute(model, inputs), [f32(11, 22)])
+    model.graph.node.append(helper.make_node("Constant", [], ["w"], value_floats=[1.0, 3.0]))
+    assert "with different values" in tare.fails("run", *tare.save(model, inputs))
+
+
+@pytest.mark.parametrize("other", [f32(1, 3), f32([1, 2]), f32(1, 2).view(np.int32)], ids=str)
+def test_initializers_of_one_name_must_be_equal(tare, other):
+    error = tare.fails("run", *tare.save(*with_copies(f32(1, 2), other)))
+    assert "'w' is defined twice, with different values" in error
+
+
+STRINGS = helper.make_tensor("extra", TensorProto.STRING, [2], [b"cat", b"dog"])
+NIBBLES = TensorProto(name="extra", data_type=TensorProto.INT4, dims=[2], raw_data=b"\x21")
+SHORT = TensorProto(name="extra", data_type=TensorProto.FLOAT, dims=[2], raw_data=b"12")
+ELSEWHERE = TensorProto(
+    name="extra",
+    data_type=TensorProto.FLOAT,
+    data_location=TensorProto.EXTERNAL,
+    external_data=[{"key": "location", "value": "gone.bin"}],
+)
+SPARSE = helper.make_sparse_tensor(
+    numpy_helper.from_array(f32(1), "extra"), numpy_helper.from_array(i64(2)), [4]
+)
+
+
+def constant(**attribute):
+    return helper.make_node("Constant", [], ["extra"], **attribute)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"initializer": [STRINGS]}, "tensors of strings"),
+        ({"initializer": [NIBBLES]}, "element type 22"),
+        (
+            {
+                "initializer": [STRINGS],
+                "input": [helper.make_tensor_value_info("extra", TensorProto.STRING, [2])],
+            },
+            "tensors of strings",
+        ),
+        ({"initializer": [STRINGS, STRINGS]}, "tensors of strings"),
+        ({"initializer": [SHORT]}, "but 2 are stored"),
+        ({"initializer": [ELSEWHERE]}, "gone.bin is missing"),
+        ({"sparse_initializer": [SPARSE]}, "sparse initializers"),
+        ({"node": [constant(value=STRINGS)]}, "tensors of strings"),
+        ({"node": [constant(value_strings=["cat"])]}, "'value_strings'"),
+        ({"node": [constant(sparse_value=SPARSE)]}, "'sparse_value'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_constant_that_tare_cannot_read_matters_only_if_a_node_does(tare, fields, message):
+    model, inputs = single_node("Neg", f32(1))
+    model.graph.MergeFrom(onnx.GraphProto(**fields))
+    assert_same(tare.compute(model, inputs), [f32(-1)])
+    model.graph.node.append(helper.make_node("Shape", ["extra"], ["sizes"], "reader"))
+    error = tare.fails("run", *tare.save(model, inputs))
+    assert "node 'reader' (Shape)" in error
+    assert "'extra'" in error
+    assert message in error
+
+
+def test_declarations_that_no_node_needs_are_ignored(tare):
+    model, inputs = single_node("Neg", f32(1))
+    model.graph.value_info.append(helper.make_tensor_value_info("words", TensorProto.STRING, [2]))
+    model.opset_import.extend(helper.make_opsetid(domain, 1) for domain in ("ai.onnx.ml", "mine"))
+    nodes = [constant(value=STRINGS), helper.make_node("StringConcat", ["extra"] * 2, ["y"])]
+    model.functions.append(helper.make_function("mine", "F", [], ["y"], nodes, model.opset_import))
+    assert_same(tare.compute(model, inputs), peer_outputs(model, inputs))
 
 
 def test_an_opset_from_the_future_is_refused(tare):

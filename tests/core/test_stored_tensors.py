@@ -89,6 +89,17 @@ def test_an_external_length_of_zero_stands_for_what_the_shape_needs(tare, tmp_pa
     assert_same(tare.outputs(save_external(tmp_path / "model.onnx", offset=4, length=0)), [WEIGHTS])
 
 
+def test_a_case_keeps_the_external_data_of_a_tensor_that_tare_cannot_read(tare, tmp_path):
+    model = onnx.load(save_pair(tmp_path), load_external_data=False)
+    unread = model.graph.initializer.add(name="unread", data_type=TensorProto.INT4, dims=[2])
+    unread.data_location = TensorProto.EXTERNAL
+    unread.external_data.add(key="location", value="nibbles.bin")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    (tmp_path / "nibbles.bin").write_bytes(b"\x21")
+    tare.succeeds("record", "model.onnx", "-o", "case")
+    assert onnx.load(tmp_path / "case/model.onnx").graph.initializer[1].raw_data == b"\x21"
+
+
 def test_a_link_to_a_model_finds_the_data_beside_the_real_file(tare, tmp_path):
     save_pair(tmp_path / "v2")
     (tmp_path / "current.onnx").symlink_to("v2/model.onnx")

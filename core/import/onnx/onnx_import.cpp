@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <list>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/base/monotonic_table.h"
 #include "core/graph/list_constant.h"
 #include "core/import/caffe2/translation.h"
+#include "core/import/onnx/named_constants.h"
 #include "core/import/onnx/node_order.h"
 #include "core/import/onnx/onnx_functions.h"
 #include "core/import/onnx/onnx_outline.h"
@@ -40,8 +42,7 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<tare_onnx::OperatorS
 
 /// The value of a Constant node.
 ConstantPointer constant_in(const Node& node) {
-  TARE_CHECK_MODEL(node.attributes.size() == 1 && node.outputs.size() == 1 && node.has_output(0),
-                   "expected one attribute and one output");
+  TARE_CHECK_MODEL(node.attributes.size() == 1, "expected one attribute");
   if (const auto* tensor = node.find<ConstantPointer>("value")) {
     return *tensor;
   }
@@ -148,6 +149,13 @@ class Importer {
     return id;
   }
 
+  void define_constant(const std::string& name, FunctionRef<ConstantPointer()> read) {
+    const auto known = context_.scopes.back().find(name);
+    const bool is_copy =
+        known != context_.scopes.back().end() && constants_.contains(known->second);
+    constants_.give(is_copy ? known->second : define({.name = name}), read);
+  }
+
   /// Null if no scope has the name.
   const ValueId* find(const std::string& name) const {
     for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
@@ -161,21 +169,16 @@ class Importer {
   ValueId look_up(const std::string& name) const {
     const ValueId* id = find(name);
     TARE_CHECK_MODEL(id != nullptr, "nothing defines the value '{}'", name);
+    constants_.check_readable(*id);
     return *id;
   }
 
   Graph read_graph(const tare_onnx::Graph& proto) {
-    TARE_CHECK_SUPPORTED(proto.sparse_initializer().empty(),
-                         "sparse initializers are not supported");
     context_.scopes.emplace_back(proto.initializer_size() + proto.node_size());
     Graph graph;
-    for (const tare_onnx::Tensor& tensor : proto.initializer()) {
-      ConstantPointer constant = tensors_.constant(tensor);
-      const DataType type = constant->type;
-      define({.name = tensor.name(), .type = type, .constant = std::move(constant)});
-    }
+    read_initializers(proto);
     for (const tare_onnx::ValueInfo& input : proto.input()) {
-      read_input(read_port(input), graph);
+      read_input(input, graph);
     }
     read_nodes(proto.node(), graph);
     for (const tare_onnx::ValueInfo& output : proto.output()) {
@@ -185,9 +188,27 @@ class Importer {
     return graph;
   }
 
-  void read_input(Port port, Graph& graph) {
+  void read_initializers(const tare_onnx::Graph& proto) {
+    for (const tare_onnx::Tensor& tensor : proto.initializer()) {
+      define_constant(tensor.name(), [&] { return tensors_.constant(tensor); });
+    }
+    for (const tare_onnx::SparseTensor& sparse : proto.sparse_initializer()) {
+      const std::string& name = sparse.values().name();
+      define_constant(name, [&]() -> ConstantPointer {
+        fail(ErrorCode::unsupported, "tensor '{}': sparse initializers are not supported", name);
+      });
+    }
+  }
+
+  void read_input(const tare_onnx::ValueInfo& info, Graph& graph) {
     const bool outermost = context_.is_outermost();
-    const auto known = context_.scopes.back().find(port.name);
+    const auto known = context_.scopes.back().find(info.name());
+    // A file that stores an initializer twice may list it twice as well.
+    if (known != context_.scopes.back().end() && (constants_.is_unreadable(known->second) ||
+                                                  inputs_with_defaults_.contains(known->second))) {
+      return;
+    }
+    Port port = read_port(info);
     ConstantPointer fallback;
     if (known != context_.scopes.back().end() && model_.constant(known->second)) {
       if (!outermost || proto_.ir_version() < first_version_with_defaults) {
@@ -197,6 +218,7 @@ class Importer {
       port.type = fallback->type;
       port.has_default = true;
       graph.inputs.push_back(known->second);
+      inputs_with_defaults_.insert(known->second);
     } else {
       graph.inputs.push_back(define({.name = port.name, .type = port.type}));
     }
@@ -244,21 +266,17 @@ class Importer {
       for (const std::string& name : proto.input()) {
         node.inputs.push_back(name.empty() ? no_value : look_up(name));
       }
-      for (const tare_onnx::Attribute& attribute : proto.attribute()) {
-        read_attribute(attribute, node);
+      if (node.op == "Constant") {
+        read_constant(proto, node);
+        return;
       }
+      read_attributes(proto, node);
       if (const tare_onnx::Function* function = functions_.called_by(proto)) {
         inline_call(*function, proto, node, graph);
         return;
       }
       for (const std::string& name : proto.output()) {
         node.outputs.push_back(name.empty() ? no_value : define({.name = name}));
-      }
-      if (node.op == "Constant") {
-        const ConstantPointer constant = constant_in(node);
-        model_.values[node.outputs[0]].constant = constant;
-        model_.values[node.outputs[0]].type = constant->type;
-        return;
       }
       if (node.op == "Resize" && proto_.producer_name() == "pytorch") {
         node.opset = std::min(node.opset, last_opset_with_whole_lengths);
@@ -272,6 +290,20 @@ class Importer {
       rethrow_within(node.label());
     }
     graph.nodes.push_back(std::move(node));
+  }
+
+  void read_constant(const tare_onnx::Node& proto, Node& node) {
+    TARE_CHECK_MODEL(proto.output_size() == 1 && !proto.output(0).empty(), "expected one output");
+    TARE_CHECK_MODEL(std::ranges::none_of(proto.attribute(), &tare_onnx::Attribute::has_g),
+                     "expected no nested graph");
+    define_constant(proto.output(0), [&] {
+      try {
+        read_attributes(proto, node);
+        return constant_in(node);
+      } catch (...) {
+        rethrow_within(fmt::format("constant '{}'", proto.output(0)));
+      }
+    });
   }
 
   /// `call` has its inputs and attributes.
@@ -317,6 +349,12 @@ class Importer {
       if (call.outputs[index] >= first_of_its_own) {
         model_.values[call.outputs[index]].name = context_.prefix + proto.output(index);
       }
+    }
+  }
+
+  void read_attributes(const tare_onnx::Node& proto, Node& node) {
+    for (const tare_onnx::Attribute& attribute : proto.attribute()) {
+      read_attribute(attribute, node);
     }
   }
 
@@ -370,6 +408,8 @@ class Importer {
   OnnxFunctions functions_;
   Context context_;
   Model model_;
+  NamedConstants constants_{model_};
+  std::unordered_set<ValueId> inputs_with_defaults_;
 };
 
 }  // namespace

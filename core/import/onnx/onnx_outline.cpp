@@ -26,6 +26,7 @@ enum class Message : uint8_t {
   graph,
   node,
   attribute,
+  sparse_tensor,
   tensor,
   value_info,
   type,
@@ -46,6 +47,9 @@ constexpr auto children = [] {
   link(Message::function, tare_onnx::Function::kAttributeProtoFieldNumber, Message::attribute);
   link(Message::graph, tare_onnx::Graph::kNodeFieldNumber, Message::node);
   link(Message::graph, tare_onnx::Graph::kInitializerFieldNumber, Message::tensor);
+  link(Message::graph, tare_onnx::Graph::kSparseInitializerFieldNumber, Message::sparse_tensor);
+  link(Message::sparse_tensor, tare_onnx::SparseTensor::kValuesFieldNumber, Message::tensor);
+  link(Message::sparse_tensor, tare_onnx::SparseTensor::kIndicesFieldNumber, Message::tensor);
   link(Message::graph, tare_onnx::Graph::kInputFieldNumber, Message::value_info);
   link(Message::graph, tare_onnx::Graph::kOutputFieldNumber, Message::value_info);
   link(Message::node, tare_onnx::Node::kAttributeFieldNumber, Message::attribute);

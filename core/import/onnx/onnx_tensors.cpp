@@ -130,15 +130,33 @@ uint64_t parse_count(const tare_onnx::Pair& entry) {
   return count;
 }
 
+/// A length of 0 is one that was never filled in, as ONNX Runtime reads it.
+FileRange external_range(const tare_onnx::Tensor& tensor, uint64_t needed_bytes) {
+  FileRange range{0, needed_bytes};
+  for (const tare_onnx::Pair& entry : tensor.external_data()) {
+    if (entry.key() == "offset") {
+      range.offset = parse_count(entry);
+    } else if (entry.key() == "length" && parse_count(entry) > 0) {
+      range.bytes = parse_count(entry);
+    }
+  }
+  return range;
+}
+
 }  // namespace
 
 ConstantPointer OnnxTensors::constant(const tare_onnx::Tensor& tensor) {
   try {
+    // Before the type is judged, so that the file of a tensor that nobody reads is still listed.
+    const OpenFile open =
+        tensor.data_location() == external_location ? external_file_of(tensor) : nullptr;
     Constant constant{data_type_from_onnx(tensor.data_type()),
                       Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
     const FileRange range{tensor.offset(), tensor.length()};
-    if (tensor.data_location() == external_location) {
-      read_from_external_file(tensor, constant);
+    if (open) {
+      const FileRange outside = external_range(tensor, constant.byte_count());
+      read_raw(constant, open, outside);
+      expect_within(*open(), outside);
     } else if (tensor.raw()) {
       read_raw(constant, [file = file_] { return file; }, range);
     } else {
@@ -159,28 +177,21 @@ std::vector<std::string> OnnxTensors::external_locations() const {
   return locations;
 }
 
-void OnnxTensors::read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant) {
+OnnxTensors::OpenFile OnnxTensors::external_file_of(const tare_onnx::Tensor& tensor) {
   std::string location;
-  FileRange range{0, constant.byte_count()};
   for (const tare_onnx::Pair& entry : tensor.external_data()) {
-    if (entry.key() == "location") {
-      location = entry.value();
-    } else if (entry.key() == "offset") {
-      range.offset = parse_count(entry);
-    } else if (entry.key() == "length" && parse_count(entry) > 0) {
-      range.bytes = parse_count(entry);
-    }
+    location = entry.key() == "location" ? entry.value() : location;
   }
-  OpenFile& open = external_files_[location];
-  if (!open) {
-    const std::string path = find_external_data(file_->path(), location);
-    open = [path] { return open_weights(path); };
-    if (external_files_.size() <= most_kept_open) {
-      open = [file = open()] { return file; };
-    }
+  if (const auto known = external_files_.find(location); known != external_files_.end()) {
+    return known->second;
   }
-  read_raw(constant, open, range);
-  expect_within(*open(), range);
+  OpenFile open = [path = find_external_data(file_->path(), location).string()] {
+    return open_weights(path);
+  };
+  if (external_files_.size() < most_kept_open) {
+    open = [file = open()] { return file; };
+  }
+  return external_files_[location] = open;
 }
 
 NamedTensor read_onnx_tensor(const std::shared_ptr<const File>& file, const TensorFactory& memory) {

@@ -26,7 +26,7 @@ class OnnxTensors {
  private:
   using OpenFile = std::function<std::shared_ptr<const File>()>;
 
-  void read_from_external_file(const tare_onnx::Tensor& tensor, Constant& constant);
+  OpenFile external_file_of(const tare_onnx::Tensor& tensor);
 
   std::shared_ptr<const File> file_;
   std::map<std::string, OpenFile> external_files_;
