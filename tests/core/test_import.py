@@ -167,6 +167,13 @@ def test_declarations_that_no_node_needs_are_ignored(tare):
     assert_same(tare.compute(model, inputs), peer_outputs(model, inputs))
 
 
+def test_an_attribute_is_a_tools_own_note_only_after_two_underscores(tare):
+    model, inputs = single_node("Neg", f32(1), __origin="layer 1")
+    assert_same(tare.compute(model, inputs), peer_outputs(model, inputs))
+    error = tare.fails("run", *tare.save(*single_node("Neg", f32(1), _origin="layer 1")))
+    assert "the attribute '_origin' is not supported" in error
+
+
 def test_an_opset_from_the_future_is_refused(tare):
     assert "opset 99" in tare.fails("run", *tare.save(*single_node("Relu", f32(1), opset=99)))
 

@@ -353,8 +353,12 @@ class Importer {
   }
 
   void read_attributes(const tare_onnx::Node& proto, Node& node) {
+    const bool is_standard = domain_of(proto.domain()).empty();
     for (const tare_onnx::Attribute& attribute : proto.attribute()) {
-      read_attribute(attribute, node);
+      // ONNX leaves such names to the tool that wrote the file, and they mean nothing.
+      if (!is_standard || !attribute.name().starts_with("__")) {
+        read_attribute(attribute, node);
+      }
     }
   }
 
