@@ -1,6 +1,8 @@
 // Finds operators that exporters spell out in primitives.
 #include <numbers>
 
+#include "core/graph/normalization_attributes.h"
+#include "core/op/engine.h"
 #include "core/passes/passes.h"
 #include "core/passes/pattern.h"
 
@@ -50,7 +52,8 @@ std::optional<Node> layer_normalization_of(const Match& match, const Model& mode
   return Node{.op = "LayerNormalization",
               .opset = 17,
               .inputs = {match["x"], match["scale"], match["bias"]},
-              .attributes = {{"epsilon", static_cast<float>(*epsilon)}}};
+              .attributes = {{"epsilon", static_cast<float>(*epsilon)},
+                             {normalization_attribute::may_widen, int64_t{1}}}};
 }
 
 }  // namespace
@@ -58,6 +61,8 @@ std::optional<Node> layer_normalization_of(const Match& match, const Model& mode
 void recognise_composites(Model& model, const TensorFactory& memory) {
   const Pattern gelu = gelu_pattern();
   const Pattern layer_normalization = layer_normalization_pattern();
+  // A user's kernel counts on ONNX's rule that the result has the input's shape.
+  const bool merges_layers = !has_external_engine("LayerNormalization");
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
     for (Node& node : graph.nodes) {
@@ -67,7 +72,8 @@ void recognise_composites(Model& model, const TensorFactory& memory) {
       if (const auto match = Match::find(gelu, node, model, editor, memory)) {
         match->replace_with({.op = "Gelu", .opset = 20, .inputs = {(*match)["x"]}}, editor);
       } else if (const auto layer = Match::find(layer_normalization, node, model, editor, memory)) {
-        if (std::optional<Node> merged = layer_normalization_of(*layer, model, memory)) {
+        if (std::optional<Node> merged = layer_normalization_of(*layer, model, memory);
+            merged && merges_layers) {
           layer->replace_with(std::move(*merged), editor);
         }
       }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/graph/normalization_attributes.h"
 #include "core/op/schema.h"
 
 namespace tare::internal {
@@ -61,8 +62,10 @@ Shape batch_normalization_shape(const Node& /*node*/, Inputs inputs) {
 
 void layer_normalization_shapes(const Node& node, Inputs inputs, std::span<Shape> outputs) {
   const Shape& input = inputs[0].shape();
+  Shape result = input;
   for (size_t index = 1; index < inputs.size(); ++index) {
-    TARE_CHECK(!inputs.has(index) || broadcast_shapes(input, inputs[index].shape()) == input,
+    result = inputs.has(index) ? broadcast_shapes(result, inputs[index].shape()) : result;
+    TARE_CHECK(result == input || node.flag(normalization_attribute::may_widen),
                "a scale or bias of shape {} does not fit the input {}",
                inputs[index].shape().to_string(), input.to_string());
   }
@@ -72,7 +75,7 @@ void layer_normalization_shapes(const Node& node, Inputs inputs, std::span<Shape
     statistics[axis] = 1;
   }
   std::ranges::fill(outputs, statistics);
-  outputs[0] = input;
+  outputs[0] = result;
 }
 
 TARE_OP(Softmax).input("input").attributes<int64_t>({"axis"}).shape(softmax_shape);

@@ -18,9 +18,8 @@ inline StridedWalk<2> channel_walk(const Tensor& input) {
   return {input.shape(), {strides_of(input.shape(), input.layout()), Strides{0, 1}}};
 }
 
-/// For LayerNormalization. Its operands are the input, the scale and the bias.
-inline StridedWalk<3> layer_walk(Inputs inputs) {
-  const Shape& shape = inputs[0].shape();
+/// For LayerNormalization. Its operands are the result, which has `shape`, the scale and the bias.
+inline StridedWalk<3> layer_walk(Inputs inputs, const Shape& shape) {
   return {shape,
           {strides_of(shape), strides_within(inputs[1], shape.rank()),
            inputs.has(2) ? strides_within(inputs[2], shape.rank()) : Strides{}}};

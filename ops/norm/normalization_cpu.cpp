@@ -53,7 +53,9 @@ class LayerNormalizationCpu final : public Kernel {
   BoundKernel bind(const KernelShapes& shapes) const override {
     const Shape& shape = shapes.input(0).shape();
     const int axis = resolve_axis(attributes_.axis, shape.rank());
-    const Rows rows{count_between(shape, 0, axis), attributes_.row_length(shape)};
+    const Shape& result = shapes.output(0).shape();
+    const Rows rows{count_between(shape, 0, axis), attributes_.row_length(shape),
+                    attributes_.row_length(result)};
     const auto is_one_row = [&](const Tensor* tensor) {
       const int rank = tensor != nullptr ? tensor->shape().rank() : 0;
       return tensor == nullptr ||
@@ -63,15 +65,14 @@ class LayerNormalizationCpu final : public Kernel {
     };
     if (simd && is_one_row(&shapes.input(1)) && is_one_row(shapes.inputs().find(2))) {
       return {[this, rows](KernelContext& context) {
-        rows.for_each(context, [&](int64_t first) {
-          return normalize_with_simd(context, first, rows.length);
+        rows.for_each(context, [&](int64_t row) {
+          return normalize_with_simd(context, row * rows.length, rows.length);
         });
       }};
     }
-    return {[this, rows, walk = layer_walk(shapes.inputs())](KernelContext& context) {
-      rows.for_each(context, [&](int64_t first) {
-        return normalize_plainly(context, walk, first, rows.length);
-      });
+    return {[this, rows, walk = layer_walk(shapes.inputs(), result)](KernelContext& context) {
+      rows.for_each(context,
+                    [&](int64_t row) { return normalize_plainly(context, walk, rows, row); });
     }};
   }
 
@@ -79,13 +80,15 @@ class LayerNormalizationCpu final : public Kernel {
   struct Rows {
     int64_t count;
     int64_t length;
+    /// Of a row of the result. It differs from `length` only where that is 1.
+    int64_t width;
 
-    /// `normalize` takes the offset of a row.
+    /// `normalize` takes the index of a row.
     void for_each(const KernelContext& context,
                   FunctionRef<RowStatistics(int64_t)> normalize) const {
       context.threads().for_ranges(count, 2 * length, [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
-          const RowStatistics statistics = normalize(row * length);
+          const RowStatistics statistics = normalize(row);
           store_statistic(context, 1, row, statistics.mean);
           store_statistic(context, 2, row, statistics.inverse_deviation);
         }
@@ -109,7 +112,9 @@ class LayerNormalizationCpu final : public Kernel {
   }
 
   RowStatistics normalize_plainly(const KernelContext& context, const StridedWalk<3>& walk,
-                                  int64_t first, int64_t length) const {
+                                  const Rows& rows, int64_t row) const {
+    const int64_t length = rows.length;
+    const int64_t first = row * length;
     const Tensor* bias = context.inputs().find(2);
     double mean = 0;
     double inverse = 0;
@@ -124,11 +129,13 @@ class LayerNormalizationCpu final : public Kernel {
         squares += (x - mean) * (x - mean);
       }
       inverse = 1 / std::sqrt(squares / static_cast<double>(length) + attributes_.epsilon);
-      walk.for_each_element(first, first + length, [&](const StridedWalk<3>::Offsets& at) {
-        elements<T>(context.output(0))[at[0]] =
-            static_cast<T>((in[at[0]] - mean) * inverse * elements<T>(context.input(1))[at[1]] +
-                           (bias != nullptr ? elements<T>(*bias)[at[2]] : 0));
-      });
+      walk.for_each_element(
+          row * rows.width, (row + 1) * rows.width, [&](const StridedWalk<3>::Offsets& at) {
+            const T x = in[length == 1 ? row : at[0]];
+            elements<T>(context.output(0))[at[0]] =
+                static_cast<T>((x - mean) * inverse * elements<T>(context.input(1))[at[1]] +
+                               (bias != nullptr ? elements<T>(*bias)[at[2]] : 0));
+          });
     });
     return {static_cast<float>(mean), static_cast<float>(inverse)};
   }

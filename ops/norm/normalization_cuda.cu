@@ -54,9 +54,11 @@ class SoftmaxCuda final : public Kernel {
 };
 
 struct LayerJob {
-  /// Its operands are the input, the scale and the bias.
+  /// Its operands are the result, the scale and the bias.
   Indexer<3> indexer;
   int64_t length;
+  /// Of a row of the result. It differs from `length` only where that is 1.
+  int64_t width;
   float epsilon;
   const float* input;
   const float* scale;
@@ -67,7 +69,7 @@ struct LayerJob {
 
 template <typename Team>
 __global__ void normalize_layer(const __grid_constant__ LayerJob job) {
-  for (const int64_t row : Team::rows(job.indexer.count / job.length)) {
+  for (const int64_t row : Team::rows(job.indexer.count / job.width)) {
     const float* values = job.input + row * job.length;
     float sum = 0;
     for (const int64_t position : Team::share(job.length)) {
@@ -80,10 +82,11 @@ __global__ void normalize_layer(const __grid_constant__ LayerJob job) {
     }
     const float inverse =
         1 / sqrtf(Team::sum(squares) / static_cast<float>(job.length) + job.epsilon);
-    for (const int64_t position : Team::share(job.length)) {
-      const auto at = job.indexer(row * job.length + position);
-      job.outputs[0][at[0]] = (values[position] - mean) * inverse * job.scale[at[1]] +
-                              (job.bias != nullptr ? job.bias[at[2]] : 0);
+    for (const int64_t position : Team::share(job.width)) {
+      const auto at = job.indexer(row * job.width + position);
+      const float value = values[job.length == 1 ? 0 : position];
+      job.outputs[0][at[0]] =
+          (value - mean) * inverse * job.scale[at[1]] + (job.bias != nullptr ? job.bias[at[2]] : 0);
     }
     for (size_t output = 1; output < job.outputs.size() && Team::leads(); ++output) {
       if (job.outputs[output] != nullptr) {
@@ -99,14 +102,18 @@ class LayerNormalizationCuda final : public Kernel {
 
   BoundKernel bind(const KernelShapes& shapes) const override {
     const int64_t length = attributes_.row_length(shapes.input(0).shape());
-    return {[this, length, indexer = Indexer<3>(layer_walk(shapes.inputs()))](
-                KernelContext& context) { run(indexer, length, context); }};
+    const Shape& result = shapes.output(0).shape();
+    return {[this, length, width = attributes_.row_length(result),
+             indexer = Indexer<3>(layer_walk(shapes.inputs(), result))](KernelContext& context) {
+      run(indexer, length, width, context);
+    }};
   }
 
  private:
-  void run(const Indexer<3>& indexer, int64_t length, KernelContext& context) const {
+  void run(const Indexer<3>& indexer, int64_t length, int64_t width, KernelContext& context) const {
     LayerJob job{indexer,
                  length,
+                 width,
                  attributes_.epsilon,
                  elements<float>(context.input(0)),
                  elements<float>(context.input(1)),
@@ -115,9 +122,8 @@ class LayerNormalizationCuda final : public Kernel {
     for (size_t output = 0; output < context.output_count(); ++output) {
       job.outputs[output] = elements<float>(context.output(output));
     }
-    with_team(indexer.count / length, length, [&]<typename Team>(Team /*team*/) {
-      launch(Team::grid_for(indexer.count / length), stream_of(context), normalize_layer<Team>,
-             job);
+    with_team(indexer.count / width, width, [&]<typename Team>(Team /*team*/) {
+      launch(Team::grid_for(indexer.count / width), stream_of(context), normalize_layer<Team>, job);
     });
   }
 

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <numbers>
+#include <stdexcept>
 #include <utility>
 
 #include "core/graph/loop_attributes.h"
+#include "tare/op.h"
 #include "tests/support/model_builder.h"
 
 namespace tare::internal {
@@ -193,6 +195,16 @@ TEST_F(Passes, NearMissesOfGeluStay) {
 
 TEST_F(Passes, LayerNormalizationIsRecognised) {
   expect_operators(layer_normalization(-1), {"LayerNormalization"});
+}
+
+TEST_F(Passes, ANormalizationThatMightWidenIsNotHandedToAUsersKernel) {
+  const Registration kernel =
+      register_kernel({.op = "LayerNormalization",
+                       .name = "unwanted",
+                       .create = [](const NodeInfo&) -> std::unique_ptr<CustomKernel> {
+                         throw std::logic_error("it was asked");
+                       }});
+  EXPECT_THAT(operators_of(*optimise(layer_normalization(-1))), testing::SizeIs(9));
 }
 
 TEST_F(Passes, ANormalizationAlongAnotherAxisStays) {

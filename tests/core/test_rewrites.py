@@ -1,0 +1,177 @@
+"""Graphs at the edge of what a rewrite assumes give the answers of ONNX Runtime with none."""
+
+import numpy as np
+import pytest
+
+from support.command import assert_same
+from support.graphs import f32, floats, i64, model_of, parse, peer_outputs, single_node
+
+INF, NAN = np.inf, np.nan
+IMAGE = floats(1, 2, 3, 4)
+FILTERS = floats(2, 2, 1, 1)
+
+
+def graph(nodes, inputs, outputs="y", opset=21, **constants):
+    """A model whose inputs have free sizes, and those inputs."""
+    body = parse(f"g () => () {{ {nodes} }}").graph.node
+    constants = {name: np.asarray(array) for name, array in constants.items()}
+    return model_of(body, inputs, outputs.split(), constants, opset), inputs
+
+
+def hold(tare, model, inputs, *flags):
+    expected = peer_outputs(model, inputs)
+    # Without it, an answer of 1e-10 could turn into 0 unseen.
+    sizes = np.abs(expected[0][np.isfinite(expected[0])])
+    atol = 1e-5 * (np.median(sizes) if sizes.size else 0)
+    assert_same(tare.compute(model, inputs, *flags), expected, rtol=1e-4, atol=atol)
+
+
+def by_channel(*values):
+    return f32(*values).reshape(-1, 1, 1)
+
+
+def layer_norm(x, scale, bias, axes=(-1,), keepdims=1, epsilon=0.01, outputs="y"):
+    nodes = f"""
+        mean = ReduceMean <keepdims = {keepdims}> (x, axes)  centred = Sub(x, mean)
+        square = Mul(centred, centred)  variance = ReduceMean <keepdims = {keepdims}> (square, axes)
+        padded = Add(variance, epsilon)  deviation = Sqrt(padded)  normal = Div(centred, deviation)
+        scaled = Mul(normal, scale)  y = Add(scaled, bias)"""
+    constants = {"scale": scale, "bias": bias, "epsilon": np.asarray(epsilon, x.dtype)}
+    return graph(nodes, {"x": x}, outputs, axes=i64(*axes), **constants)
+
+
+@pytest.mark.parametrize(
+    ("x", "scale", "bias"),
+    [
+        ((4, 1), (3,), (3,)),
+        ((4, 1), (1,), (700,)),
+        ((2, 3, 1), (5,), (1,)),
+        ((4, 1), (0,), (1,)),
+        ((4, 3), (1,), (1,)),
+        ((4, 3), (4, 1), (3,)),
+        ((3,), (3,), (2, 1, 3)),
+    ],
+    ids=str,
+)
+def test_a_spelled_out_layer_norm_broadcasts_both_ways(each_device, x, scale, bias):
+    hold(each_device, *layer_norm(floats(*x), floats(*scale), floats(*bias, seed=1)))
+
+
+def test_a_widened_layer_norm_keeps_each_row_to_itself(each_device):
+    hold(each_device, *layer_norm(f32([1], [INF], [2]), floats(3), floats(3, seed=1)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"keepdims": 0},
+        {"axes": (-2,)},
+        {"axes": (-1, 0)},
+        {"axes": ()},
+        {"epsilon": [[[0.1]]]},
+        {"epsilon": [0.1, 0.2, 0.3]},
+        {"outputs": "y centred"},
+    ],
+    ids=str,
+)
+def test_near_misses_of_a_layer_norm(tare, change):
+    hold(tare, *layer_norm(floats(3, 3), floats(3), floats(3, seed=1), **change))
+
+
+def test_a_layer_norm_that_the_file_names_may_not_widen(tare):
+    model = single_node("LayerNormalization", floats(4, 1), floats(3))
+    assert "does not fit the input [4, 1]" in tare.fails("run", *tare.save(*model))
+
+
+@pytest.mark.parametrize("half", [np.float32(0.5), f32([[0.5]])], ids=["scalar", "with axes"])
+def test_gelu_keeps_the_axes_of_its_constants_and_what_is_not_finite(each_device, half):
+    nodes = "a = Div(x, root)  b = Erf(a)  c = Add(b, one)  d = Mul(x, c)  y = Mul(d, half)"
+    constants = {"root": np.sqrt(np.float32(2)), "one": np.float32(1), "half": half}
+    hold(each_device, *graph(nodes, {"x": f32(-1, 2, -1e30, 1e30, INF, -INF, NAN)}, **constants))
+
+
+@pytest.mark.parametrize("name", ["w", "factor", "high"])
+def test_a_default_that_the_caller_overrides_is_not_merged(each_device, name):
+    constants = {"w": FILTERS, "factor": by_channel(2, 3), "high": np.asarray(np.float32(0.5))}
+    nodes = 'c = Conv(x, w)  m = Mul(c, factor)  y = Clip(m, "", high)'
+    inputs = {"x": IMAGE, name: np.asarray(-constants[name])}
+    hold(each_device, *graph(nodes, inputs, **constants))
+
+
+@pytest.mark.parametrize("last", ["Mul(c, factor)", "Add(c, x)", "Relu(c)"])
+def test_a_result_that_is_an_output_or_that_a_branch_reads_is_kept(each_device, last):
+    constants = {"w": FILTERS, "factor": f32(3)}
+    hold(each_device, *graph(f"c = Conv(x, w)  y = {last}", {"x": IMAGE}, "y c", **constants))
+    nodes = f"""c = Conv(x, w)  y = {last}
+        z = If (on) <then_branch = a () => (float[?,?,?,?] r) {{ r = Neg(c) }},
+                     else_branch = b () => (float[?,?,?,?] r) {{ r = Neg(x) }}>"""
+    hold(each_device, *graph(nodes, {"x": IMAGE, "on": np.array(True)}, "y z", **constants))
+
+
+@pytest.mark.parametrize("host", ["Conv", "MatMul"])
+@pytest.mark.parametrize(
+    ("last", "opset"),
+    [
+        ("Relu(s)", 21),
+        ("Gelu(s)", 21),
+        ("Clip(s, low)", 21),
+        ("Clip(s, high, low)", 21),
+        ("Clip <max = 0.5> (s)", 10),
+    ],
+)
+def test_a_residual_that_widens_the_result_before_an_activation(each_device, host, last, opset):
+    """The sizes come from data, so the residual is fused and then turns out not to fit."""
+    nodes = f"c = {host}(x, w)  r = Reshape(flat, sizes)  s = Add(c, r)  y = {last}"
+    constants = {"low": np.float32(-0.5), "high": np.float32(0.5), "opset": opset}
+    weights = FILTERS if host == "Conv" else floats(1, 1)
+    inputs = {"x": floats(1, 2, 3, 1), "flat": floats(10), "sizes": i64(2, 1, 1, 1, 5)}
+    hold(each_device, *graph(nodes, inputs, w=weights, **constants))
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "bias"),
+    [
+        ((3, 4), (4, 1), (5,)),
+        ((4,), (4, 5), (1, 5)),
+        ((3, 4), (4,), (3,)),
+        ((3, 0), (0, 5), (5,)),
+        ((3, 4), (2, 4, 5), (5,)),
+    ],
+    ids=str,
+)
+def test_near_misses_of_a_bias(each_device, x, w, bias):
+    x, w, bias = floats(*x), floats(*w), floats(*bias)
+    model = graph("p = MatMul(x, w)  s = Add(p, b)  y = Relu(s)", {"x": x}, w=w, b=bias)
+    assert_same(each_device.compute(*model), [np.maximum(x @ w + bias, 0)])
+
+
+def test_a_cast_there_and_back_is_no_identity(each_device):
+    nodes = "h = Cast <to = 10> (x)  y = Cast <to = 1> (h)"
+    x = f32(1.0001, 1e5)
+    assert_same(each_device.compute(*graph(nodes, {"x": x})), [f32(1, INF)], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("indices", "sizes", "updates"),
+    [(i64(1, 0), (2, 1), (2, 2)), (i64([1], [-3]), (2,), (2, 2)), (i64([9]), (0, 2), (0, 2))],
+    ids=["of a lower rank", "wider than the shape", "expanded to nothing"],
+)
+def test_scatter_indices_are_expanded_both_ways(each_device, indices, sizes, updates):
+    nodes = 'e = Expand(i, sizes)  y = ScatterElements <axis = -2, reduction = "add"> (x, e, u)'
+    inputs = {"x": floats(3, 2), "i": indices, "u": floats(*updates)}
+    hold(each_device, *graph(nodes, inputs, sizes=i64(*sizes)))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "next = Concat <axis = -1> (all, x)",
+        "next = Concat <axis = 0> (all, all)",
+        "sum = ReduceSum(all)  part = Add(x, sum)  next = Concat <axis = 0> (all, part)",
+    ],
+    ids=["another axis", "itself", "read again"],
+)
+def test_near_misses_of_a_loop_that_appends(each_device, body):
+    nodes = f"""y = Loop(trips, "", x) <body = b (int64 i, bool go, float[?,?] all)
+        => (bool more, float[?,?] next) {{ more = Identity(go)  {body} }}>"""
+    hold(each_device, *graph(nodes, {"x": floats(2, 2)}, trips=np.int64(3)))
