@@ -1,7 +1,11 @@
 // Folds what scales and shifts each channel into the Conv before it. The new weights are recipes.
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <span>
 
+#include "core/base/byte_size.h"
+#include "core/base/check.h"
 #include "core/graph/graph_editor.h"
 #include "core/passes/passes.h"
 #include "core/tensor/views.h"
@@ -10,6 +14,20 @@ namespace tare::internal {
 namespace {
 
 constexpr int longest_folded_chain = 8;
+/// A whole chain of factors up to this, or down to its inverse, leaves trained weights in range.
+constexpr float largest_ordinary_factor = 4096;
+/// A plan reads no large weight, so those are examined only if their factors are not ordinary.
+constexpr uint64_t largest_examined_weights = 64 * kibibyte;
+
+/// Infinite if one of them is NaN.
+template <typename Values>
+float largest_magnitude(const Values& values) {
+  float largest = 0;
+  for (const auto value : values) {
+    largest = std::isnan(value) ? INFINITY : std::max(largest, std::abs(static_cast<float>(value)));
+  }
+  return largest;
+}
 
 /// (x - mean) * scale / sqrt(variance + epsilon) + shift. A null part has no effect, and a part
 /// with one element serves every channel.
@@ -52,18 +70,50 @@ std::vector<double> factors_of(const ChannelMap& map, int64_t channels,
   return factors;
 }
 
+std::span<float> filter_of(Tensor& weights, size_t channel) {
+  const size_t length = weights.element_count() / weights.shape()[0];
+  return {elements<float>(weights) + channel * length, length};
+}
+
+/// Whether no weight overflows, and those that underflow are lost beside the largest anyway.
+bool stays_in_range(const Constant& weights, const ChannelMap& map, const TensorFactory& memory) {
+  const std::vector<double> factors = factors_of(map, weights.shape[0], memory);
+  if (const float factor = largest_magnitude(factors);
+      weights.byte_count() > largest_examined_weights && factor <= largest_ordinary_factor &&
+      factor >= 1 / largest_ordinary_factor) {
+    return true;
+  }
+  Tensor tensor = weights.load(memory);
+  std::vector<double> peaks(factors.size());
+  for (size_t channel = 0; channel < factors.size(); ++channel) {
+    peaks[channel] = double{largest_magnitude(filter_of(tensor, channel))} *
+                     static_cast<float>(factors[channel]);
+  }
+  using Limits = std::numeric_limits<float>;
+  const float peak = largest_magnitude(peaks);
+  return std::isfinite(peak) && (peak >= Limits::min() / Limits::epsilon() ||
+                                 std::ranges::count(peaks, 0) == std::ssize(peaks));
+}
+
 ConstantPointer scaled_weights(const ConstantPointer& weights, const ChannelMap& map) {
   const auto load = [weights, map](const TensorFactory& memory) {
     Tensor tensor = weights->load(memory);
     if (tensor.owner().use_count() != 1) {
       tensor = memory.copy(tensor);
     }
-    const int64_t length = tensor.element_count() / tensor.shape()[0];
-    float* filter = elements<float>(tensor);
-    for (const double factor : factors_of(map, tensor.shape()[0], memory)) {
-      filter = std::transform(filter, filter + length, filter,
-                              [by = static_cast<float>(factor)](float x) { return x * by; });
+    const std::vector<double> factors = factors_of(map, tensor.shape()[0], memory);
+    int overflows = 0;
+    for (size_t channel = 0; channel < factors.size(); ++channel) {
+      const auto factor = static_cast<float>(factors[channel]);
+      for (float& weight : filter_of(tensor, channel)) {
+        const float scaled = weight * factor;
+        overflows |= static_cast<int>(std::isinf(scaled) != std::isinf(weight));
+        weight = scaled;
+      }
     }
+    TARE_CHECK_SUPPORTED(overflows == 0,
+                         "its weights overflow when the factor after it is folded into them; "
+                         "load it without optimisation (--no-optimize)");
     return tensor;
   };
   return std::make_shared<const Constant>(
@@ -132,14 +182,20 @@ bool has_foldable_weights(const Model& model, const Node& conv) {
           (bias && bias->shape == Shape{weights->shape[0]} && bias->depth < longest_folded_chain));
 }
 
-bool try_fold(Model& model, GraphEditor& editor, Node& node, size_t side) {
+bool try_fold(Model& model, GraphEditor& editor, Node& node, size_t side,
+              const TensorFactory& memory) {
   Node* conv = editor.sole_producer(node.inputs[side], "Conv");
   if (conv == nullptr || !has_foldable_weights(model, *conv)) {
     return false;
   }
   const ConstantPointer weights = model.constant(conv->inputs[1]);
   const std::optional<ChannelMap> map = channel_map_of(model, node, side, weights->shape);
-  if (!map) {
+  if (!map || (map->scale && !stays_in_range(*weights, *map, memory))) {
+    return false;
+  }
+  const ConstantPointer bias = mapped_bias(model.constant(conv->input(2)), weights->shape[0], *map);
+  if (const Tensor values = bias->load(memory);
+      !std::isfinite(largest_magnitude(values.values<float>()))) {
     return false;
   }
   Node merged = editor.remove(*conv);
@@ -147,22 +203,20 @@ bool try_fold(Model& model, GraphEditor& editor, Node& node, size_t side) {
   if (map->scale) {
     merged.inputs[1] = model.add_constant(merged.name + ":weights", scaled_weights(weights, *map));
   }
-  merged.inputs[2] =
-      model.add_constant(merged.name + ":bias",
-                         mapped_bias(model.constant(merged.inputs[2]), weights->shape[0], *map));
+  merged.inputs[2] = model.add_constant(merged.name + ":bias", bias);
   editor.replace(node, std::move(merged));
   return true;
 }
 
 }  // namespace
 
-void fold_into_convolutions(Model& model) {
+void fold_into_convolutions(Model& model, const TensorFactory& memory) {
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
     for (Node& node : graph.nodes) {
       if ((node.is("BatchNormalization") || node.is("Mul") || node.is("Add")) &&
-          !try_fold(model, editor, node, 0)) {
-        try_fold(model, editor, node, 1);
+          !try_fold(model, editor, node, 0, memory)) {
+        try_fold(model, editor, node, 1, memory);
       }
     }
   });

@@ -9,7 +9,7 @@ void simplify(Model& model, const PassOptions& options) {
     remove_identities(model);
     remove_dead_code(model);
     fold_constants(model, options.memory);
-    fold_into_convolutions(model);
+    fold_into_convolutions(model, options.memory);
     recognise_composites(model, options.memory);
     recognise_idioms(model, options);
     skip_expanded_indices(model);

@@ -49,8 +49,9 @@ void remove_identities(Model& model);
 /// Replaces nodes whose inputs are all constant with their results, unless those are much larger.
 void fold_constants(Model& model, const TensorFactory& memory);
 
-/// Moves BatchNormalization, and Mul or Add by a constant for each channel, into a Conv's weights.
-void fold_into_convolutions(Model& model);
+/// Moves BatchNormalization, and Mul or Add by a constant for each channel, into a Conv's weights,
+/// unless that would take the weights or the bias out of float32's range.
+void fold_into_convolutions(Model& model, const TensorFactory& memory);
 
 /// Turns the spelled-out forms of Gelu and LayerNormalization into those operators.
 void recognise_composites(Model& model, const TensorFactory& memory);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/graph/loop_attributes.h"
+#include "core/plan/planner.h"
 #include "tare/op.h"
 #include "tests/support/model_builder.h"
 
@@ -118,6 +119,22 @@ TEST_F(Passes, ChannelArithmeticFoldsIntoAConvolution) {
 
 TEST_F(Passes, AFactorAlongTheWidthIsNotTakenForOneByChannel) {
   expect_operators(node("Mul", {conv(), weight({4})}), {"Conv", "Mul"});
+}
+
+TEST_F(Passes, AFactorOfZeroOrOneFarFromOneStillFoldsWhereTheWeightsAllow) {
+  output(node("Mul", {conv(), scalar(0)}));
+  output(node("Mul", {conv(), scalar(1e-20)}));
+  expect_operators(node("Mul", {conv(), scalar(1e20)}), {"Conv", "Conv", "Conv"});
+}
+
+TEST_F(Passes, APlanReadsNoLargeWeightToFoldAnOrdinaryFactor) {
+  const ValueId weights = weight({200, 200, 1, 1});
+  Constant unread = *model().constant(weights);
+  unread.load = [](const TensorFactory&) -> Tensor { throw std::logic_error("it was read"); };
+  model().values[weights].constant = std::make_shared<const Constant>(unread);
+  output(node("Mul", {node("Conv", {input({1, 200, 1, 1}), weights}), scalar(300)}));
+  const Planner planner(model(), {});
+  EXPECT_EQ(std::ranges::count(planner.choose({}, {}).model.graph.nodes, "Mul", &Node::op), 0);
 }
 
 TEST_F(Passes, NothingMergesIntoANodeWhoseResultIsAlsoReadElsewhere) {

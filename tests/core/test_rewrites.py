@@ -9,6 +9,9 @@ from support.graphs import f32, floats, i64, model_of, parse, peer_outputs, sing
 INF, NAN = np.inf, np.nan
 IMAGE = floats(1, 2, 3, 4)
 FILTERS = floats(2, 2, 1, 1)
+# Too large to be examined or folded at once.
+WIDE_IMAGE = floats(1, 200, 1, 2)
+WIDE_FILTERS = floats(100, 200, 1, 1)
 
 
 def graph(nodes, inputs, outputs="y", opset=21, **constants):
@@ -88,6 +91,48 @@ def test_gelu_keeps_the_axes_of_its_constants_and_what_is_not_finite(each_device
     nodes = "a = Div(x, root)  b = Erf(a)  c = Add(b, one)  d = Mul(x, c)  y = Mul(d, half)"
     constants = {"root": np.sqrt(np.float32(2)), "one": np.float32(1), "half": half}
     hold(each_device, *graph(nodes, {"x": f32(-1, 2, -1e30, 1e30, INF, -INF, NAN)}, **constants))
+
+
+@pytest.mark.parametrize(
+    ("image", "filters", "factor"),
+    [
+        pytest.param(IMAGE, FILTERS, f32(INF), id="infinite"),
+        pytest.param(IMAGE, FILTERS, by_channel(2, -INF), id="infinite in one channel"),
+        pytest.param(IMAGE * 1e-30, FILTERS * 1e20, f32(1e20), id="overflows"),
+        pytest.param(IMAGE * 1e-30, FILTERS * 1e37, f32(1000), id="ordinary, and overflows"),
+        pytest.param(IMAGE * 1e30, FILTERS * 1e-25, f32(1e-25), id="underflows"),
+        pytest.param(WIDE_IMAGE, WIDE_FILTERS, f32(INF), id="large, infinite"),
+        pytest.param(WIDE_IMAGE * 1e-30, WIDE_FILTERS * 1e20, f32(1e20), id="large, overflows"),
+        pytest.param(WIDE_IMAGE * 1e30, WIDE_FILTERS * 1e-25, f32(1e-25), id="large, underflows"),
+        pytest.param(IMAGE, FILTERS, floats(1, 1, 2, 1, 1), id="adds an axis"),
+        pytest.param(IMAGE, FILTERS, floats(2, 1, 1, 1), id="widens the batch"),
+        pytest.param(IMAGE, FILTERS[:1], by_channel(1, 2, 3), id="widens the channels"),
+    ],
+)
+def test_a_factor_after_a_convolution(each_device, image, filters, factor):
+    nodes = "c = Conv(x, w)  y = Mul(c, factor)"
+    hold(each_device, *graph(nodes, {"x": image}, w=filters, factor=factor))
+
+
+def test_a_factor_does_not_take_the_bias_out_of_range(each_device):
+    constants = {"w": f32([[[1]]]), "b": f32(2.0**100), "factor": f32(2.0**40)}
+    inputs = {"x": f32([[[-(2.0**100), 1]]])}
+    hold(each_device, *graph("c = Conv(x, w, b)  y = Mul(c, factor)", inputs, **constants))
+
+
+def test_large_weights_that_an_ordinary_factor_overflows_are_refused_with_the_mend(tare):
+    constants = {"w": WIDE_FILTERS * 1e37, "factor": f32(1000)}
+    model = graph("c = Conv(x, w)  y = Mul(c, factor)", {"x": WIDE_IMAGE * 1e-30}, **constants)
+    assert "--no-optimize" in tare.fails("run", *tare.save(*model))
+    hold(tare, *model, "--no-optimize")
+
+
+def test_a_batch_norm_that_divides_by_zero(each_device):
+    nodes = "c = Conv(x, w)  y = BatchNormalization <epsilon = 0.0> (c, one, zero, zero, variance)"
+    constants = {"w": FILTERS, "one": f32(1, 1), "zero": f32(0, 0), "variance": f32(0, 4)}
+    model, inputs = graph(nodes, {"x": IMAGE}, **constants)
+    convolved = np.einsum("oi,nihw->nohw", FILTERS[..., 0, 0], IMAGE)
+    assert_same(each_device.compute(model, inputs), [convolved * by_channel(INF, 0.5)])
 
 
 @pytest.mark.parametrize("name", ["w", "factor", "high"])
