@@ -1,4 +1,6 @@
 // MatMul and Gemm in float32, on the packed SIMD kernel.
+#include <cmath>
+
 #include "core/op/engine.h"
 #include "ops/cpu/denormals.h"
 #include "ops/cpu/gemm_blocks.h"
@@ -150,6 +152,16 @@ class PackedGemm final : public Kernel {
   RightMatrix right_;
 };
 
+/// It is folded into B, which it must not take out of float32's range.
+std::optional<std::string> unless_alpha_is_ordinary(const EngineRequest& request) {
+  constexpr float largest = 0x1p32F;
+  const float alpha = std::abs(GemmAttributes(request.node).alpha);
+  if (alpha == 0 || (alpha >= 1 / largest && alpha <= largest)) {
+    return std::nullopt;
+  }
+  return "takes only an alpha between 2^-32 and 2^32";
+}
+
 constexpr unsigned whole_epilogue = fused::bias | fused::residual | fused::activation;
 
 TARE_KERNEL(MatMul, cpu, PackedMatMul)
@@ -160,6 +172,7 @@ TARE_KERNEL(MatMul, cpu, PackedMatMul)
 TARE_KERNEL(Gemm, cpu, PackedGemm)
     .named("packed", 10)
     .types(Float32Type::values)
+    .unless(unless_alpha_is_ordinary)
     .packs(1)
     .accepts(whole_epilogue);
 

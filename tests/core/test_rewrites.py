@@ -135,6 +135,15 @@ def test_a_batch_norm_that_divides_by_zero(each_device):
     assert_same(each_device.compute(model, inputs), [convolved * by_channel(INF, 0.5)])
 
 
+@pytest.mark.parametrize(
+    ("alpha", "a", "b"), [(INF, 1, 1), (1e20, 1e-30, 1e20), (1e-25, 1e30, 1e-25)]
+)
+def test_gemm_applies_an_extreme_alpha_to_the_product(each_device, alpha, a, b):
+    a, b = floats(3, 4) * a, floats(4, 5) * b
+    outputs = each_device.compute(*single_node("Gemm", a, b, alpha=alpha))
+    assert_same(outputs, [a @ b * np.float32(alpha)], rtol=1e-4, atol=0)
+
+
 @pytest.mark.parametrize("name", ["w", "factor", "high"])
 def test_a_default_that_the_caller_overrides_is_not_merged(each_device, name):
     constants = {"w": FILTERS, "factor": by_channel(2, 3), "high": np.asarray(np.float32(0.5))}
