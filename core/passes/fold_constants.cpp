@@ -5,6 +5,7 @@
 #include "core/graph/graph_editor.h"
 #include "core/passes/evaluator.h"
 #include "core/passes/passes.h"
+#include "core/tensor/element_types.h"
 
 namespace tare::internal {
 namespace {
@@ -48,8 +49,20 @@ uint64_t computing_bytes(Evaluator& evaluator, const Constants& inputs,
   return bytes;
 }
 
+/// A kernel fails on an index, a divisor or a flag, and never on a float.
+bool may_fail_on_data(const Constants& inputs, const Schema& schema) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const bool is_data = (schema.input_flags(index) & (is::shape_only | is::shape_source)) == 0;
+    if (inputs[index] && is_data &&
+        std::ranges::count(IntegerTypes::With<bool>::values, inputs[index]->type) > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// One constant for each output, or none if the node is better left alone.
-Constants fold(const Model& model, const Node& node, const TensorFactory& memory) {
+Constants fold(const Model& model, const Node& node, bool is_nested, const TensorFactory& memory) {
   const auto evaluator = std::make_shared<Evaluator>(model, node);
   Constants inputs;
   uint64_t input_bytes = 0;
@@ -76,6 +89,10 @@ Constants fold(const Model& model, const Node& node, const TensorFactory& memory
   } else if (evaluator->schema().shape_rule && output_bytes <= 4 * input_bytes &&
              depth <= deepest_recipe && outputs.size() <= most_recipe_outputs) {
     // A factor of 4 lets weights that are stored in 8 bits be widened.
+    if (is_nested && may_fail_on_data(inputs, evaluator->schema())) {
+      // Every recipe is loaded with the model, also one from a branch that is never taken.
+      compute(*evaluator, inputs, memory);
+    }
     const uint64_t peak = computing_bytes(*evaluator, inputs, sources, memory);
     for (size_t index = 0; index < outputs.size(); ++index) {
       const auto load = [evaluator, inputs, index](const TensorFactory& factory) {
@@ -104,7 +121,9 @@ void fold_constants(Model& model, const TensorFactory& memory) {
     for (Node& node : graph.nodes) {
       Constants results;
       try {
-        results = has_constant_inputs(model, node) ? fold(model, node, memory) : Constants();
+        results = has_constant_inputs(model, node)
+                      ? fold(model, node, &graph != &model.graph, memory)
+                      : Constants();
       } catch (const OutOfMemory&) {
         throw;
       } catch (const Error&) {

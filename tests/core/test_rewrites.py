@@ -199,6 +199,19 @@ def test_near_misses_of_a_bias(each_device, x, w, bias):
     assert_same(each_device.compute(*model), [np.maximum(x @ w + bias, 0)])
 
 
+@pytest.mark.parametrize("size", [10, 20_000], ids=["small", "large"])
+@pytest.mark.parametrize("failing", ["Gather(table, outside)", "Div(table, zero)"])
+def test_constants_that_would_fail_may_lie_in_a_branch_that_is_not_taken(
+    each_device, failing, size
+):
+    nodes = f"""y = If (on) <then_branch = a () => (int64[?] r) {{ r = {failing} }},
+                             else_branch = b () => (int64[?] r) {{ r = Neg(outside) }}>"""
+    constants = {"table": np.arange(size), "outside": i64(size), "zero": i64(0)}
+    model, _ = graph(nodes, {"on": np.array(False)}, **constants)
+    assert_same(each_device.compute(model, {"on": np.array(False)}), [i64(-size)])
+    assert "node 'r'" in each_device.fails("run", *each_device.save(model, {"on": np.array(True)}))
+
+
 def test_a_cast_there_and_back_is_no_identity(each_device):
     nodes = "h = Cast <to = 10> (x)  y = Cast <to = 1> (h)"
     x = f32(1.0001, 1e5)
