@@ -268,15 +268,18 @@ class DryRun {
     const size_t unbounded = plan_.unbounded_nodes.size();
     list("or else");
     const Tensors rivals = result_shapes(other, {});
-    if (has_guess && failures_ > failures) {
-      plan_.unbounded_nodes.resize(unbounded);  // It is for other shapes, as the condition says.
-      return hold_outputs(node, std::move(results), executable_.device);
+    // What fails there is for other shapes, as the condition says. The rest of it still counts.
+    const bool is_excused = has_guess && failures_ > failures;
+    if (is_excused) {
+      plan_.unbounded_nodes.resize(unbounded);
     }
     for (size_t index = 0; index < results.size(); ++index) {
       Tensor& result = results[index];
-      result = is_present(result) && is_present(rivals[index])
-                   ? placeholder(result.type(), covering_shape(result, rivals[index]))
-                   : Tensor();
+      if (is_present(result) && is_present(rivals[index])) {
+        result = placeholder(result.type(), covering_shape(result, rivals[index]));
+      } else if (!is_excused) {
+        result = {};
+      }
     }
     return hold_outputs(node, std::move(results), executable_.device);
   }

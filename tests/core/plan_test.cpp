@@ -153,6 +153,32 @@ TEST_F(Plans, APlanFollowsASmallInputThatDecidesAShape) {
   }
 }
 
+TEST_F(Plans, ABranchThatFailsAtTheLargestSizesStillCountsItsOtherResults) {
+  ModelBuilder builder;
+  Tensor flags(DataType::float32, {8});
+  std::ranges::fill(flags.values<float>(), 0);
+  flags.values<float>()[3] = 1;
+  const ValueId places = builder.node("NonZero", {builder.input(flags)});
+  const ValueId x = builder.input({1});
+  const auto single = [&](std::span<const ValueId>) {
+    return std::vector{builder.node("Squeeze", {places, builder.integers({1})}),
+                       builder.node("Expand", {x, builder.integers({10'000})})};
+  };
+  const auto several = [&](std::span<const ValueId>) {
+    return std::vector{builder.node("Squeeze", {places, builder.integers({0})}), x};
+  };
+  const ValueId is_single =
+      builder.node("Equal", {builder.node("Size", {places}), builder.integers({1})});
+  const std::vector<ValueId> results = builder.control(
+      "If", {is_single},
+      {builder.body("then_branch", 0, single), builder.body("else_branch", 0, several)}, 2);
+  builder.output(builder.node("Tile", {results[1], builder.integers({100})}));
+  const auto program = builder.load();
+  const Tensor result = program->run(builder.inputs())[0];
+  ASSERT_EQ(result.element_count(), 1'000'000);
+  EXPECT_GE(program->plan(shapes_of(builder.inputs())).total_bytes, result.byte_count());
+}
+
 TEST_F(Plans, TheFileAloneGivesTheSessionsPlan) {
   const SessionOptions options{.threads = 2, .expected_shapes = {{"image", {3, 200, 300}}}};
   const MemoryPlan unloaded = plan_memory(bundled_model(), options);
