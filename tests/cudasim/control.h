@@ -43,7 +43,7 @@ struct Counts {
   /// Alive now.
   uint64_t device_bytes = 0;
   uint64_t pinned_bytes = 0;
-  /// Blocks, reservations, chunks, streams and handles that are alive now.
+  /// Blocks, reservations, chunks, streams, events and handles that are alive now.
   int64_t objects = 0;
   /// Since the restart.
   std::set<int> open_devices;

@@ -109,7 +109,8 @@ void restart(const Settings& settings) {
   state.settings = settings;
   state.counts = {};
   state.used_bytes.assign(settings.devices.size(), 0);
-  state.streams.clear();
+  state.default_streams.clear();
+  state.queues.clear();
   stop_failing();
   forget_selection();
   last_error() = cudaSuccess;

@@ -7,9 +7,11 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string_view>
 
@@ -43,16 +45,39 @@ struct Region {
   uintptr_t end() const { return start + bytes; }
 };
 
+struct Queue;
+
+/// The moment at which a queue has finished that many pieces of work.
+struct Point {
+  Queue* queue;
+  int64_t count;
+};
+
 struct Work {
   std::function<void()> run;
   /// Addresses that it was given.
   std::vector<uintptr_t> uses;
+  /// Of other queues, which it waits for.
+  std::vector<Point> after;
 };
 
 struct Queue {
+  enum class Kind : uint8_t { non_blocking, legacy, per_thread };
+
+  uint64_t id;
   int device;
+  Kind kind;
   std::deque<Work> work;
-  bool destroyed = false;
+  int64_t queued = 0;
+  int64_t finished = 0;
+
+  Point end() { return {this, queued}; }
+};
+
+struct Event {
+  int device;
+  /// Empty until it is recorded.
+  std::optional<Point> point;
 };
 
 struct Machine {
@@ -64,7 +89,12 @@ struct Machine {
   /// For each device: ours, and another process's.
   std::vector<uint64_t> used_bytes;
   std::map<uintptr_t, Region> regions;
-  std::map<cudaStream_t, std::unique_ptr<Queue>> streams;
+  /// Those of destroyed streams too, whose work goes on.
+  std::list<Queue> queues;
+  std::map<cudaStream_t, Queue*> streams;
+  /// By device and by the number of the thread, which is 0 for the legacy stream.
+  std::map<std::pair<int, uint64_t>, Queue*> default_streams;
+  std::map<cudaEvent_t, Event> events;
   /// With the device of each.
   std::map<void*, int> blas_handles;
   std::map<std::string_view, void*> driver_functions;
@@ -85,10 +115,10 @@ struct Machine {
   bool is_pinned(const void* start, uint64_t bytes) const;
   void require_unused(const Region& region, const char* rule) const;
 
-  /// Rejects the default stream and one that is not alive.
+  /// Rejects the null stream and one that is not alive.
   Queue& queue_of(cudaStream_t stream);
   void enqueue(Queue& queue, Work work);
-  void drain(Queue& queue);
+  void drain(Point until);
   void drain_device(int device);
 };
 
@@ -139,5 +169,15 @@ inline void* to_pointer(uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 inline uintptr_t to_address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+/// The lowest that is not a key of `live`, so that a destroyed object's handle soon comes back.
+template <typename Handle, typename Object>
+Handle unused_handle(const std::map<Handle, Object>& live) {
+  uintptr_t number = 16;
+  while (live.contains(static_cast<Handle>(to_pointer(number)))) {
+    number += 16;
+  }
+  return static_cast<Handle>(to_pointer(number));
+}
 
 }  // namespace cudasim

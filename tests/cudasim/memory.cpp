@@ -152,8 +152,8 @@ bool Machine::is_pinned(const void* start, uint64_t bytes) const {
 }
 
 void Machine::require_unused(const Region& region, const char* rule) const {
-  for (const auto& [handle, queue] : streams) {
-    for (const Work& work : queue->work) {
+  for (const Queue& queue : queues) {
+    for (const Work& work : queue.work) {
       require(std::ranges::none_of(
                   work.uses,
                   [&](uintptr_t used) { return used >= region.start && used < region.end(); }),

@@ -117,6 +117,22 @@ TEST_F(Simulator, WorkRunsAsLateAsItMayAndOnlyOnTheStreamThatIsWaitedFor) {
   cudaStreamDestroy(other);
 }
 
+TEST_F(Simulator, AnEventCoversOnlyTheWorkBeforeIt) {
+  cudaEvent_t event = nullptr;
+  cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+  EXPECT_DEATH(cudaEventSynchronize(event), "rule S3");
+  launch(fill, 1, count, 0, cudaStreamPerThread, device, 1);
+  cudaEventRecord(event, cudaStreamLegacy);  // Which waits for the thread's own stream.
+  launch(fill, 1, count, 0, cudaStreamLegacy, device, 2);
+  EXPECT_EQ(cudaEventQuery(event), cudaErrorNotReady);
+  cudaStreamWaitEvent(stream, event, cudaEventWaitDefault);
+  EXPECT_EQ(download()[0], 1);
+  EXPECT_EQ(cudaEventQuery(event), cudaSuccess);
+  cudaDeviceSynchronize();
+  EXPECT_EQ(download()[0], 2);
+  cudaEventDestroy(event);
+}
+
 TEST_F(Simulator, AMissingBarrierShowsInOneOfTheThreadOrders) {
   stop();
   start({.reversed = true});

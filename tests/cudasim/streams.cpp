@@ -23,40 +23,82 @@ void expose(int device, bool open) {
   set_access(start, end - start, open);
 }
 
+Queue& new_queue(Queue::Kind kind) {
+  static uint64_t last_id = 0;
+  return machine().queues.emplace_back(Queue{++last_id, current_device(), kind});
+}
+
+uint64_t thread_number() {
+  static uint64_t last = 0;
+  thread_local const uint64_t own = ++last;
+  return own;
+}
+
+Queue& default_queue(Queue::Kind kind) {
+  Queue*& queue =
+      machine()
+          .default_streams[{current_device(), kind == Queue::Kind::legacy ? 0 : thread_number()}];
+  if (queue == nullptr) {
+    queue = &new_queue(kind);
+  }
+  return *queue;
+}
+
+/// The legacy stream and the threads' default streams wait for each other.
+void add_implicit_waits(const Queue& queue, Work& work) {
+  for (const auto& [owner, other] : machine().default_streams) {
+    if (queue.kind != Queue::Kind::non_blocking && other->kind != queue.kind &&
+        other->device == queue.device) {
+      work.after.push_back(other->end());
+    }
+  }
+}
+
 }  // namespace
 
 Queue& Machine::queue_of(cudaStream_t stream) {
-  require(stream != nullptr, "S2", "the default stream is used");
-  const auto found = streams.find(stream);
-  require(found != streams.end() && !found->second->destroyed, "S5", "the stream is not alive");
-  return *found->second;
+  require(stream != nullptr, "S2", "the null stream is used");
+  if (stream == cudaStreamLegacy || stream == cudaStreamPerThread) {
+    return default_queue(stream == cudaStreamLegacy ? Queue::Kind::legacy
+                                                    : Queue::Kind::per_thread);
+  }
+  require(streams.contains(stream), "S5", "the stream is not alive");
+  return *streams.at(stream);
 }
 
 void Machine::enqueue(Queue& queue, Work work) {
+  add_implicit_waits(queue, work);
   queue.work.push_back(std::move(work));
+  ++queue.queued;
   if (settings.eager) {
-    drain(queue);
+    drain(queue.end());
   }
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it works on the one machine.
-void Machine::drain(Queue& queue) {
-  if (queue.work.empty()) {
-    return;
-  }
-  expose(queue.device, true);
-  while (!queue.work.empty()) {
+void Machine::drain(Point until) {
+  Queue& queue = *until.queue;
+  bool is_exposed = false;
+  for (; queue.finished < until.count; ++queue.finished) {
     const Work work = std::move(queue.work.front());
     queue.work.pop_front();
+    for (const Point& earlier : work.after) {
+      drain(earlier);
+    }
+    if (!is_exposed || !work.after.empty()) {
+      expose(queue.device, true);
+      is_exposed = true;
+    }
     work.run();
   }
-  expose(queue.device, false);
+  if (is_exposed) {
+    expose(queue.device, false);
+  }
 }
 
 void Machine::drain_device(int device) {
-  for (const auto& [handle, queue] : streams) {
-    if (queue->device == device) {
-      drain(*queue);
+  for (Queue& queue : queues) {
+    if (queue.device == device) {
+      drain(queue.end());
     }
   }
 }
@@ -71,9 +113,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   const Call call("cudaStreamCreateWithFlags", Call::Kind::allocates);
   require(flags == cudaStreamNonBlocking, "S2", "a stream blocks on the default stream");
   if (call.refusal() == cudaSuccess) {
-    auto queue = std::make_unique<Queue>(Queue{current_device()});
-    *stream = reinterpret_cast<cudaStream_t>(queue.get());
-    machine().streams.emplace(*stream, std::move(queue));
+    *stream = unused_handle(machine().streams);
+    machine().streams.emplace(*stream, &new_queue(Queue::Kind::non_blocking));
     ++machine().counts.objects;
     ++machine().counts.streams_created;
   }
@@ -85,16 +126,32 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   if (call.refusal() != cudaSuccess) {
     return noted(call.refusal());
   }
-  machine().queue_of(stream).destroyed = true;  // Its work stays queued.
+  require(machine().streams.erase(stream) == 1, "S5", "the stream is not alive");
   --machine().counts.objects;
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  const Call call("cudaStreamGetId");
+  if (call.refusal() == cudaSuccess) {
+    *id = machine().queue_of(stream).id;
+  }
+  return noted(call.refusal());
+}
+
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
+  const Call call("cudaStreamGetDevice");
+  if (call.refusal() == cudaSuccess) {
+    *device = machine().queue_of(stream).device;
+  }
+  return noted(call.refusal());
 }
 
 // A wait that fails has still seen the work out, as when the work itself was at fault.
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const Call call("cudaStreamSynchronize");
   ++machine().counts.waits;
-  machine().drain(machine().queue_of(stream));
+  machine().drain(machine().queue_of(stream).end());
   return noted(call.refusal());
 }
 
