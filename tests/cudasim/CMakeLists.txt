@@ -2,8 +2,8 @@
 find_library(boost_context_library boost_context REQUIRED)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
 
-add_library(cudasim SHARED contexts.cpp cublas.cpp events.cpp fiber.cpp kernel.cpp machine.cpp
-                           memory.cpp streams.cpp virtual_memory.cpp)
+add_library(cudasim SHARED contexts.cpp cublas.cpp events.cpp fiber.cpp graphs.cpp kernel.cpp
+                           machine.cpp memory.cpp streams.cpp virtual_memory.cpp)
 tare_compile_by_folder(cudasim)
 target_include_directories(cudasim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(cudasim PUBLIC TARE_SIMULATED_CUDA)

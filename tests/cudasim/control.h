@@ -43,14 +43,18 @@ struct Counts {
   /// Alive now.
   uint64_t device_bytes = 0;
   uint64_t pinned_bytes = 0;
-  /// Blocks, reservations, chunks, streams, events and handles that are alive now.
+  /// Blocks, reservations, chunks, streams, events, graphs and handles that are alive now.
   int64_t objects = 0;
+  int64_t graphs = 0;
   /// Since the restart.
   std::set<int> open_devices;
   int64_t device_allocations = 0;
   int64_t streams_created = 0;
   int64_t pageable_copies = 0;
+  /// Of kernels and products, by the host. Those that it only captures count too.
   int64_t launches = 0;
+  int64_t captures = 0;
+  int64_t graph_launches = 0;
   /// For an algorithm of cuBLAS.
   int64_t searches = 0;
   int64_t waits = 0;

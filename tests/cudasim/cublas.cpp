@@ -404,10 +404,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     }
   };
   ++machine().counts.launches;
-  machine().enqueue(queue, {run,
-                            {to_address(a), to_address(b), to_address(c), to_address(d),
-                             to_address(bias), to_address(workspace)}});
-  return CUBLAS_STATUS_SUCCESS;
+  Work work{run,
+            {to_address(a), to_address(b), to_address(c), to_address(d), to_address(bias),
+             to_address(workspace)}};
+  return machine().enqueue(queue, std::move(work)) == cudaSuccess ? CUBLAS_STATUS_SUCCESS
+                                                                  : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -51,9 +51,12 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   }
   Queue& queue = machine().queue_of(stream);
   require(queue.device == live_event(event).device, "S7", "the stream is another device's");
-  machine().enqueue(queue, {[] {}});
-  live_event(event).point = queue.end();
-  return cudaSuccess;
+  require(!queue.capture, "G5", "an event is recorded in a capture, which has only one stream");
+  const cudaError_t status = machine().enqueue(queue, {[] {}});
+  if (status == cudaSuccess) {
+    live_event(event).point = queue.end();
+  }
+  return status;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
@@ -68,17 +71,23 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const Call call("cudaEventSynchronize");
   ++machine().counts.waits;
-  machine().drain(recorded_point(event));
+  if (call.refusal() != cudaErrorStreamCaptureUnsupported) {
+    machine().drain(recorded_point(event));
+  }
   return noted(call.refusal());
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   const Call call("cudaStreamWaitEvent");
   require(flags == cudaEventWaitDefault, "P0", "only plain waits are simulated");
-  if (call.refusal() == cudaSuccess) {
-    machine().enqueue(machine().queue_of(stream), {[] {}, {}, {recorded_point(event)}});
+  if (call.refusal() != cudaSuccess) {
+    return noted(call.refusal());
   }
-  return noted(call.refusal());
+  Queue& queue = machine().queue_of(stream);
+  if (spoil_captures([&](const Queue& other) { return &other == &queue; })) {
+    return noted(cudaErrorStreamCaptureIsolation);
+  }
+  return machine().enqueue(queue, {[] {}, {}, {recorded_point(event)}});
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -169,8 +169,7 @@ cudaError_t enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared
     }
   }
   ++state.counts.launches;
-  state.enqueue(queue, std::move(work));
-  return cudaSuccess;
+  return state.enqueue(queue, std::move(work));
 }
 
 }  // namespace cudasim

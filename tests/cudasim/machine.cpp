@@ -72,6 +72,8 @@ Call::Call(std::string_view function, Kind kind) : lock_(machine().mutex) {
   const std::vector<std::string>& names = state.failing_functions;
   if (!state.settings.has_driver || state.settings.devices.empty()) {
     refusal_ = state.settings.has_driver ? cudaErrorNoDevice : cudaErrorInsufficientDriver;
+  } else if (is_forbidden_by_a_capture(function)) {
+    refusal_ = cudaErrorStreamCaptureUnsupported;
   } else if (state.failures_left > 0 &&
              (names.empty() ? kind != Kind::frees : std::ranges::count(names, function) > 0) &&
              state.calls_before_failure-- <= 0) {
@@ -106,6 +108,7 @@ void restart(const Settings& settings) {
   Machine& state = machine();
   const std::scoped_lock lock(state.mutex);
   require(state.counts.objects == 0, "P1", "memory, a stream or a handle has leaked");
+  require(!spoil_captures([](const Queue&) { return true; }), "G6", "a capture was never ended");
   state.settings = settings;
   state.counts = {};
   state.used_bytes.assign(settings.devices.size(), 0);

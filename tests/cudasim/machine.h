@@ -14,6 +14,7 @@
 #include <optional>
 #include <set>
 #include <string_view>
+#include <thread>
 
 #include "tests/cudasim/control.h"
 
@@ -61,6 +62,13 @@ struct Work {
   std::vector<Point> after;
 };
 
+struct Capture {
+  cudaStreamCaptureMode mode;
+  std::thread::id thread;
+  bool is_spoiled = false;
+  std::vector<Work> work;
+};
+
 struct Queue {
   enum class Kind : uint8_t { non_blocking, legacy, per_thread };
 
@@ -70,6 +78,7 @@ struct Queue {
   std::deque<Work> work;
   int64_t queued = 0;
   int64_t finished = 0;
+  std::optional<Capture> capture;
 
   Point end() { return {this, queued}; }
 };
@@ -117,9 +126,11 @@ struct Machine {
 
   /// Rejects the null stream and one that is not alive.
   Queue& queue_of(cudaStream_t stream);
-  void enqueue(Queue& queue, Work work);
+  /// Or records it, if the stream captures.
+  cudaError_t enqueue(Queue& queue, Work work);
   void drain(Point until);
-  void drain_device(int device);
+  /// It fails, and spoils them, if any of the device's streams capture.
+  cudaError_t drain_device(int device);
 };
 
 Machine& machine();
@@ -129,6 +140,16 @@ int current_device();
 /// Makes this thread like one that has never chosen a device.
 void forget_selection();
 
+/// Spoils the captures on the queues that pass the test, and says whether there were any.
+bool spoil_captures(const std::function<bool(const Queue&)>& is_hit);
+/// Spoils those that forbid this thread the call, which allocates, frees or waits.
+bool is_forbidden_by_a_capture(std::string_view function);
+/// Whether `queue` is the legacy stream, and would wait for `other`.
+inline bool blocks_on(const Queue& queue, const Queue& other) {
+  return queue.kind == Queue::Kind::legacy && other.kind == Queue::Kind::per_thread &&
+         other.device == queue.device;
+}
+
 /// Holds the lock for one call, and decides whether it is to fail.
 class Call {
  public:
@@ -136,7 +157,7 @@ class Call {
 
   explicit Call(std::string_view function, Kind kind = Kind::ordinary);
 
-  /// cudaSuccess unless there is no driver or a failure was asked for.
+  /// cudaSuccess unless there is no driver, a capture forbids it, or a failure was asked for.
   cudaError_t refusal() const { return refusal_; }
   /// The same, as the driver would say it.
   CUresult driver_refusal() const;

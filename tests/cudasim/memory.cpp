@@ -191,11 +191,13 @@ cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream) {
   const Call call("cudaMallocAsync", Call::Kind::allocates);
   require(machine().queue_of(stream).device == current_device(), "S7",
           "the stream is another device's");
+  require(!machine().queue_of(stream).capture, "G3", "an allocation is captured");
   return allocate_block(call, pointer, bytes, Region::Kind::block);
 }
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   const Call call("cudaFreeAsync", Call::Kind::frees);
+  require(!machine().queue_of(stream).capture, "G3", "a free is captured");
   if (call.refusal() == cudaSuccess) {
     machine().enqueue(machine().queue_of(stream),
                       {[region = live_block(pointer, Region::Kind::block, "M2")] {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <thread>
 
 #include "tests/cudasim/control.h"
 #include "tests/cudasim/driver.h"
@@ -17,6 +18,8 @@ constexpr size_t bytes = count * sizeof(float);
 constexpr size_t granule = size_t{2} << 20U;
 
 void fill(float* values, float value) { values[threadIdx.x] = value; }
+
+void add_one(float* values) { ++values[threadIdx.x]; }
 
 /// Each thread reads its neighbour's number.
 void pass_along(float* values, bool with_barrier) {
@@ -95,6 +98,20 @@ class Simulator : public testing::Test {
                                  CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     DRIVER(cuMemSetAccess)(start, size, &access, 1);
     return std::bit_cast<float*>(start);
+  }
+
+  /// Null if the capture was spoiled.
+  cudaGraphExec_t captured(const std::function<void()>& work,
+                           cudaStreamCaptureMode mode = cudaStreamCaptureModeThreadLocal) const {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    cudaStreamBeginCapture(stream, mode);
+    work();
+    if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) {
+      cudaGraphInstantiate(&executable, graph, 0);
+      cudaGraphDestroy(graph);
+    }
+    return executable;
   }
 
   cudaStream_t stream = nullptr;
@@ -216,6 +233,66 @@ TEST_F(Simulator, CatchesMistakesWithLaunchesAndCublas) {
       "rule LT3");
   EXPECT_DEATH(PlainProduct().layout(1, 1, int64_t{1} << 31U, 0), "rule LT8");
   EXPECT_DEATH(cublasLtDestroy(nullptr), "rule LT1");
+}
+
+TEST_F(Simulator, AGraphRunsOnlyWhenLaunchedAndKeepsItsArguments) {
+  float value = 1;
+  cudaGraphExec_t graph = captured([&] { run(fill, device, value); });
+  EXPECT_TRUE(std::isnan(download()[0]));
+  value = 2;
+  cudaGraphLaunch(graph, stream);
+  cudaGraphExecDestroy(graph);
+  EXPECT_EQ(download()[0], 1);
+}
+
+TEST_F(Simulator, LaunchesOfOneGraphFollowEachOtherOnAnyStreams) {
+  cudaGraphExec_t graph = captured([&] { run(add_one, device); });
+  run(fill, device, 0);
+  cudaGraphLaunch(graph, stream);
+  cudaGraphLaunch(graph, cudaStreamPerThread);
+  cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, cudaStreamPerThread);
+  cudaStreamSynchronize(cudaStreamPerThread);
+  EXPECT_EQ(host[0], 2);
+  cudaGraphExecDestroy(graph);
+}
+
+TEST_F(Simulator, AForbiddenCallSpoilsACapture) {
+  void* block = nullptr;
+  cudaEvent_t event = nullptr;
+  cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+  cudaEventRecord(event, stream);
+  const auto elsewhere = [](const auto& call) { std::thread(call).join(); };
+  EXPECT_EQ(captured([&] { cudaStreamSynchronize(stream); }), nullptr);
+  EXPECT_EQ(captured([&] { cudaMalloc(&block, 1); }), nullptr);
+  EXPECT_EQ(captured([&] { cudaStreamWaitEvent(stream, event, 0); }), nullptr);
+  EXPECT_EQ(captured([&] { elsewhere(cudaDeviceSynchronize); }), nullptr);
+  EXPECT_EQ(
+      captured([&] { elsewhere([&] { cudaMalloc(&block, 1); }); }, cudaStreamCaptureModeGlobal),
+      nullptr);
+  EXPECT_EQ(block, nullptr);
+  cudaEventDestroy(event);
+}
+
+TEST_F(Simulator, CatchesMistakesWithGraphs) {
+  std::array<float, count> pageable{};
+  const auto upload = [&] {
+    cudaMemcpyAsync(device, pageable.data(), bytes, cudaMemcpyHostToDevice, stream);
+  };
+  EXPECT_DEATH(captured(upload), "rule G7");
+  const auto launch_stale = [&] {
+    cudaGraphExec_t graph = captured([&] { run(fill, device, 1); });
+    cudaFree(device);
+    cudaGraphLaunch(graph, stream);
+  };
+  EXPECT_DEATH(launch_stale(), "rule G7");
+  EXPECT_DEATH(captured([&] { cudaFreeAsync(device, stream); }), "rule G3");
+  cudaEvent_t event = nullptr;
+  EXPECT_DEATH((cudaEventCreateWithFlags(&event, cudaEventDisableTiming),
+                captured([&] { cudaEventRecord(event, stream); })),
+               "rule G5");
+  EXPECT_DEATH(
+      (stop(), cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal), restart()),
+      "rule G6");
 }
 
 TEST_F(Simulator, CatchesACallInAForkedChild) {

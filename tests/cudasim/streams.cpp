@@ -66,13 +66,21 @@ Queue& Machine::queue_of(cudaStream_t stream) {
   return *streams.at(stream);
 }
 
-void Machine::enqueue(Queue& queue, Work work) {
+cudaError_t Machine::enqueue(Queue& queue, Work work) {
+  if (queue.capture) {
+    queue.capture->work.push_back(std::move(work));
+    return noted(queue.capture->is_spoiled ? cudaErrorStreamCaptureInvalidated : cudaSuccess);
+  }
+  if (spoil_captures([&](const Queue& other) { return blocks_on(queue, other); })) {
+    return noted(cudaErrorStreamCaptureImplicit);
+  }
   add_implicit_waits(queue, work);
   queue.work.push_back(std::move(work));
   ++queue.queued;
   if (settings.eager) {
     drain(queue.end());
   }
+  return cudaSuccess;
 }
 
 void Machine::drain(Point until) {
@@ -95,12 +103,16 @@ void Machine::drain(Point until) {
   }
 }
 
-void Machine::drain_device(int device) {
+cudaError_t Machine::drain_device(int device) {
+  if (spoil_captures([&](const Queue& queue) { return queue.device == device; })) {
+    return cudaErrorStreamCaptureUnsupported;
+  }
   for (Queue& queue : queues) {
     if (queue.device == device) {
       drain(queue.end());
     }
   }
+  return cudaSuccess;
 }
 
 }  // namespace cudasim
@@ -151,15 +163,22 @@ cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const Call call("cudaStreamSynchronize");
   ++machine().counts.waits;
-  machine().drain(machine().queue_of(stream).end());
-  return noted(call.refusal());
+  Queue& queue = machine().queue_of(stream);
+  if (call.refusal() == cudaErrorStreamCaptureUnsupported ||
+      spoil_captures([&](const Queue& other) { return &other == &queue; })) {
+    return noted(cudaErrorStreamCaptureUnsupported);
+  }
+  // As work of its own, so that it also waits for the streams that this one blocks on.
+  const cudaError_t status = machine().enqueue(queue, {[] {}});
+  machine().drain(queue.end());
+  return noted(status != cudaSuccess ? status : call.refusal());
 }
 
 cudaError_t cudaDeviceSynchronize() {
   const Call call("cudaDeviceSynchronize");
   ++machine().counts.waits;
-  machine().drain_device(current_device());
-  return noted(call.refusal());
+  const cudaError_t status = machine().drain_device(current_device());
+  return noted(status != cudaSuccess ? status : call.refusal());
 }
 
 cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
@@ -175,6 +194,7 @@ cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
     require(on_device ? state.is_on_device(side, bytes, queue.device)
                       : is_pageable || state.is_pinned(side, bytes),
             "C1", "a copy's range is not wholly where its direction says");
+    require(!is_pageable || !queue.capture, "G7", "a copy of pageable memory is captured");
     state.counts.pageable_copies += is_pageable ? 1 : 0;
   };
   check_side(source, kind != cudaMemcpyHostToDevice);
@@ -182,8 +202,7 @@ cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
   const uintptr_t from = to_address(source);
   const uintptr_t to = to_address(destination);
   require(from + bytes <= to || to + bytes <= from, "C1", "a copy's ranges overlap");
-  state.enqueue(queue, {[=] { std::memcpy(destination, source, bytes); }, {from, to}});
-  return cudaSuccess;
+  return state.enqueue(queue, {[=] { std::memcpy(destination, source, bytes); }, {from, to}});
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
