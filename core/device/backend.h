@@ -30,8 +30,11 @@ class Stream {
 
   virtual ~Stream() = default;
 
-  /// Makes the device the thread's current one. Work goes to `foreign`, if that is not null.
+  /// Makes the device the thread's current one. Work goes to `foreign`, if that is not null; it
+  /// is an error if that stream would not simply run it.
   virtual void enter(void* foreign) = 0;
+  /// Has the work that follows wait for what the device's default stream holds now.
+  virtual void follow_default_stream() = 0;
   /// Restores the thread's device.
   virtual void leave() noexcept = 0;
   /// What allocation requests carry.

@@ -26,6 +26,10 @@ Tensor normal_copy_on_device(const Tensor& booleans, const DeviceQueue& queue) {
   return copy;
 }
 
+bool any_on_device(const TensorMap& tensors) {
+  return !std::ranges::all_of(tensors, is_on_host, &TensorMap::value_type::second);
+}
+
 /// Enough for a hundred shapes of a small model, and for several of a model of any size.
 uint64_t room_for_stages(const Model& model) {
   uint64_t bytes = 6 * mebibyte;
@@ -196,6 +200,11 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   std::optional<DeviceQueue> own_queue;
   if (const DeviceMemory* memory = memory_.device()) {
     own_queue.emplace(*memory, Purpose::arena, options.stream).allows_rounding = allows_rounding_;
+    // To its device, a null stream is the default one, and a caller may well mean that.
+    if (options.stream == nullptr &&
+        (any_on_device(inputs) || any_on_device(options.output_buffers))) {
+      own_queue->stream().follow_default_stream();
+    }
   }
   DeviceQueue* const queue = own_queue ? &*own_queue : nullptr;
   RunValues values(*executable_);

@@ -190,6 +190,7 @@ tare_status tare_session_output(const tare_session* session, size_t index, tare_
 typedef struct tare_run_options {
   uint32_t struct_size;
   int32_t outputs_on_device;
+  /* Null gives the run a stream of its own. The default stream is passed as cudaStreamLegacy. */
   void* stream;
   const tare_named_tensor* output_buffers;
   size_t output_buffer_count;

@@ -75,7 +75,8 @@ using ShouldStop = std::function<bool()>;
 struct RunOptions {
   /// A cudaStream_t of the session's GPU to queue the work on, after what is there. If every tensor
   /// stays on the device, `run` may return before that work is done. The stream must outlive the
-  /// outputs that stay there.
+  /// outputs that stay there, and must not be capturing. With null, the run has a stream of its
+  /// own, which starts after the default stream's work; to run on that one, pass cudaStreamLegacy.
   void* stream = nullptr;
   /// Leaves outputs on the session's GPU.
   bool outputs_on_device = false;

@@ -75,14 +75,37 @@ std::optional<int> device_in_use() {
   return all.by_device.empty() ? std::nullopt : std::optional(all.by_device.begin()->first);
 }
 
+CaptureMode::CaptureMode(cudaStreamCaptureMode mode) : other_(mode) {
+  ignore(cudaThreadExchangeStreamCaptureMode(&other_));
+}
+
+CaptureMode::~CaptureMode() { ignore(cudaThreadExchangeStreamCaptureMode(&other_)); }
+
 DeviceScope::DeviceScope(int device) {
   expect_no_obstacle();
   check(contexts().push(context_of(device)), "cuCtxPushCurrent");
+  mode_.emplace(cudaStreamCaptureModeRelaxed);  // A runtime call, so it needs the context.
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has made `contexts()`.
 DeviceScope::~DeviceScope() {
+  mode_.reset();
   CUcontext own = nullptr;
   contexts().pop(&own);
+}
+
+Event create_event(int device) {
+  const DeviceScope scope(device);
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  return {event, {device}};
+}
+
+OwnedStream create_stream(int device) {
+  const DeviceScope scope(device);
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  return {stream, {device}};
 }
 
 }  // namespace tare::internal::cuda

@@ -22,6 +22,18 @@ void expect_no_obstacle();
 /// which takes half a gigabyte of it.
 std::optional<int> device_in_use();
 
+/// Says, while it lives, which captures keep this thread from allocating, freeing and waiting.
+class CaptureMode {
+ public:
+  explicit CaptureMode(cudaStreamCaptureMode mode);
+  CaptureMode(const CaptureMode&) = delete;
+  CaptureMode& operator=(const CaptureMode&) = delete;
+  ~CaptureMode();
+
+ private:
+  cudaStreamCaptureMode other_;
+};
+
 /// Makes a device the thread's current one while it lives. It pushes the device's context, because
 /// cudaSetDevice cannot be undone: going back to a new thread's device would open GPU 0.
 class DeviceScope {
@@ -30,6 +42,10 @@ class DeviceScope {
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope();
+
+ private:
+  /// Relaxed, since tare's memory and streams have no part in the program's own captures.
+  std::optional<CaptureMode> mode_;
 };
 
 /// Runs `release` with the device current, or not at all if it cannot be made so.
@@ -55,5 +71,13 @@ struct DestroyOn {
 /// An object of CUDA's, such as a stream, that belongs to one device.
 template <typename Handle, auto destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyOn<Handle, destroy>>;
+
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+/// One with no timing, which is cheap to record.
+Event create_event(int device);
+/// One that does not wait for the default stream.
+OwnedStream create_stream(int device);
 
 }  // namespace tare::internal::cuda

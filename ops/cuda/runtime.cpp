@@ -47,6 +47,17 @@ void ignore(cudaError_t status) noexcept {
   }
 }
 
+bool is_caught_in_a_capture(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t status = cudaStreamIsCapturing(stream, &capture);
+  if (status == cudaErrorStreamCaptureImplicit) {
+    ignore(status);
+    return true;
+  }
+  check(status, "cudaStreamIsCapturing");
+  return capture != cudaStreamCaptureStatusNone;
+}
+
 void* driver_function(const char* name) {
   constexpr unsigned version = 11000;
   void* found = nullptr;

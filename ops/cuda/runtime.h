@@ -17,6 +17,9 @@ void check(cublasStatus_t status, const char* call);
 void ignore(cudaError_t status) noexcept;
 void ignore(cublasStatus_t status) noexcept;
 
+/// Whether what is queued on it now would be captured, or would spoil another stream's capture.
+bool is_caught_in_a_capture(cudaStream_t stream);
+
 /// As CUDA 11.0 declared it. Linking to the driver would keep a program from starting where there
 /// is none.
 void* driver_function(const char* name);

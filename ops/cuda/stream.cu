@@ -5,16 +5,21 @@
 #include <array>
 #include <cstring>
 
+#include "core/base/check.h"
 #include "ops/cuda/launch.h"
 
 namespace tare::internal::cuda {
 namespace {
 
-cudaStream_t create_stream(int device) {
+void check_callers_stream(cudaStream_t stream, int device) {
   const DeviceScope scope(device);
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-  return stream;
+  TARE_CHECK_SUPPORTED(!is_caught_in_a_capture(stream),
+                       "the run's stream is being captured; a run cannot be part of a CUDA graph, "
+                       "since its memory goes back to the pool");
+  int owner = 0;
+  check(cudaStreamGetDevice(stream, &owner), "cudaStreamGetDevice");
+  TARE_CHECK(owner == device, "the run's stream is on cuda:{}, and the session on cuda:{}", owner,
+             device);
 }
 
 template <size_t capacity>
@@ -43,12 +48,27 @@ __global__ void write_zero_or_one(const uint8_t* source, int64_t count, uint8_t*
 }  // namespace
 
 CudaStream::CudaStream(int device)
-    : device_(device), blas_(device), own_(create_stream(device), {device}) {}
+    : device_(device),
+      blas_(device),
+      own_(create_stream(device)),
+      default_stream_mark_(create_event(device)) {}
 
 void CudaStream::enter(void* foreign) {
+  if (foreign != nullptr) {
+    check_callers_stream(static_cast<cudaStream_t>(foreign), device_);
+  }
   scope_.emplace(device_);
   current_ = foreign != nullptr ? static_cast<cudaStream_t>(foreign) : own_.get();
   counts = {};
+}
+
+void CudaStream::follow_default_stream() {
+  // While a capture has it blocked, nobody can be filling inputs on it.
+  if (!is_caught_in_a_capture(cudaStreamLegacy)) {
+    check(cudaEventRecord(default_stream_mark_.get(), cudaStreamLegacy), "cudaEventRecord");
+    check(cudaStreamWaitEvent(current_, default_stream_mark_.get(), cudaEventWaitDefault),
+          "cudaStreamWaitEvent");
+  }
 }
 
 void CudaStream::copy(const void* source, uint64_t bytes, void* destination, Direction direction) {

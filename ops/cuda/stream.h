@@ -14,6 +14,7 @@ class CudaStream final : public Stream {
   explicit CudaStream(int device);
 
   void enter(void* foreign) override;
+  void follow_default_stream() override;
   void leave() noexcept override { scope_.reset(); }
   void* handle() const override { return current_; }
 
@@ -31,7 +32,8 @@ class CudaStream final : public Stream {
  private:
   int device_;
   BlasHandle blas_;
-  Owned<cudaStream_t, cudaStreamDestroy> own_;
+  OwnedStream own_;
+  Event default_stream_mark_;
   cudaStream_t current_ = nullptr;
   std::optional<DeviceScope> scope_;
 };

@@ -3,6 +3,7 @@
 #include <optional>
 #include <thread>
 
+#include "tests/cuda/callers_stream.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/cudasim/driver.h"
 
@@ -27,6 +28,30 @@ TEST_F(Neighbours, AThreadThatHadNoContextIsLeftWithNone) {
     ASSERT_EQ(DRIVER(cuCtxGetCurrent)(&context), CUDA_SUCCESS);
     EXPECT_EQ(context, nullptr);
   }).join();
+}
+
+TEST_F(Neighbours, AStreamThatCapturesIsRefusedAndItsCaptureStaysWhole) {
+  const ModelBuilder builder = small_network();
+  const auto program = builder.load({{.device = gpu}});
+  const CallersStream stream;
+  EXPECT_TRUE(stream.survives_capture([&] {
+    EXPECT_THAT([&] { program->run(builder.inputs(), {.stream = stream.get()}); },
+                fails_with(ErrorCode::unsupported, "being captured"));
+  }));
+  EXPECT_LT(relative_error(program->run(builder.inputs(), {.stream = stream.get()}), builder.run()),
+            3e-5);
+}
+
+TEST_F(Neighbours, ARunWithNoStreamReadsWhatTheDefaultStreamHasWritten) {
+  ModelBuilder builder;
+  builder.output(builder.node("Neg", {builder.input({1 << 20})}));
+  const auto program = builder.load({{.device = gpu}});
+  const Tensor negated = program->run(builder.inputs(), {.outputs_on_device = true}).front();
+  Tensor input = program->run({{"input0", negated}}, {.outputs_on_device = true}).front();
+  ASSERT_EQ(cudaMemcpyAsync(input.data(), negated.data(), input.byte_count(),
+                            cudaMemcpyDeviceToDevice, cudaStreamLegacy),
+            cudaSuccess);
+  EXPECT_EQ(relative_error(program->run({{"input0", input}}), {builder.inputs().at("input0")}), 0);
 }
 
 TEST_F(Neighbours, AForkedChildWorksOnTheCpuAndIsToldToSpawnForTheGpu) {
