@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "core/base/function_ref.h"
 #include "core/device/device_traits.h"
 #include "tare/devices.h"
 #include "tare/registration.h"
@@ -13,10 +14,28 @@
 namespace tare::internal {
 
 struct StreamCounts {
+  /// Kernels and library calls, those inside a graph too.
   uint64_t launches = 0;
+  /// The host's calls that queue work: launches, copies and whole graphs.
+  uint64_t submissions = 0;
   uint64_t waits = 0;
   uint64_t uploaded_bytes = 0;
   uint64_t downloaded_bytes = 0;
+
+  void add_launch() {
+    ++launches;
+    ++submissions;
+  }
+};
+
+/// Launches that a stream has captured with their arguments, to be queued again by one call. It
+/// may be destroyed while they are still queued.
+class LaunchGraph {
+ public:
+  virtual ~LaunchGraph() = default;
+
+  /// Of the work in it.
+  StreamCounts counts;
 };
 
 /// A queue of work on one device, with the library handles that go with it. One thread at a time
@@ -48,6 +67,12 @@ class Stream {
   virtual void copy_booleans(const void* source, uint64_t count, void* destination) = 0;
   virtual bool is_page_locked(const void* host) = 0;
   virtual void wait() = 0;
+
+  /// Records what `queue_work` queues, and runs none of it. The work must not allocate, free, wait,
+  /// or copy to or from the host. After an error the stream is as it was.
+  virtual std::unique_ptr<LaunchGraph> capture(FunctionRef<void()> queue_work) = 0;
+  /// It may come from any stream of the device.
+  virtual void launch(const LaunchGraph& graph) = 0;
 
   /// Names a stretch of work for a profiler.
   virtual void begin_range(const char* name) = 0;

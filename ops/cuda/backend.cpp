@@ -7,6 +7,7 @@
 #include "allocators/cuda/allocators.h"
 #include "core/base/byte_size.h"
 #include "core/base/check.h"
+#include "ops/cuda/graph.h"
 #include "ops/cuda/kernel.h"
 
 namespace tare::internal::cuda {
@@ -72,7 +73,7 @@ class CudaBackend final : public Backend {
   }
 
   void wait_for_device(int index) const noexcept override {
-    release_on(index, [] { ignore(cudaDeviceSynchronize()); });
+    release_on(index, [] { ignore(wait_for_current_device()); });
   }
 
  private:

@@ -88,7 +88,9 @@ void Blas::multiply_piece(Product product) const {
   const auto try_multiply = [&] {
     const bool is_done =
         stream_.blas().try_multiply(product, allows_tf32_, workspace_, stream_.native());
-    stream_.counts.launches += is_done ? 1 : 0;
+    if (is_done) {
+      stream_.counts.add_launch();
+    }
     return is_done;
   };
   // cuBLAS promises nothing for a bias that is less aligned, and some GPUs fault on one.

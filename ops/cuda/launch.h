@@ -54,7 +54,7 @@ void launch(Grid grid, CudaStream& stream, void (*kernel)(Parameters...),
                                              stream.native(), arguments...);
 #endif
   check(status, "a kernel's launch");
-  ++stream.counts.launches;
+  stream.counts.add_launch();
 }
 
 /// One thread for each of `count` items, for a kernel that loops over `grid_range(count)`.

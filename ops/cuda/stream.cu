@@ -4,8 +4,10 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/base/check.h"
+#include "ops/cuda/graph.h"
 #include "ops/cuda/launch.h"
 
 namespace tare::internal::cuda {
@@ -51,6 +53,7 @@ CudaStream::CudaStream(int device)
     : device_(device),
       blas_(device),
       own_(create_stream(device)),
+      capturing_(create_stream(device)),
       default_stream_mark_(create_event(device)) {}
 
 void CudaStream::enter(void* foreign) {
@@ -78,6 +81,7 @@ void CudaStream::copy(const void* source, uint64_t bytes, void* destination, Dir
     check(cudaMemcpyAsync(destination, source, bytes, kinds[static_cast<size_t>(direction)],
                           current_),
           "cudaMemcpyAsync");
+    ++counts.submissions;
   }
   counts.uploaded_bytes += direction == Direction::upload ? bytes : 0;
   counts.downloaded_bytes += direction == Direction::download ? bytes : 0;
@@ -105,6 +109,30 @@ bool CudaStream::is_page_locked(const void* host) {
 void CudaStream::wait() {
   ++counts.waits;
   check(cudaStreamSynchronize(current_), "cudaStreamSynchronize");
+}
+
+std::unique_ptr<LaunchGraph> CudaStream::capture(FunctionRef<void()> queue_work) {
+  cudaStream_t running = std::exchange(current_, capturing_.get());
+  const StreamCounts before = std::exchange(counts, {});
+  const auto restore = [&] {
+    current_ = running;
+    return std::exchange(counts, before);
+  };
+  try {
+    auto graph = std::make_unique<CudaGraph>(device_, current_, queue_work);
+    graph->counts = restore();
+    return graph;
+  } catch (...) {
+    restore();
+    throw;
+  }
+}
+
+void CudaStream::launch(const LaunchGraph& graph) {
+  dynamic_cast<const CudaGraph&>(graph).launch(current_);
+  ++counts.submissions;
+  counts.launches += graph.counts.launches;
+  counts.uploaded_bytes += graph.counts.uploaded_bytes;
 }
 
 void CudaStream::begin_range(const char* name) { nvtxRangePushA(name); }

@@ -23,6 +23,8 @@ class CudaStream final : public Stream {
   void copy_booleans(const void* source, uint64_t count, void* destination) override;
   bool is_page_locked(const void* host) override;
   void wait() override;
+  std::unique_ptr<LaunchGraph> capture(FunctionRef<void()> queue_work) override;
+  void launch(const LaunchGraph& graph) override;
   void begin_range(const char* name) override;
   void end_range() noexcept override;
 
@@ -33,6 +35,9 @@ class CudaStream final : public Stream {
   int device_;
   BlasHandle blas_;
   OwnedStream own_;
+  /// Nothing ever runs on it. Other threads may wait for `own_`, or queue work on a caller's
+  /// stream, and neither is allowed while a stream captures.
+  OwnedStream capturing_;
   Event default_stream_mark_;
   cudaStream_t current_ = nullptr;
   std::optional<DeviceScope> scope_;
