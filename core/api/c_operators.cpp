@@ -185,7 +185,8 @@ Registration register_c_kernel(const tare_kernel* given) {
   return register_kernel(
       {table.op, table.name, table.device == TARE_ON_CPU ? DeviceKind::cpu : gpu_kind,
        table.priority,
-       [table](const NodeInfo& node) { return std::make_unique<CKernel>(table, node); }, refusal});
+       [table](const NodeInfo& node) { return std::make_unique<CKernel>(table, node); }, refusal,
+       (table.flags & TARE_KERNEL_CAPTURABLE) != 0});
 }
 
 }  // namespace tare::internal

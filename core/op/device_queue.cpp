@@ -127,28 +127,36 @@ void DeviceQueue::wait() {
   }
   pending_.clear();
   staged_bytes_ = 0;
-  if (const int32_t code = possible_faults_.empty() ? 0 : *elements<int32_t>(fault_flag_);
-      code != 0) {
-    const auto [node, message] = possible_faults_[code - 1];
+  if (const int32_t code = checks_.empty() ? 0 : *elements<int32_t>(fault_flag_); code != 0) {
+    const auto [node, message] = checks_[code - 1];
     throw LateError(ErrorCode::invalid_argument, node->label() + ": " + message);
   }
-  possible_faults_.clear();
+  checks_.clear();
 }
 
 void DeviceQueue::finish() {
-  if (!is_foreign_ || !pending_.empty() || !possible_faults_.empty()) {
+  if (!is_foreign_ || !pending_.empty() || !checks_.empty()) {
     wait();
   }
   is_finished_ = true;
 }
 
 Fault DeviceQueue::fault(const char* message) {
+  const Fault next = next_fault();
+  checks_.emplace_back(running_node, message);
+  return next;
+}
+
+void DeviceQueue::add_checks(const Checks& checks) {
+  checks_.insert(checks_.end(), checks.begin(), checks.end());
+}
+
+Fault DeviceQueue::next_fault() {
   if (!is_present(fault_flag_)) {
     fault_flag_ = staging_memory_.make(DataType::int32, {});
     *elements<int32_t>(fault_flag_) = 0;
   }
-  possible_faults_.emplace_back(running_node, message);
-  return {elements<int32_t>(fault_flag_), static_cast<int32_t>(possible_faults_.size())};
+  return {elements<int32_t>(fault_flag_), static_cast<int32_t>(checks_.size()) + 1};
 }
 
 }  // namespace tare::internal

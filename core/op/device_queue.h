@@ -67,6 +67,16 @@ class DeviceQueue {
   /// For the node that is running. `message` must be a literal.
   Fault fault(const char* message);
 
+  /// The kernels that have asked for a Fault since the last wait, in order.
+  using Checks = std::vector<std::pair<const Node*, const char*>>;
+  const Checks& checks() const { return checks_; }
+  /// For kernels that a graph runs again, with the Faults that they were first given.
+  void add_checks(const Checks& checks);
+  /// For kernels that have been captured, and have not run.
+  void keep_first_checks(size_t count) { checks_.resize(count); }
+  /// What the next kernel to ask will be given.
+  Fault next_fault();
+
   const Node* running_node = nullptr;
   /// The back end may round the inputs of matrix products, in whatever way its device is fast at.
   bool allows_rounding = false;
@@ -93,7 +103,7 @@ class DeviceQueue {
   int64_t staged_bytes_ = 0;
   Tensor fault_flag_;
   /// By code, from 1.
-  std::vector<std::pair<const Node*, const char*>> possible_faults_;
+  Checks checks_;
 };
 
 inline bool is_on_host(const Tensor& tensor) { return tensor.device().kind == DeviceKind::cpu; }

@@ -64,6 +64,8 @@ struct Engine {
   bool works_anywhere = false;
   /// A user has registered it.
   bool is_external = false;
+  /// On a device, `run` only queues work, and the same work whenever the addresses are the same.
+  bool is_capturable = true;
 };
 
 class EngineBuilder {

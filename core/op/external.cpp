@@ -165,7 +165,8 @@ Registration register_kernel(KernelEntry entry) {
                                     .priority = shared->priority,
                                     .create = create,
                                     .refusal = refusal,
-                                    .is_external = true});
+                                    .is_external = true,
+                                    .is_capturable = shared->capturable});
 }
 
 }  // namespace tare

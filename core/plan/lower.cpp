@@ -5,6 +5,7 @@
 #include <memory_resource>
 
 #include "core/plan/abstract_values.h"
+#include "core/plan/segments.h"
 
 namespace tare::internal {
 namespace {
@@ -34,6 +35,7 @@ class Lowering final : private KernelHost {
       }
       ++step_count_;
       if (outcome == Outcome::called) {
+        is_call_ = true;
         break;
       }
     }
@@ -41,6 +43,7 @@ class Lowering final : private KernelHost {
   }
 
   size_t step_count() const { return step_count_; }
+  bool is_call() const { return is_call_; }
 
   Stage finish(std::span<const ValueId> outputs, UsesArena uses_arena) && {
     Stage stage = std::move(builder_).finish(values_.results(), outputs, uses_arena);
@@ -400,6 +403,7 @@ class Lowering final : private KernelHost {
   const LoweringOptions& options_;
   bool inlines_branches_;
   bool is_in_tail_ = false;
+  bool is_call_ = false;
   size_t step_count_ = 0;
   StageBuilder builder_;
   AbstractValues values_;
@@ -412,12 +416,16 @@ class Lowering final : private KernelHost {
 };
 
 // Data gives a later stage new shapes in most runs, so packing a small one costs more than it
-// saves.
-UsesArena arena_policy(bool is_outermost, size_t first, const LoweringOptions& options) {
-  if (!is_outermost || !options.uses_arenas) {
+// saves. On a device it pays, since blocks that come and go would keep launches from being one
+// graph. A call leaves the place of the arena to its bodies.
+UsesArena arena_policy(Device device, bool is_outermost, bool is_first, bool is_call) {
+  if (device.kind != DeviceKind::cpu) {
+    return is_call ? UsesArena::never : UsesArena::always;
+  }
+  if (!is_outermost) {
     return UsesArena::never;
   }
-  return first == 0 ? UsesArena::always : UsesArena::if_large;
+  return is_first ? UsesArena::always : UsesArena::if_large;
 }
 
 }  // namespace
@@ -425,8 +433,9 @@ UsesArena arena_policy(bool is_outermost, size_t first, const LoweringOptions& o
 Stage lower(const Executable& executable, const Schedule& schedule, size_t first,
             const RunValues& values, ThreadPool& threads, const LoweringOptions& options) {
   const bool is_outermost = &schedule == executable.schedule.get();
+  const bool is_first = is_outermost && first == 0;
   // Later on, a plan may not know the condition, and would then differ from the run.
-  const bool inlines_branches = is_outermost && first == 0 && options.watch != Watch::every_node;
+  const bool inlines_branches = is_first && options.watch != Watch::every_node;
   const std::span steps = std::span(schedule.steps).subspan(first);
   GuardedValues before(values);
 
@@ -446,9 +455,14 @@ Stage lower(const Executable& executable, const Schedule& schedule, size_t first
     lowering.emplace(executable, before, threads, options, inlines_branches && count > 0);
     lowering->take_steps(steps.first(std::max<size_t>(count, 1)));
   }
-  Stage stage = std::move(*lowering).finish(executable.model.graph.outputs,
-                                            arena_policy(is_outermost, first, options));
+  const UsesArena uses_arena = options.uses_arenas ? arena_policy(executable.device, is_outermost,
+                                                                  is_first, lowering->is_call())
+                                                   : UsesArena::never;
+  Stage stage = std::move(*lowering).finish(executable.model.graph.outputs, uses_arena);
   stage.guards = before.guards();
+  if (options.finds_segments && uses_arena == UsesArena::always) {
+    stage.segments = find_segments(stage, is_first);
+  }
   return stage;
 }
 

@@ -20,6 +20,8 @@ enum class Watch : uint8_t {
 struct LoweringOptions {
   /// False takes every tensor from the pool.
   bool uses_arenas = true;
+  /// For a device that takes graphs.
+  bool finds_segments = false;
   Watch watch = Watch::nothing;
   /// For plans: a size stands for any up to it, so no step is taken to be a no-op.
   bool sizes_are_bounds = false;

@@ -31,7 +31,7 @@ uint64_t Stage::footprint_bytes() const {
   const auto bytes_of = [](const auto& list) { return std::span(list).size_bytes(); };
   return sizeof(Stage) + bytes_of(guards.values) + guards.expected.size() + bytes_of(instructions) +
          instructions.size() * bytes_of_a_bound_kernel + bytes_of(operands) + bytes_of(shapes) +
-         literals.size() + bytes_of(arena_buffers);
+         literals.size() + bytes_of(arena_buffers) + bytes_of(segments);
 }
 
 void OperandTensors::share(const Stage& stage, const OperandList& list, const RunValues& values) {

@@ -99,6 +99,17 @@ struct ArenaBuffer {
   uint64_t offset;
 };
 
+/// Consecutive instructions whose work on a device can be captured and submitted as one graph. It
+/// is the same to do all their allocations first, and all their releases last.
+struct Segment {
+  /// Indices into Stage::instructions.
+  size_t begin;
+  size_t end;
+  /// The blocks that the work uses, weights aside. Their addresses are all that can differ from
+  /// one replay to the next.
+  std::vector<Reference> blocks;
+};
+
 struct Stage {
   /// It may be replayed whenever these hold.
   Guards guards;
@@ -108,6 +119,8 @@ struct Stage {
   /// The elements that lowering worked out and instructions read, each aligned to 8 bytes.
   std::vector<std::byte> literals;
   std::vector<ArenaBuffer> arena_buffers;
+  /// In order.
+  std::vector<Segment> segments;
 
   /// The steps of its schedule that it covers. With none, it only downloads what the next needs.
   size_t step_count = 0;

@@ -77,6 +77,9 @@ Program::Program(Model model, const ProgramOptions& options)
     throw;
   }
   stages_ = std::make_unique<StageCache>(room_for_stages(executable_->model));
+  if (options.session.use_graphs && memory_.device() != nullptr) {
+    graphs_ = std::make_unique<GraphCache>();
+  }
 }
 
 Planner::Choice Program::choose(Model model, const ProgramOptions& options) const {
@@ -127,6 +130,9 @@ int64_t Program::max_batch(const ShapeMap& shapes) const {
 
 void Program::trim() const {
   stages_->clear();
+  if (graphs_) {
+    graphs_->clear();
+  }
   memory_.trim();
 }
 
@@ -234,7 +240,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   const TensorFactory host = memory_.host(Purpose::arena);
   const TensorFactory outputs = output_memory(options, queue);
   const Schedule& schedule = *executable_->schedule;
-  Replay replay({*executable_, *stages_, uses_arenas_, *threads_, host, outputs,
+  Replay replay({*executable_, *stages_, graphs_.get(), uses_arenas_, *threads_, host, outputs,
                  wants_outputs_on_host(options, queue), queue, probes.observer, stopper},
                 values);
   if (memory_.usage().limit_bytes && !schedule.steps.empty()) {

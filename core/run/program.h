@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/plan/planner.h"
+#include "core/run/graph_cache.h"
 #include "core/run/observer.h"
 #include "core/run/session_memory.h"
 #include "core/run/stage_cache.h"
@@ -39,6 +40,8 @@ class Program {
   /// Those that gave up speed to fit.
   const std::vector<std::string>& lean_nodes() const { return lean_nodes_; }
   StageCache::Statistics stage_statistics() const { return stages_->statistics(); }
+  /// Why some launches are not replayed as a graph; empty if none has failed.
+  std::string graph_failure() const { return graphs_ ? graphs_->last_failure() : ""; }
 
   MemoryPlan plan(const ShapeMap& shapes) const;
   int64_t max_batch(const ShapeMap& shapes) const;
@@ -73,6 +76,8 @@ class Program {
   std::unique_ptr<Executable> executable_;
   bool uses_arenas_;
   std::unique_ptr<StageCache> stages_;
+  /// Null on the CPU, and if they are turned off.
+  std::unique_ptr<GraphCache> graphs_;
   /// Last, so that work left on a caller's stream is done before the weights are freed.
   std::shared_ptr<void> wait_on_close_;
 };

@@ -31,7 +31,9 @@ class NamedRange {
 }  // namespace
 
 Replay::Replay(const Context& context, RunValues& values)
-    : context_(context), values_(values), lowering_{.uses_arenas = context.uses_arenas} {
+    : context_(context),
+      values_(values),
+      lowering_{.uses_arenas = context.uses_arenas, .finds_segments = context.graphs != nullptr} {
   if (Observer* observer = context_.observer) {
     lowering_.watch = observer->watch();
     observer->begin(context_.device);
@@ -54,7 +56,7 @@ std::shared_ptr<const Stage> Replay::stage_at(const Schedule& schedule, size_t f
 std::vector<Tensor> Replay::run(const Schedule& schedule) {
   for (size_t next = 0; next < schedule.steps.size();) {
     const std::shared_ptr<const Stage> stage = stage_at(schedule, next);
-    replay(*stage);
+    replay(stage);
     next += stage->step_count;
   }
   return values_.take_outputs(schedule);
@@ -74,16 +76,49 @@ const TensorFactory& Replay::memory_for(const Operand& operand, bool is_output) 
   return operand.is_on_host ? memory() : device()->memory();
 }
 
-void Replay::replay(const Stage& stage) {
-  for (const Instruction& instruction : stage.instructions) {
-    try {
-      std::visit([&](const auto& action) { this->perform(stage, *instruction.node, action); },
-                 instruction.action);
-    } catch (const LateError&) {
-      throw;
-    } catch (...) {
-      rethrow_within(instruction.node->label());
+void Replay::replay(const std::shared_ptr<const Stage>& stage) {
+  auto segment = stage->segments.begin();
+  for (size_t next = 0; next < stage->instructions.size();) {
+    if (segment != stage->segments.end() && segment->begin == next) {
+      replay(stage, *segment);
+      next = segment++->end;
+    } else {
+      perform(*stage, stage->instructions[next++]);
     }
+  }
+}
+
+void Replay::replay(const std::shared_ptr<const Stage>& stage, const Segment& segment) {
+  const auto perform_each = [&]<typename... Actions>() {
+    for (size_t index = segment.begin; index < segment.end; ++index) {
+      const Instruction& instruction = stage->instructions[index];
+      if ((std::holds_alternative<Actions>(instruction.action) || ...)) {
+        perform(*stage, instruction);
+      }
+    }
+  };
+  try {
+    context_.stopper.check();
+  } catch (...) {
+    rethrow_within(stage->instructions[segment.begin].node->label());
+  }
+  perform_each.operator()<Instruction::Allocate>();
+  is_in_segment_ = true;
+  context_.graphs->submit(stage, segment, values_, *device(), [&] {
+    perform_each.operator()<Instruction::Launch, Instruction::Copy>();
+  });
+  is_in_segment_ = false;
+  perform_each.operator()<Instruction::Release>();
+}
+
+void Replay::perform(const Stage& stage, const Instruction& instruction) {
+  try {
+    std::visit([&](const auto& action) { this->perform(stage, *instruction.node, action); },
+               instruction.action);
+  } catch (const LateError&) {
+    throw;
+  } catch (...) {
+    rethrow_within(instruction.node->label());
   }
 }
 
@@ -151,7 +186,9 @@ void Replay::perform(const Stage& stage, const Node& node, const Instruction::Le
 }
 
 void Replay::run_kernel(const Instruction::Launch& launch, OperandTensors& tensors) {
-  context_.stopper.check();
+  if (!is_in_segment_) {
+    context_.stopper.check();
+  }
   const NamedRange range(context_.device, launch.operation->node());
   const Epilogue epilogue{tensors.extra(OperandList::bias), tensors.extra(OperandList::residual),
                           launch.activation};

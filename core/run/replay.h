@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/run/graph_cache.h"
 #include "core/run/observer.h"
 #include "core/run/stage_cache.h"
 #include "core/run/stopper.h"
@@ -15,6 +16,8 @@ class Replay final : private KernelHost {
   struct Context {
     const Executable& executable;
     StageCache& stages;
+    /// Null to launch kernels one by one.
+    GraphCache* graphs;
     bool uses_arenas;
     ThreadPool& threads;
     const TensorFactory& host_memory;
@@ -42,7 +45,9 @@ class Replay final : private KernelHost {
   std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
 
   const TensorFactory& memory_for(const Operand& operand, bool is_output);
-  void replay(const Stage& stage);
+  void replay(const std::shared_ptr<const Stage>& stage);
+  void replay(const std::shared_ptr<const Stage>& stage, const Segment& segment);
+  void perform(const Stage& stage, const Instruction& instruction);
   void perform(const Stage& stage, const Node& node, const Instruction::Allocate& allocate);
   void perform(const Stage& stage, const Node& node, const Instruction::Release& release);
   void perform(const Stage& stage, const Node& node, const Instruction::Copy& copy);
@@ -63,6 +68,8 @@ class Replay final : private KernelHost {
   OperandTensors tensors_;
   /// The innermost Call that is running.
   const Step* caller_ = nullptr;
+  /// A segment is one step to the stopper, since a graph cannot stop half way.
+  bool is_in_segment_ = false;
 };
 
 }  // namespace tare::internal

@@ -17,6 +17,8 @@ extern "C" {
 
 enum { TARE_OP_MAX_RANK = 12 };
 enum { TARE_ON_CPU = 0, TARE_ON_CUDA = 1 };
+/* As in tare::KernelEntry. */
+enum { TARE_KERNEL_CAPTURABLE = 1 };
 
 /* A row-major tensor that the callee does not own. */
 typedef struct tare_operand {
@@ -102,6 +104,9 @@ typedef struct tare_kernel {
   void (*destroy)(void* state);
   /* Goes by shapes alone. */
   uint64_t (*scratch_bytes)(void* state, uint64_t input_count, const tare_operand* inputs);
+
+  /* Any of TARE_KERNEL_*. */
+  uint64_t flags;
 } tare_kernel;
 
 /* A plug-in defines any of these and tare_plugin_allocator. Each gives its entries for the indices

@@ -94,6 +94,10 @@ struct KernelEntry {
   /// Says why the kernel cannot take a node. Left empty, it takes every one, of any type.
   std::function<std::optional<std::string>(const NodeInfo&, std::span<const DataType> inputs)>
       refusal;
+  /// On CUDA, lets tare capture the kernel in a graph. Then `run` must only queue work on the
+  /// call's stream, with no allocation and no wait, and the same work whenever it is given the same
+  /// shapes and addresses. Later runs repeat that work without calling `run`.
+  bool capturable = false;
 };
 
 /// The definition outranks one of tare's own, whose kernels then stand down.

@@ -52,7 +52,7 @@ class WrongKernel final : public SimpleKernel {
   float factor_;
 };
 
-EngineBuilder from_environment() {
+Engine from_environment() {
   std::istringstream words(std::getenv("WRONG_KERNEL"));  // NOLINT(concurrency-mt-unsafe)
   std::array<std::string, 3> parts;
   for (std::string& part : parts) {
@@ -61,14 +61,18 @@ EngineBuilder from_environment() {
   // "unfused" claims to apply an activation, and does not.
   const bool is_unfused = parts[2] == "unfused";
   const float factor = is_unfused ? 1 : std::stof(parts[2]);
-  return EngineBuilder(
-             parts[0], Device::parse(parts[1]).kind,
-             [factor](const Node& node) { return std::make_unique<WrongKernel>(node, factor); })
-      .named("planted", 1000)
-      .accepts(is_unfused ? fused::activation : 0);
+  Engine engine = EngineBuilder(parts[0], Device::parse(parts[1]).kind,
+                                [factor](const Node& node) {
+                                  return std::make_unique<WrongKernel>(node, factor);
+                                })
+                      .named("planted", 1000)
+                      .accepts(is_unfused ? fused::activation : 0)
+                      .engine();
+  engine.is_capturable = false;
+  return engine;
 }
 
-TARE_ENGINE = from_environment();
+const Registration registration = register_engine(from_environment());
 
 }  // namespace
 }  // namespace tare::internal
