@@ -66,7 +66,8 @@ SessionOptions from_c(const tare_session_options* options) {
       .allow_tf32 = given.allow_tf32 != 0,
       .timeout = given.timeout_ms == 0
                      ? std::nullopt
-                     : std::optional(std::chrono::duration<double, std::milli>(given.timeout_ms))};
+                     : std::optional(std::chrono::duration<double, std::milli>(given.timeout_ms)),
+      .use_graphs = given.no_graphs == 0};
 }
 
 RunOptions from_c(const tare_run_options* options) {

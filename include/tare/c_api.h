@@ -146,6 +146,7 @@ typedef struct tare_session_options {
   int32_t allow_tf32;
   /* For each run. */
   uint64_t timeout_ms;
+  uint64_t no_graphs;
 } tare_session_options;
 
 typedef struct tare_session tare_session;

@@ -1,6 +1,7 @@
 /* The C interface, from C99. It runs the test that it is given the name of, in a folder that holds
  * model.onnx: from x of [n, 2] and a bias that is by default (10, 20), y = x + bias and z = -x. */
 #include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -188,8 +189,10 @@ static void structs_are_held_to_their_size(void) {
   } plan = {.later = 7, .beyond = 7};
   tare_session* session = NULL;
   REFUSED(tare_session_create("model.onnx", &options.known, &session), "struct_size");
-  options.known.struct_size = sizeof options.known - 1;
+  options.known.struct_size = offsetof(tare_session_options, no_graphs) - 1;
   REFUSED(tare_session_create("model.onnx", &options.known, &session), "struct_size");
+  options.known.struct_size += 1; /* As the first release had it. */
+  tare_session_destroy(load(&options.known));
   options.known.struct_size = sizeof options;
   session = load(&options.known);
   options.later = 1;

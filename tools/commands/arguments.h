@@ -42,6 +42,7 @@ struct Arguments {
   std::string tpu;
   std::optional<int> batch_axis;
   bool tf32 = false;
+  bool no_graphs = false;
   int threads = 0;
   /// In seconds.
   std::optional<double> timeout;

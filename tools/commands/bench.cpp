@@ -46,9 +46,16 @@ void add_device_figures(const LoadedModel& loaded, bool profile, Json& figures) 
       figures[key] = nullptr;
     }
   }
-  if (profile && device.kind != DeviceKind::cpu) {
-    StreamCounts counts;
-    loaded.probe({.counts = &counts});
+  if (device.kind == DeviceKind::cpu) {
+    return;
+  }
+  StreamCounts counts;
+  loaded.probe({.counts = &counts});
+  figures["submissions_per_run"] = counts.submissions;
+  figures["waits_per_run"] = counts.waits;
+  const std::string failure = loaded.program().graph_failure();
+  figures["graph_failure"] = failure.empty() ? Json() : Json(failure);
+  if (profile) {
     figures["device"] = {{"launches", counts.launches},
                          {"waits", counts.waits},
                          {"uploaded_bytes", counts.uploaded_bytes},
@@ -73,6 +80,14 @@ void print_figures(const Json& figures) {
   if (!figures["lean_nodes"].empty()) {
     fmt::print("           {} nodes took leaner engines or less scratch, to fit the limit\n",
                figures["lean_nodes"].size());
+  }
+  if (figures.contains("submissions_per_run")) {
+    fmt::print("host       {:.0f} submissions and {:.0f} waits a run\n",
+               number("submissions_per_run"), number("waits_per_run"));
+    if (const Json& failure = figures["graph_failure"]; !failure.is_null()) {
+      fmt::print("           some kernels are launched one by one, since a graph failed: {}\n",
+                 failure.get<std::string>());
+    }
   }
   if (figures.contains("device")) {
     const auto count = [&](const char* key) { return figures["device"][key].get<uint64_t>(); };

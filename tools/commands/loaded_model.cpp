@@ -71,7 +71,8 @@ ProgramOptions program_options(const Arguments& arguments) {
                       .allocator = arguments.allocator,
                       .optimize = arguments.optimize,
                       .allow_tf32 = arguments.tf32,
-                      .timeout = std::optional<std::chrono::duration<double>>(arguments.timeout)},
+                      .timeout = std::optional<std::chrono::duration<double>>(arguments.timeout),
+                      .use_graphs = !arguments.no_graphs},
           .preferred_engines = arguments.engines,
           .must_fit = true};
 }

@@ -227,6 +227,7 @@ class CommandLine {
     app.add_option("--timeout", arguments_.timeout, "Stop a run that takes longer")
         ->type_name("SECONDS");
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
+    app.add_flag("--no-graphs", arguments_.no_graphs, "Launch a GPU's kernels one by one");
     add_list(app, "--engine", arguments_.engines, "Use these engines wherever they can serve")
         ->type_name("NAME,...");
     app.add_flag("!--no-optimize", arguments_.optimize,
