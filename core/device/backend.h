@@ -38,6 +38,19 @@ class LaunchGraph {
   StreamCounts counts;
 };
 
+/// A place in a caller's stream. It can be waited for from any thread, even once the stream has
+/// gone.
+class StreamMark {
+ public:
+  virtual ~StreamMark() = default;
+
+  /// To the end of what the stream holds now, and says whether it could. Only a thread that has a
+  /// Stream entered on it may call this.
+  virtual bool try_advance() noexcept = 0;
+  virtual bool is_passed() const noexcept = 0;
+  virtual void wait() const noexcept = 0;
+};
+
 /// A queue of work on one device, with the library handles that go with it. One thread at a time
 /// uses it, between `enter` and `leave`.
 class Stream {
@@ -58,6 +71,9 @@ class Stream {
   virtual void leave() noexcept = 0;
   /// What allocation requests carry.
   virtual void* handle() const = 0;
+  /// No other stream ever has it. A handle may stand for several, in different threads or in turn.
+  virtual uint64_t id() const = 0;
+  virtual std::unique_ptr<StreamMark> create_mark() const = 0;
 
   /// Host memory must be page-locked, and stay as it is until the next `wait`.
   virtual void copy(const void* source, uint64_t bytes, void* destination, Direction direction) = 0;
@@ -67,6 +83,8 @@ class Stream {
   virtual void copy_booleans(const void* source, uint64_t count, void* destination) = 0;
   virtual bool is_page_locked(const void* host) = 0;
   virtual void wait() = 0;
+  /// For the work that did not go to a caller's stream. Any thread may call it, at any time.
+  virtual void wait_for_own_work() const noexcept = 0;
 
   /// Records what `queue_work` queues, and runs none of it. The work must not allocate, free, wait,
   /// or copy to or from the host. After an error the stream is as it was.
@@ -92,8 +110,9 @@ class Backend {
   virtual DeviceInfo describe(int index) const = 0;
   /// Throws OutOfMemory if its libraries find no room on the device.
   virtual std::unique_ptr<Stream> create_stream(int index) const = 0;
-  /// Returns once no stream of the device has work left, or the device has failed.
-  virtual void wait_for_device(int index) const noexcept = 0;
+  /// True once no stream of the device has work left, or the device has failed. False if the wait
+  /// is refused because the program is capturing a graph, which it then spoils.
+  [[nodiscard]] virtual bool try_wait_for_device(int index) const noexcept = 0;
 };
 
 /// How a back end describes itself.

@@ -1,5 +1,8 @@
 #include "core/device/open_device.h"
 
+#include <bit>
+#include <tuple>
+
 #include "core/base/check.h"
 #include "core/device/allocator_registry.h"
 #include "core/memory/limit.h"
@@ -11,16 +14,17 @@ namespace {
 /// For an allocator that has neither a pool nor streams to keep it from freeing memory in use.
 class WaitBeforeFreeing final : public Adaptor {
  public:
-  WaitBeforeFreeing(std::shared_ptr<Allocator> upstream, std::function<void()> wait)
+  WaitBeforeFreeing(std::shared_ptr<Allocator> upstream, std::function<bool()> wait)
       : Adaptor(std::move(upstream)), wait_(std::move(wait)) {}
 
   void deallocate(void* pointer, const AllocationRequest& request) noexcept override {
-    wait_();
-    Adaptor::deallocate(pointer, request);
+    if (wait_()) {  // Or else it is safer to leak the block.
+      Adaptor::deallocate(pointer, request);
+    }
   }
 
  private:
-  std::function<void()> wait_;
+  std::function<bool()> wait_;
 };
 
 /// An allocator with neither pages nor a capacity of its own is taken to draw on the device's
@@ -47,7 +51,7 @@ uint64_t actual_limit(std::optional<uint64_t> asked, uint64_t free_bytes,
 
 OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
                        std::optional<uint64_t> settled_limit)
-    : device_(device), backend_(backend_for(device)) {
+    : device_(device), backend_(backend_for(device)), work_(backend_, device.index) {
   const AllocatorQuery query = query_for(MemoryKind::device, device);
   const auto entry = allocator_registry(query.kind).select(query, options.allocator);
   idle_streams_.push_back(create_stream());
@@ -62,7 +66,7 @@ OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
   allocator_ = std::make_shared<Limit>(allocator_, limit_bytes_, "the limit of " + device.name(),
                                        chunk_bytes(traits, device_traits));
 
-  const auto wait = [this] { wait_for_all_streams(); };
+  const auto wait = [this] { return work_.try_wait(); };
   const bool grows = options.allow_growth.value_or(true);
   allocator_ = pooled(allocator_, {device, wait, grows ? 0 : limit_bytes_});
   pool_ = dynamic_cast<Pool*>(allocator_.get());
@@ -74,9 +78,26 @@ OpenDevice::OpenDevice(Device device, const DeviceOptions& options,
   }
 }
 
+// Its libraries wait for the whole device as they close, so this costs nothing more.
+OpenDevice::~OpenDevice() { work_.note_unmarked_work(); }
+
+void OpenDevice::wait_for_runs() noexcept { std::ignore = work_.try_wait(); }
+
+void OpenDevice::note_work_anywhere() noexcept {
+  work_.note_work_anywhere();
+  if (pool_ == nullptr) {
+    wait_for_runs();  // The allocator may hand the memory to anyone.
+  }
+}
+
 std::unique_ptr<Stream> OpenDevice::create_stream() {
+  const auto create = [&] {
+    std::unique_ptr<Stream> stream = backend_->create_stream(device_.index);
+    work_.watch(*stream);
+    return stream;
+  };
   try {
-    return backend_->create_stream(device_.index);
+    return create();
   } catch (const OutOfMemory&) {
     if (pool_ != nullptr) {
       pool_->give_back_everything();
@@ -84,7 +105,7 @@ std::unique_ptr<Stream> OpenDevice::create_stream() {
       allocator_->trim();
     }
   }
-  return backend_->create_stream(device_.index);
+  return create();
 }
 
 std::unique_ptr<Stream> OpenDevice::borrow_stream() {
@@ -109,7 +130,24 @@ OpenDevice::Lease::Lease(OpenDevice& device, void* foreign)
   }
 }
 
+std::shared_ptr<Allocator> OpenDevice::Lease::use(std::shared_ptr<Allocator> allocator) {
+  std::shared_ptr<StreamMark> mark;
+  void* tag = nullptr;
+  if (is_foreign_) {
+    mark = device_.work_.mark_of(*stream_);
+    // A pool only compares streams, so it is given the ID, made odd to differ from any handle of
+    // ours.
+    tag = device_.pool_ != nullptr ? std::bit_cast<void*>(2 * stream_->id() + 1) : nullptr;
+  }
+  allocator_ =
+      std::make_shared<RunAllocator>(std::move(allocator), device_.work_, std::move(mark), tag);
+  return allocator_;
+}
+
 OpenDevice::Lease::~Lease() {
+  if (allocator_) {
+    allocator_->end_run();
+  }
   stream_->leave();
   const std::scoped_lock lock(device_.mutex_);
   device_.idle_streams_.push_back(std::move(stream_));

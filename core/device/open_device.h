@@ -6,6 +6,7 @@
 
 #include "core/base/fork.h"
 #include "core/device/backend.h"
+#include "core/device/queued_work.h"
 #include "tare/allocator.h"
 
 namespace tare::internal {
@@ -19,6 +20,9 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
   /// Makes the first stream before any memory is taken, and then sets the limit from what is left.
   /// `settled_limit` is the limit from an earlier opening.
   OpenDevice(Device device, const DeviceOptions& options, std::optional<uint64_t> settled_limit);
+  OpenDevice(const OpenDevice&) = delete;
+  OpenDevice& operator=(const OpenDevice&) = delete;
+  ~OpenDevice();
 
   Device device() const { return device_; }
   const std::string& allocator_name() const { return allocator_name_; }
@@ -26,7 +30,10 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
   /// It keeps the device open.
   std::shared_ptr<Allocator> allocator() { return {shared_from_this(), allocator_.get()}; }
 
-  void wait_for_all_streams() const noexcept { backend_->wait_for_device(device_.index); }
+  /// Call before freeing memory that runs on any stream have used, such as weights.
+  void wait_for_runs() noexcept;
+  /// Call before freeing memory that another library has had, and may have work queued on.
+  void note_work_anywhere() noexcept;
 
   /// A stream that one thread has to itself, with the device current.
   class Lease {
@@ -38,6 +45,8 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
     ~Lease();
 
     Stream& stream() const { return *stream_; }
+    /// `allocator`, which draws on the device's, for the work of this lease. Call it once.
+    std::shared_ptr<Allocator> use(std::shared_ptr<Allocator> allocator);
     /// Says that the stream has just been waited for, so others may reuse the memory that it freed.
     void settle() const;
 
@@ -45,6 +54,7 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
     OpenDevice& device_;
     std::unique_ptr<Stream> stream_;
     bool is_foreign_;
+    std::shared_ptr<RunAllocator> allocator_;
   };
 
  private:
@@ -53,6 +63,7 @@ class OpenDevice : public std::enable_shared_from_this<OpenDevice> {
 
   Device device_;
   std::shared_ptr<Backend> backend_;
+  QueuedWork work_;
   Mutex mutex_;
   std::vector<std::unique_ptr<Stream>> idle_streams_;
   std::string allocator_name_;

@@ -70,11 +70,12 @@ void* Pool::find_room(const AllocationRequest& request) {
   if (void* block = try_to_grow(request, room, Growth::ahead)) {
     return block;
   }
-  wait_and_settle();
-  if (void* block = reuse(request)) {
-    return block;
+  if (try_wait_and_settle()) {
+    if (void* block = reuse(request)) {
+      return block;
+    }
+    release_settled();
   }
-  release_settled();
   try {
     return grow_or_refuse(request);
   } catch (const OutOfMemory&) {
@@ -197,17 +198,21 @@ void Pool::stop_caching() {
   caches_ = false;
 }
 
-void Pool::wait_and_settle() {
+bool Pool::try_wait_and_settle() {
   if (options_.wait_for_streams && held_bytes_ > 0) {
-    options_.wait_for_streams();
+    if (!options_.wait_for_streams()) {
+      return false;
+    }
     open_to_all(nullptr);
   }
+  return true;
 }
 
 void Pool::release_free_memory() {
-  wait_and_settle();
-  release_settled();
-  freed_bytes_ = 0;
+  if (try_wait_and_settle()) {
+    release_settled();
+    freed_bytes_ = 0;
+  }
 }
 
 void* Pool::take_from_upstream(const AllocationRequest& request) {

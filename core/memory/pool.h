@@ -13,8 +13,9 @@ namespace tare::internal {
 
 struct PoolOptions {
   Device device;
-  /// Returns once no queued work uses freed memory. Needed if requests carry streams.
-  std::function<void()> wait_for_streams;
+  /// True once no queued work uses freed memory, and false if it cannot wait now. Needed if
+  /// requests carry streams.
+  std::function<bool()> wait_for_streams;
   /// The pool takes this much at once, and `trim` leaves it.
   uint64_t reserved_bytes = 0;
   /// For the pool and its branches together. May be empty.
@@ -85,7 +86,7 @@ class Pool : public Adaptor {
   void* find_room(const AllocationRequest& request);
   void* grow_or_refuse(const AllocationRequest& request);
   void* try_to_grow(const AllocationRequest& request, uint64_t room, Growth growth);
-  void wait_and_settle();
+  bool try_wait_and_settle();
   uint64_t room_under_own_ceiling() const;
   uint64_t room_under_shared_ceiling() const;
   uint64_t room_under_soft_ceiling() const;

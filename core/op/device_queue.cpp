@@ -24,7 +24,9 @@ Tensor bytes_of(const Tensor& tensor, int64_t offset, int64_t count) {
 
 DeviceQueue::DeviceQueue(const DeviceMemory& memory, Purpose purpose, void* foreign)
     : lease_(*memory.device, foreign),
-      device_memory_(memory.budgeted, purpose, memory.device->device(), stream().handle()),
+      allocator_(lease_.use(memory.budgeted)),
+      device_(memory.device->device()),
+      device_memory_(memory_for(purpose)),
       host_memory_(memory.host, purpose),
       staging_memory_(memory.staging, Purpose::transfer),
       is_foreign_(foreign != nullptr) {}
@@ -38,6 +40,10 @@ DeviceQueue::~DeviceQueue() {
   } catch (const std::exception&) {
     return;  // The device has failed, and the error that ended the run is on its way.
   }
+}
+
+TensorFactory DeviceQueue::memory_for(Purpose purpose) const {
+  return {allocator_, purpose, device_, stream().handle()};
 }
 
 void DeviceQueue::copy(const Tensor& source, Tensor& destination) {

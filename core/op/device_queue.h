@@ -51,6 +51,7 @@ class DeviceQueue {
   Stream& stream() const { return lease_.stream(); }
   /// For tensors on the device.
   const TensorFactory& memory() const { return device_memory_; }
+  TensorFactory memory_for(Purpose purpose) const;
 
   /// Queues a copy of all of `source`'s bytes. At least one side is on the device.
   void copy(const Tensor& source, Tensor& destination);
@@ -94,6 +95,8 @@ class DeviceQueue {
   Tensor take_staging(int64_t bytes);
 
   OpenDevice::Lease lease_;
+  std::shared_ptr<Allocator> allocator_;
+  Device device_;
   TensorFactory device_memory_;
   TensorFactory host_memory_;
   TensorFactory staging_memory_;

@@ -106,8 +106,7 @@ void Program::load(Model model) {
   std::optional<DeviceQueue> queue;
   if (const DeviceMemory* memory = memory_.device()) {
     queue.emplace(*memory, Purpose::weights);
-    wait_on_close_ = {nullptr,
-                      [device = memory->device](void*) { device->wait_for_all_streams(); }};
+    wait_on_close_ = {nullptr, [device = memory->device](void*) { device->wait_for_runs(); }};
   }
   LoadingStore store(memory_.host(Purpose::weights), queue ? &*queue : nullptr);
   executable_ = std::make_unique<Executable>(std::move(model), device_, store, *threads_);
@@ -258,10 +257,8 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
 }
 
 TensorFactory Program::output_memory(const RunOptions& options, const DeviceQueue* queue) const {
-  return wants_outputs_on_host(options, queue)
-             ? memory_.host(Purpose::output)
-             : TensorFactory(memory_.device()->budgeted, Purpose::output, device_,
-                             queue->stream().handle());
+  return wants_outputs_on_host(options, queue) ? memory_.host(Purpose::output)
+                                               : queue->memory_for(Purpose::output);
 }
 
 /// Puts each result where the caller wants it, in bytes that nothing else has.

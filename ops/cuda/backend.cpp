@@ -72,8 +72,10 @@ class CudaBackend final : public Backend {
     return std::make_unique<CudaStream>(index);
   }
 
-  void wait_for_device(int index) const noexcept override {
-    release_on(index, [] { ignore(wait_for_current_device()); });
+  bool try_wait_for_device(int index) const noexcept override {
+    cudaError_t status = cudaSuccess;
+    release_on(index, [&] { ignore(status = wait_for_current_device()); });
+    return status != cudaErrorStreamCaptureUnsupported;
   }
 
  private:

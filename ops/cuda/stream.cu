@@ -24,6 +24,35 @@ void check_callers_stream(cudaStream_t stream, int device) {
              device);
 }
 
+class EventMark final : public StreamMark {
+ public:
+  EventMark(int device, cudaStream_t stream)
+      : device_(device), stream_(stream), event_(create_event(device)) {
+    check(cudaEventRecord(event_.get(), stream_), "cudaEventRecord");
+  }
+
+  bool try_advance() noexcept override {
+    const cudaError_t status = cudaEventRecord(event_.get(), stream_);
+    ignore(status);
+    return status == cudaSuccess;
+  }
+
+  bool is_passed() const noexcept override {
+    cudaError_t status = cudaErrorNotReady;
+    release_on(device_, [&] { status = cudaEventQuery(event_.get()); });
+    return status == cudaSuccess;
+  }
+
+  void wait() const noexcept override {
+    release_on(device_, [&] { ignore(cudaEventSynchronize(event_.get())); });
+  }
+
+ private:
+  int device_;
+  cudaStream_t stream_;
+  Event event_;
+};
+
 template <size_t capacity>
 __global__ void write_bytes(const __grid_constant__ std::array<uint8_t, capacity> bytes,
                             int64_t count, uint8_t* destination) {
@@ -74,6 +103,16 @@ void CudaStream::follow_default_stream() {
   }
 }
 
+uint64_t CudaStream::id() const {
+  unsigned long long number = 0;
+  check(cudaStreamGetId(current_, &number), "cudaStreamGetId");
+  return number;
+}
+
+std::unique_ptr<StreamMark> CudaStream::create_mark() const {
+  return std::make_unique<EventMark>(device_, current_);
+}
+
 void CudaStream::copy(const void* source, uint64_t bytes, void* destination, Direction direction) {
   constexpr std::array kinds{cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost,
                              cudaMemcpyDeviceToDevice};
@@ -109,6 +148,10 @@ bool CudaStream::is_page_locked(const void* host) {
 void CudaStream::wait() {
   ++counts.waits;
   check(cudaStreamSynchronize(current_), "cudaStreamSynchronize");
+}
+
+void CudaStream::wait_for_own_work() const noexcept {
+  release_on(device_, [&] { ignore(cudaStreamSynchronize(own_.get())); });
 }
 
 std::unique_ptr<LaunchGraph> CudaStream::capture(FunctionRef<void()> queue_work) {

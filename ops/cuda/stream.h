@@ -17,12 +17,15 @@ class CudaStream final : public Stream {
   void follow_default_stream() override;
   void leave() noexcept override { scope_.reset(); }
   void* handle() const override { return current_; }
+  uint64_t id() const override;
+  std::unique_ptr<StreamMark> create_mark() const override;
 
   void copy(const void* source, uint64_t bytes, void* destination, Direction direction) override;
   void write_small(const void* source, uint64_t bytes, void* destination) override;
   void copy_booleans(const void* source, uint64_t count, void* destination) override;
   bool is_page_locked(const void* host) override;
   void wait() override;
+  void wait_for_own_work() const noexcept override;
   std::unique_ptr<LaunchGraph> capture(FunctionRef<void()> queue_work) override;
   void launch(const LaunchGraph& graph) override;
   void begin_range(const char* name) override;

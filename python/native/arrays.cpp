@@ -7,7 +7,7 @@
 #include <array>
 
 #include "core/base/check.h"
-#include "core/device/backend.h"
+#include "core/device/open_device.h"
 #include "python/native/without_gil.h"
 
 namespace tare::python {
@@ -108,7 +108,7 @@ class Loan {
  public:
   explicit Loan(Tensor tensor) : tensor_(std::move(tensor)) {
     if (tensor_.device().kind != DeviceKind::cpu) {
-      backend_ = internal::backend_for(tensor_.device());
+      device_ = internal::open_device(tensor_.device());
     }
   }
   Loan(const Loan&) = delete;
@@ -116,14 +116,14 @@ class Loan {
 
   /// A borrower may let go with work still queued, on a stream that the pool knows nothing of.
   ~Loan() {
-    if (backend_) {
-      backend_->wait_for_device(tensor_.device().index);
+    if (device_) {
+      device_->note_work_anywhere();
     }
   }
 
  private:
   Tensor tensor_;
-  std::shared_ptr<internal::Backend> backend_;
+  std::shared_ptr<internal::OpenDevice> device_;
 };
 
 nb::capsule lend(const Tensor& tensor) {
@@ -148,7 +148,11 @@ TensorMap to_tensors(const nb::dict& arrays) {
   // The run's stream is not ordered after the one that fills the arrays. They are all on one GPU,
   // or the session refuses them.
   if (gpu.kind != DeviceKind::cpu) {
-    without_gil([&] { internal::backend_for(gpu)->wait_for_device(gpu.index); });
+    TARE_CHECK_AS(
+        device,
+        without_gil([&] { return internal::backend_for(gpu)->try_wait_for_device(gpu.index); }),
+        "a run waits for the whole GPU before it reads arrays that are there, and cannot while the "
+        "program captures a graph");
   }
   return tensors;
 }

@@ -13,14 +13,37 @@ constexpr Device odd_device{DeviceKind::tpu, 0};
 constexpr DeviceTraits odd_traits{
     .alignment = 4096, .page_bytes = 8 * mebibyte, .headroom_bytes = 20 * mebibyte};
 
+class IdleStream final : public Stream {
+ public:
+  void enter(void* /*foreign*/) override {}
+  void follow_default_stream() override {}
+  void leave() noexcept override {}
+  void* handle() const override { return nullptr; }
+  uint64_t id() const override { return 0; }
+  std::unique_ptr<StreamMark> create_mark() const override { return nullptr; }
+  void copy(const void* /*source*/, uint64_t /*bytes*/, void* /*destination*/,
+            Direction /*direction*/) override {}
+  void write_small(const void* /*source*/, uint64_t /*bytes*/, void* /*destination*/) override {}
+  void copy_booleans(const void* /*source*/, uint64_t /*count*/, void* /*destination*/) override {}
+  bool is_page_locked(const void* /*host*/) override { return false; }
+  void wait() override {}
+  void wait_for_own_work() const noexcept override {}
+  std::unique_ptr<LaunchGraph> capture(FunctionRef<void()> /*work*/) override { return nullptr; }
+  void launch(const LaunchGraph& /*graph*/) override {}
+  void begin_range(const char* /*name*/) override {}
+  void end_range() noexcept override {}
+};
+
 class OddBackend final : public Backend {
  public:
   int device_count() const override { return 1; }
   DeviceInfo describe(int /*index*/) const override {
     return {.device = odd_device, .total_bytes = gibibyte, .free_bytes = gibibyte};
   }
-  std::unique_ptr<Stream> create_stream(int /*index*/) const override { return nullptr; }
-  void wait_for_device(int /*index*/) const noexcept override {}
+  std::unique_ptr<Stream> create_stream(int /*index*/) const override {
+    return std::make_unique<IdleStream>();
+  }
+  bool try_wait_for_device(int /*index*/) const noexcept override { return true; }
 };
 
 class PagelessAllocator final : public SystemAllocator {

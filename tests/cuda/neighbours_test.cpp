@@ -42,6 +42,21 @@ TEST_F(Neighbours, AStreamThatCapturesIsRefusedAndItsCaptureStaysWhole) {
             3e-5);
 }
 
+TEST_F(Neighbours, RunningTrimmingAndClosingLeaveTheProgramsCaptureWhole) {
+  const ModelBuilder builder = small_network();
+  const std::vector<Tensor> expected = builder.run();
+  const auto keeps_the_gpu_open = builder.load({{.device = gpu}});
+  const CallersStream capturing;
+  const CallersStream other;
+  EXPECT_TRUE(capturing.survives_capture([&] {
+    const auto program = builder.load({{.device = gpu}});
+    for (cudaStream_t stream : {cudaStream_t(), other.get(), other.get()}) {
+      EXPECT_LT(relative_error(program->run(builder.inputs(), {.stream = stream}), expected), 3e-5);
+    }
+    program->trim();
+  }));
+}
+
 TEST_F(Neighbours, ARunWithNoStreamReadsWhatTheDefaultStreamHasWritten) {
   ModelBuilder builder;
   builder.output(builder.node("Neg", {builder.input({1 << 20})}));

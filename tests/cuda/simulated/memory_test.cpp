@@ -237,7 +237,7 @@ TEST_F(DeviceMemoryTest, AnotherStreamGetsFreedMemoryOnlyAfterAWait) {
   EXPECT_NE(take(second, 2 * mebibyte), block);
   EXPECT_EQ(cudasim::counts().waits, 0);
   EXPECT_EQ(take(second, 4 * mebibyte), block);
-  EXPECT_EQ(cudasim::counts().waits, 1);
+  EXPECT_EQ(cudasim::counts().waits, 2);  // One for each stream.
 }
 
 TEST_F(DeviceMemoryTest, TheHandleIsCreatedOnANearlyFullDevice) {
