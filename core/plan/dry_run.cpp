@@ -35,7 +35,9 @@ class DryRun {
         ledger_(ledger),
         plan_(plan),
         values_(executable),
-        lowering_{.uses_arenas = options.uses_arenas, .shapes = expected} {}
+        lowering_{.uses_arenas = options.uses_arenas,
+                  .finds_segments = options.lists_graphs,
+                  .shapes = expected} {}
 
   int64_t run(const ShapeMap& shapes) && {
     give_inputs(shapes);
@@ -156,6 +158,9 @@ class DryRun {
     for (const Instruction& instruction : stage.instructions) {
       ledger_.advance_to(start + instruction.step, instruction.node);
       if (options_.listing != nullptr) {
+        if (const auto heading = segment_heading(stage, instruction)) {
+          list(*heading);
+        }
         list(instruction_text(stage, instruction, executable_.model));
       }
       if (const auto* allocate = std::get_if<Instruction::Allocate>(&instruction.action)) {

@@ -17,6 +17,7 @@ struct DryRunOptions {
   bool uses_arenas = true;
   /// If not null, it is given the stages as lines of text.
   std::vector<std::string>* listing = nullptr;
+  bool lists_graphs = false;
 };
 
 /// Books what a run takes in `ledger`, and tells `plan` of the inputs and of what is not exact.

@@ -66,6 +66,7 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                  std::shared_ptr<Allocator> transient, std::shared_ptr<ThreadPool> threads)
     : model_(std::move(model)),
       device_(options.session.device),
+      uses_graphs_(options.session.use_graphs && device_.kind != DeviceKind::cpu),
       threads_(threads ? std::move(threads) : start_threads(options.session.threads)),
       options_{{or_the_winner(std::move(transient)), Purpose::weights},
                device_.kind,
@@ -161,7 +162,7 @@ MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit,
   if (listing != nullptr) {
     CountingStore store(options_.memory, device_, 0);
     plan_run(Executable(std::move(choice.model), device_, store, *threads_), choice.weights,
-             request.inputs, {*threads_, options_.memory, true, listing});
+             request.inputs, {*threads_, options_.memory, true, listing, uses_graphs_});
   }
   return std::move(choice.plan);
 }

@@ -61,6 +61,7 @@ class Planner {
 
   Model model_;
   Device device_;
+  bool uses_graphs_;
   std::shared_ptr<ThreadPool> threads_;
   /// Of the constants that the passes made.
   AllocatorStatistics made_;

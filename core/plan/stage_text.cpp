@@ -1,5 +1,6 @@
 #include "core/plan/stage_text.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/base/byte_size.h"
@@ -152,6 +153,15 @@ std::vector<std::string> stage_heading(const Stage& stage, const Model& model,
     }
   }
   return lines;
+}
+
+std::optional<std::string> segment_heading(const Stage& stage, const Instruction& first) {
+  const auto index = static_cast<size_t>(&first - stage.instructions.data());
+  const auto segment = std::ranges::lower_bound(stage.segments, index, {}, &Segment::begin);
+  if (segment == stage.segments.end() || segment->begin != index) {
+    return std::nullopt;
+  }
+  return line("graph", fmt::format("of the next {} instructions", segment->end - index));
 }
 
 std::string instruction_text(const Stage& stage, const Instruction& instruction,

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support.command import SHAPES, assert_same, read_tensors
-from support.graphs import floats, single_node
+from support.graphs import floats, parse, single_node
 
 PICTURE = SHAPES / "picture.png"
 GIB = 1 << 30
@@ -64,6 +64,22 @@ def test_bench_counts_device_work_and_gives_no_simulated_time(on_cuda):
     assert 0 < report["device"]["waits"] < 60 < report["device"]["launches"]
     assert report["device"]["uploaded_bytes"] >= 3 * 320 * 480 * 4
     assert report["device"]["downloaded_bytes"] >= 6 * 320 * 480 * 4
+
+
+def test_bench_and_plan_show_what_graphs_save(on_cuda):
+    text = """
+        three (float[4, 300] x) => (float[4, 300] y) {
+            a = Softmax(x)
+            b = LogSoftmax(a)
+            y = Softmax(b)
+        }"""
+    (on_cuda.folder / "model.onnx").write_bytes(parse(text).SerializeToString())
+    for flags, submissions, graphs in (((), 3, 1), (("--no-graphs",), 5, 0)):
+        report = on_cuda.json("bench", "model.onnx", "--runs", "2", *flags)
+        assert (report["submissions_per_run"], report["waits_per_run"]) == (submissions, 1)
+        assert report["graph_failure"] is None
+        steps = on_cuda.json("plan", "model.onnx", "--steps", *flags)["steps"]
+        assert [line.split()[0] for line in steps].count("graph") == graphs
 
 
 def test_info_lists_what_has_no_cuda_kernel(on_cuda):
