@@ -1,4 +1,4 @@
-"""Times models on a GPU in tare, and in PyTorch and ONNX Runtime where those are installed.
+"""Times models on a GPU in tare, with and without graphs, and in the peers that are installed.
 
 Every time is the median for one whole request, from pinned host inputs to host outputs. The cases
 come from seeded_cases.py.
@@ -9,6 +9,7 @@ import importlib.util
 import json
 import statistics
 import subprocess
+import sys
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -33,8 +34,11 @@ def input_files(data_set: Path) -> list[Path]:
     return sorted(data_set.glob("input_*.pb"))
 
 
-def in_pytorch(data_set: Path, *, tf32: bool) -> tuple[float, int] | None:
-    """The time, and the peak of a warm run's tensors, in eager mode with cuDNN's best kernels."""
+def in_pytorch(data_set: Path, *, tf32: bool, compiled: bool) -> tuple[float, int] | None:
+    """The time, and the peak of a warm run's tensors, with cuDNN's best kernels.
+
+    It is compiled in the mode that uses CUDA graphs, or else eager.
+    """
     module_file = data_set.parent / "module.pt"
     if not module_file.exists():
         return None
@@ -46,10 +50,14 @@ def in_pytorch(data_set: Path, *, tf32: bool) -> tuple[float, int] | None:
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
     torch.backends.cudnn.benchmark = True
     module = torch.load(module_file, weights_only=False).cuda()
+    if compiled:
+        torch.compiler.reset()
+        module = torch.compile(module, mode="reduce-overhead", dynamic=False)
     arrays = [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in input_files(data_set)]
     inputs = [torch.tensor(array).pin_memory() for array in arrays]
 
     def run() -> None:
+        torch.compiler.cudagraph_mark_step_begin()
         with torch.inference_mode():
             outputs = module(*(tensor.cuda(non_blocking=True) for tensor in inputs))
             for output in outputs:
@@ -82,23 +90,44 @@ def in_onnx_runtime(data_set: Path, *, tf32: bool) -> float | None:
     return median_milliseconds(lambda: session.run(None, inputs))
 
 
+def in_tare(tare: Path, data_set: Path, flags: list[str]) -> tuple[float, int]:
+    """The time, and the peak of its tensors."""
+    command = [tare, "bench", data_set.parent, *input_files(data_set), "--device", "cuda", "--json"]
+    figures = json.loads(subprocess.check_output([*map(str, command), f"--runs={RUNS}", *flags]))
+    if figures["median_ms"] is None:
+        raise SystemExit("the device is simulated, so there are no times")
+    if figures["graph_failure"]:
+        print(f"{data_set}: a graph failed: {figures['graph_failure']}", file=sys.stderr)
+    return figures["median_ms"], figures["memory"]["peak_bytes"]
+
+
+def compiled_time(data_set: Path, *, tf32: bool) -> float | None:
+    """None also if PyTorch cannot compile the model."""
+    try:
+        figures = in_pytorch(data_set, tf32=tf32, compiled=True)
+    except RuntimeError as error:
+        print(f"{data_set}: torch.compile failed: {error}", file=sys.stderr)
+        return None
+    return figures[0] if figures else None
+
+
 def table_row(tare: Path, data_set: Path, *, tf32: bool) -> list[str]:
     """Each peer's cell has its figure, and that over tare's."""
-    command = [tare, "bench", data_set.parent, *input_files(data_set), "--device", "cuda", "--json"]
-    flags = [f"--runs={RUNS}"] + ["--tf32"] * tf32
-    figures = json.loads(subprocess.check_output([*map(str, command), *flags]))
-    cells = [f"{data_set.parent.name}, set {data_set.name.rpartition('_')[2]}" + ", TF32" * tf32]
-    time, peak = figures["median_ms"], figures["memory"]["peak_bytes"]
-    if time is None:
-        raise SystemExit("the device is simulated, so there are no times")
-    pytorch, runtime = in_pytorch(data_set, tf32=tf32), in_onnx_runtime(data_set, tf32=tf32)
+    flags = ["--tf32"] * tf32
+    time, peak = in_tare(tare, data_set, flags)
+    eager = in_pytorch(data_set, tf32=tf32, compiled=False)
+    other_times = [
+        in_tare(tare, data_set, [*flags, "--no-graphs"])[0],
+        eager[0] if eager else None,
+        compiled_time(data_set, tf32=tf32),
+        in_onnx_runtime(data_set, tf32=tf32),
+    ]
     return [
-        *cells,
+        f"{data_set.parent.name}, set {data_set.name.rpartition('_')[2]}" + ", TF32" * tf32,
         f"{time:.2f}",
-        f"{pytorch[0]:.2f} ({pytorch[0] / time:.2f})" if pytorch else NOT_AVAILABLE,
-        f"{runtime:.2f} ({runtime / time:.2f})" if runtime else NOT_AVAILABLE,
+        *(f"{other:.2f} ({other / time:.2f})" if other else NOT_AVAILABLE for other in other_times),
         f"{peak / MEBIBYTE:.0f}",
-        f"{pytorch[1] / MEBIBYTE:.0f} ({pytorch[1] / peak:.2f})" if pytorch else NOT_AVAILABLE,
+        f"{eager[1] / MEBIBYTE:.0f} ({eager[1] / peak:.2f})" if eager else NOT_AVAILABLE,
     ]
 
 
@@ -108,8 +137,10 @@ def main() -> None:
     parser.add_argument("tare", type=Path, help="the tare command")
     parser.add_argument("data_sets", nargs="+", type=Path, help="folders beside a model.onnx")
     options = parser.parse_args()
-    print("| model | tare, ms | PyTorch, ms | ONNX Runtime, ms | tare, MiB | PyTorch, MiB |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    times = ["tare", "no graphs", "PyTorch", "torch.compile", "ONNX Runtime"]
+    columns = [*(f"{name}, ms" for name in times), "tare, MiB", "PyTorch, MiB"]
+    print("| model |", " | ".join(columns), "|")
+    print("| --- |" + " ---: |" * len(columns))
     for tf32 in (False, True):
         for data_set in options.data_sets:
             print("|", " | ".join(table_row(options.tare, data_set, tf32=tf32)), "|", flush=True)

@@ -119,6 +119,17 @@ TEST_F(Graphs, NeverUseTheInputsOrOutputsOfAnEarlierRun) {
   }
 }
 
+TEST_F(Graphs, StayRightWhenTheirMemoryIsGivenBackAndMappedAgain) {
+  const ModelBuilder builder = perceptron();
+  const auto program = builder.load({{.device = gpu}});
+  const TensorMap inputs = rows_for(1024, 0);
+  const std::vector<Tensor> expected = program->run(inputs);
+  for (int run = 0; run < 3; ++run) {
+    program->memory().trim();  // As another session's trim does. It leaves the graphs.
+    EXPECT_EQ(relative_error(program->run(inputs), expected), 0);
+  }
+}
+
 TEST_F(Graphs, BadDataIsStillReportedAtItsNode) {
   ModelBuilder builder;
   Tensor first(DataType::int64, {100});
