@@ -1,4 +1,5 @@
 // Conv on CUDA: 1x1 as one product, depthwise by a kernel of its own, and the rest by im2col.
+// Groups are a batch of products.
 #include "ops/conv/conv_cuda.h"
 
 #include "ops/cpu/strided_copy.h"
@@ -22,21 +23,15 @@ BlockMove rearrangement(const Tensor& weights, int64_t groups, const std::array<
   return {weights.type(), shape, {0, strides_of(shape)}, to};
 }
 
-struct Geometry {
-  Images<const float> input;
-  Images<float> output;
-  WindowAxis down;
-  WindowAxis across;
-};
-
-/// A row for each of `rows` output pixels from `first` on, by tap and then by one group's channels.
+/// A row for each of `rows` output pixels from `first` on, by group, tap and channel.
 struct Patches {
   /// A thread takes one column of this many rows, and so finds its tap once.
   static constexpr int64_t rows_for_a_thread = 8;
 
   int64_t first;
   int64_t rows;
-  int64_t first_channel;
+  int64_t groups;
+  /// Of one group.
   int64_t channels;
   float* data;
 };
@@ -44,16 +39,17 @@ struct Patches {
 template <int width>
 __global__ void gather_patches(const __grid_constant__ Geometry job, Patches patches,
                                int64_t count) {
-  const int64_t depth = job.down.kernel * job.across.kernel * patches.channels;
+  const int64_t depth = job.down.kernel * job.across.kernel * job.input.channels;
   for (int64_t rest : grid_range(count)) {
     const int64_t channel = peel(rest, patches.channels / width) * width;
     const int64_t tap_x = peel(rest, job.across.kernel);
     const int64_t tap_y = peel(rest, job.down.kernel);
+    const int64_t group = patches.groups > 1 ? peel(rest, patches.groups) : 0;
     const int64_t first_row = rest * Patches::rows_for_a_thread;
     int64_t image = patches.first + first_row;
     int64_t x = peel(image, job.output.width);
     int64_t y = peel(image, job.output.height);
-    const float* input = job.input.data + patches.first_channel + channel;
+    const float* input = job.input.data + group * patches.channels + channel;
     std::array<Lanes<width>, Patches::rows_for_a_thread> column{};
     for (int64_t row = 0; row < Patches::rows_for_a_thread; ++row) {
       const int64_t from_y = job.down.position(y, tap_y);
@@ -67,8 +63,8 @@ __global__ void gather_patches(const __grid_constant__ Geometry job, Patches pat
         image += y == 0 ? 1 : 0;
       }
     }
-    float* output = patches.data + first_row * depth +
-                    (tap_y * job.across.kernel + tap_x) * patches.channels + channel;
+    const int64_t tap = (group * job.down.kernel + tap_y) * job.across.kernel + tap_x;
+    float* output = patches.data + first_row * depth + tap * patches.channels + channel;
     for (int64_t row = 0; row < Patches::rows_for_a_thread; ++row) {
       if (first_row + row < patches.rows) {
         store(column[row], output + row * depth);
@@ -80,9 +76,30 @@ __global__ void gather_patches(const __grid_constant__ Geometry job, Patches pat
 void gather(const Geometry& job, const Patches& patches, CudaStream& stream) {
   with_lanes(patches.channels, {job.input.data}, [&]<int width>() {
     const int64_t count = ceil_divide(patches.rows, Patches::rows_for_a_thread) * job.down.kernel *
-                          job.across.kernel * patches.channels / width;
+                          job.across.kernel * job.input.channels / width;
     launch_over(count, stream, gather_patches<width>, job, patches, count);
   });
+}
+
+/// The results of a batch of products, by group, row and filter, and the pixels that they are for.
+struct GroupResults {
+  float* data;
+  int64_t first;
+  int64_t rows;
+  int64_t filters;
+};
+
+template <int width>
+__global__ void interleave_groups(GroupResults results, Images<float> output,
+                                  FloatEpilogue epilogue) {
+  for (int64_t row : grid_range(results.rows * output.channels / width)) {
+    const int64_t channel = peel(row, output.channels / width) * width;
+    int64_t group = channel;
+    const int64_t filter = peel(group, results.filters);
+    finish_lanes(
+        load<width>(results.data + (group * results.rows + row) * results.filters + filter),
+        epilogue, channel, (results.first + row) * output.channels + channel, output.data);
+  }
 }
 
 class Im2colConvolution final : public CudaConvolution {
@@ -92,15 +109,18 @@ class Im2colConvolution final : public CudaConvolution {
   BoundKernel bind(const KernelShapes& shapes) const override {
     const Images<float> output = images_in(shapes.output(0));
     Schedule schedule{window_of(shapes), count_between(shapes.input(1).shape(), 1, 4)};
-    if (!schedule.window.is_pointwise() && schedule.depth > 0) {
-      schedule.gathered =
-          std::clamp<int64_t>(workspace_floats() / schedule.depth, 1, output.pixel_count());
-    }
+    schedule.patch_floats = schedule.window.is_pointwise() ? 0 : groups * schedule.depth;
+    schedule.result_floats = groups > 1 ? output.channels : 0;
+    const int64_t floats = schedule.patch_floats + schedule.result_floats;
+    schedule.pixels =
+        floats > 0 ? std::clamp<int64_t>(workspace_floats() / floats, 1, output.pixel_count())
+                   : output.pixel_count();
     schedule.blas_bytes =
-        Blas::workspace_for(node, schedule.gathered > 0 ? schedule.gathered : output.pixel_count(),
-                            schedule.depth, output.channels / groups);
+        Blas::workspace_for(node, schedule.pixels, schedule.depth, output.channels);
     return bind_to(shapes,
-                   schedule.blas_bytes + scratch_for<float>(schedule.gathered * schedule.depth),
+                   schedule.blas_bytes +
+                       scratch_for<float>(schedule.pixels * schedule.patch_floats) +
+                       scratch_for<float>(schedule.pixels * schedule.result_floats),
                    [this, schedule](const Operands& operands, KernelContext& context) {
                      convolve(schedule, operands, context);
                    });
@@ -109,44 +129,61 @@ class Im2colConvolution final : public CudaConvolution {
  private:
   struct Schedule {
     Window window;
+    /// Of one group's product.
     int64_t depth;
-    /// The pixels whose patches are held at once; 0 if the input is the product's left side as it
-    /// lies.
-    int64_t gathered = 0;
+    /// The scratch for each pixel. There are no patches if the input is the product's left side as
+    /// it lies, and no results if one group writes straight to the output.
+    int64_t patch_floats = 0;
+    int64_t result_floats = 0;
+    /// Those that are done at once.
+    int64_t pixels = 0;
     uint64_t blas_bytes = 0;
   };
 
   void convolve(const Schedule& schedule, const Operands& operands, KernelContext& context) const {
-    const auto& [window, depth, gathered, blas_bytes] = schedule;
+    const auto& [window, depth, patch_floats, result_floats, pixels, blas_bytes] = schedule;
     const auto& [input, output, weights, epilogue] = operands;
     const Geometry job{input, output, window.height, window.width};
-    const int64_t pixels = output.pixel_count();
-    const int64_t channels = input.channels / groups;
     const int64_t filters = output.channels / groups;
     const Blas blas(context, blas_bytes);
-    auto* patches = context.scratch<float>(gathered * depth);
+    auto* patches = context.scratch<float>(pixels * patch_floats);
+    auto* results = context.scratch<float>(pixels * result_floats);
 
-    for (int64_t first = 0; first < pixels; first += gathered > 0 ? gathered : pixels) {
-      const int64_t rows = gathered > 0 ? std::min(gathered, pixels - first) : pixels;
-      for (int64_t group = 0; group < groups; ++group) {
-        Matrix left{input.data + group * channels, input.channels};
-        if (gathered > 0) {
-          gather(job, {first, rows, group * channels, channels, patches}, stream_of(context));
-          left = {patches, depth};
-        }
-        const int64_t at = first * output.channels + group * filters;
-        blas.multiply({.rows = rows,
-                       .depth = depth,
-                       .columns = filters,
-                       .a = left,
-                       .b = {weights + group * depth * filters, filters},
-                       .c = output.data + at,
-                       .c_stride = output.channels,
-                       .bias = advanced(epilogue.bias, group * filters),
-                       .residual = advanced(epilogue.residual, at)});
+    for (int64_t first = 0; first < output.pixel_count(); first += pixels) {
+      const int64_t rows = std::min(pixels, output.pixel_count() - first);
+      Product product{.rows = rows,
+                      .depth = depth,
+                      .columns = filters,
+                      .a = {input.data + first * input.channels, input.channels, depth},
+                      .b = {weights, filters, depth * filters},
+                      .c = results,
+                      .c_stride = filters,
+                      .batches = groups};
+      if (patch_floats > 0) {
+        gather(job, {first, rows, groups, input.channels / groups, patches}, stream_of(context));
+        product.a = {patches, patch_floats, depth};
+      }
+      if (groups == 1) {
+        product.c = output.data + first * filters;
+        product.bias = epilogue.bias;
+        product.residual = advanced(epilogue.residual, first * filters);
+      }
+      blas.multiply(product);
+      if (groups > 1) {
+        interleave({results, first, rows, filters}, operands, stream_of(context));
       }
     }
-    apply_activation(epilogue.activation, context.output(0), stream_of(context));
+    if (groups == 1) {
+      apply_activation(epilogue.activation, context.output(0), stream_of(context));
+    }
+  }
+
+  static void interleave(const GroupResults& results, const Operands& operands,
+                         CudaStream& stream) {
+    with_lanes(results.filters, {operands.output.data}, [&]<int width>() {
+      launch_over(results.rows * operands.output.channels / width, stream, interleave_groups<width>,
+                  results, operands.output, operands.epilogue);
+    });
   }
 };
 

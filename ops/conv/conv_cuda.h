@@ -12,6 +12,13 @@
 
 namespace tare::internal::cuda {
 
+struct Geometry {
+  Images<const float> input;
+  Images<float> output;
+  WindowAxis down;
+  WindowAxis across;
+};
+
 /// Rearranges the weights once on the host if they are constant, and else on the device in each
 /// run.
 class CudaConvolution : public Kernel {

@@ -6,7 +6,7 @@
 namespace tare::internal::cuda {
 namespace {
 
-/// Some rows of the output, numbered across all the images, for one group.
+/// Some rows of the output, numbered across all the images.
 struct Band {
   Images<float> output;
   WindowAxis down;
@@ -15,15 +15,20 @@ struct Band {
   int64_t rows;
   /// The first input row that `spread` holds, numbered the same way.
   int64_t first_input_row;
-  int64_t first_filter;
+  /// The floats of `spread` that each group has.
+  int64_t group_stride;
+  /// Of one group.
   int64_t filters;
 };
 
 template <int width>
 __global__ void collect_taps(const __grid_constant__ Band band, const float* spread,
                              FloatEpilogue epilogue) {
-  for (int64_t image : grid_range(band.rows * band.output.width * band.filters / width)) {
-    const int64_t filter = peel(image, band.filters / width) * width;
+  for (int64_t image : grid_range(band.rows * band.output.width * band.output.channels / width)) {
+    const int64_t channel = peel(image, band.output.channels / width) * width;
+    int64_t group = channel;
+    const int64_t filter = peel(group, band.filters);
+    const float* taps = spread + group * band.group_stride + filter;
     const int64_t x = peel(image, band.output.width);
     image += band.first_row;
     const int64_t y = peel(image, band.output.height);
@@ -36,15 +41,13 @@ __global__ void collect_taps(const __grid_constant__ Band band, const float* spr
               (image * band.down.input + from_y - band.first_input_row) * band.across.input +
               from_x;
           const Lanes<width> terms = load<width>(
-              spread + ((pixel * band.down.kernel + i) * band.across.kernel + j) * band.filters +
-              filter);
+              taps + ((pixel * band.down.kernel + i) * band.across.kernel + j) * band.filters);
           for (int lane = 0; lane < width; ++lane) {
             sums.values[lane] += terms.values[lane];
           }
         }
       }
     }
-    const int64_t channel = band.first_filter + filter;
     const int64_t at = band.output.offset(image, y, x) + channel;
     finish_lanes(sums, epilogue, channel, at, band.output.data);
   }
@@ -68,11 +71,12 @@ class TransposedConvolution final : public CudaConvolution {
     const Window window =
         attributes.transposed_over(shapes.input(0).shape(), shapes.input(1).shape());
     const int64_t columns = count_between(shapes.input(1).shape(), 1, 4);
-    const int64_t fitting = workspace_floats() / (input.width * columns);
+    const int64_t fitting = workspace_floats() / (groups * input.width * columns);
     const int64_t least = ceil_divide(window.height.extent(), window.height.stride);
     const Schedule schedule{window, columns,
                             std::min(std::max(fitting, least), input.count * input.height)};
-    return bind_to(shapes, Blas::least_workspace + scratch_for<float>(schedule.spread_size()),
+    return bind_to(shapes,
+                   Blas::least_workspace + scratch_for<float>(groups * schedule.spread_size()),
                    [this, schedule](const Operands& operands, KernelContext& context) {
                      convolve(schedule, operands, context);
                    });
@@ -86,6 +90,7 @@ class TransposedConvolution final : public CudaConvolution {
     /// The input rows that are spread at once.
     int64_t capacity;
 
+    /// Of one group.
     int64_t spread_size() const { return capacity * window.width.input * columns; }
   };
 
@@ -94,7 +99,7 @@ class TransposedConvolution final : public CudaConvolution {
     const int64_t channels = input.channels / groups;
     const int64_t columns = schedule.columns;
     const Blas blas(context, Blas::least_workspace);
-    auto* spread = context.scratch<float>(schedule.spread_size());
+    auto* spread = context.scratch<float>(groups * schedule.spread_size());
     Band band{.output = operands.output,
               .down = schedule.window.height,
               .across = schedule.window.width,
@@ -110,24 +115,23 @@ class TransposedConvolution final : public CudaConvolution {
                           input_rows(band.rows + 1) <= schedule.capacity;) {
         ++band.rows;
       }
-      for (int64_t group = 0; group < groups; ++group) {
-        if (input_rows(band.rows) > 0) {
-          blas.multiply(
-              {.rows = input_rows(band.rows) * input.width,
-               .depth = channels,
-               .columns = columns,
-               .a = {input.data + input.offset(0, band.first_input_row, 0) + group * channels,
-                     input.channels},
-               .b = {operands.weights + group * channels * columns, columns},
-               .c = spread,
-               .c_stride = columns});
-        }
-        band.first_filter = group * band.filters;
-        with_lanes(band.filters, {band.output.data}, [&]<int width>() {
-          launch_over(band.rows * band.output.width * band.filters / width, stream_of(context),
-                      collect_taps<width>, band, spread, operands.epilogue);
-        });
+      const int64_t pixels = input_rows(band.rows) * input.width;
+      if (pixels > 0) {
+        blas.multiply(
+            {.rows = pixels,
+             .depth = channels,
+             .columns = columns,
+             .a = {input.data + input.offset(0, band.first_input_row, 0), input.channels, channels},
+             .b = {operands.weights, columns, channels * columns},
+             .c = spread,
+             .c_stride = columns,
+             .batches = groups});
       }
+      band.group_stride = pixels * columns;
+      with_lanes(band.filters, {band.output.data}, [&]<int width>() {
+        launch_over(band.rows * band.output.width * band.output.channels / width,
+                    stream_of(context), collect_taps<width>, band, spread, operands.epilogue);
+      });
     }
   }
 };

@@ -2,6 +2,8 @@
 // its own, so the simulator's red zones, or compute-sanitizer, guard both of its ends.
 #include <algorithm>
 
+#include "core/base/byte_size.h"
+#include "core/graph/ports.h"
 #include "tests/cuda/cuda_test.h"
 #include "tests/support/recording_allocator.h"
 
@@ -215,6 +217,33 @@ void convolutions(Cases& c, int64_t n) {
   c.add("Conv", {c.input({n, 3, 6, 6}), c.input({2, 3, 2, 2})}, {{"kernel_shape", Integers{2, 2}}});
 }
 
+void groups(Cases& c, int64_t n) {
+  const auto grouped = [&](const char* op, int64_t count, int64_t channels, int64_t filters,
+                           int64_t side, Attributes attributes = {}) {
+    attributes["group"] = count;
+    const Shape weights = op == std::string_view("Conv")
+                              ? Shape{count * filters, channels, side, side}
+                              : Shape{count * channels, filters, side, side};
+    const auto convolved = [&] {
+      return c.node(
+          op,
+          {c.input({n, count * channels, 6, 7}), c.weight(weights), c.weight({count * filters})},
+          attributes);
+    };
+    c.add("Relu", {c.node("Add", {convolved(), convolved()})});
+  };
+  const Attributes uneven{
+      {"strides", Integers{1, 2}}, {"dilations", Integers{2, 1}}, {"pads", Integers{3, 1, 0, 2}}};
+  for (const char* op : {"Conv", "ConvTranspose"}) {
+    for (const int64_t channels : {1, 8, 33, 36}) {
+      for (const int64_t filters : {2, 8}) {
+        grouped(op, 3, channels, filters, 1);
+        grouped(op, 3, channels, filters, 3, uneven);
+      }
+    }
+  }
+}
+
 void winograd(Cases& c, int64_t n) {
   const ValueId result =
       c.node("Conv", {c.input({n, 17, 9, 11}), c.weight({19, 17, 3, 3}), c.weight({19})},
@@ -282,7 +311,7 @@ INSTANTIATE_TEST_SUITE_P(Table, Operators,
                                          Row{"rearranging", rearranging}, Row{"indexing", indexing},
                                          Row{"reducing", reducing}, Row{"ranking", ranking},
                                          Row{"normalizing", normalizing}, Row{"products", products},
-                                         Row{"convolutions", convolutions},
+                                         Row{"convolutions", convolutions}, Row{"groups", groups},
                                          Row{"winograd", winograd, 3e-5}, Row{"pooling", pooling},
                                          Row{"detecting", detecting}),
                          testing::PrintToStringParamName());
@@ -299,6 +328,41 @@ TEST_F(LargeOperators, ConvolutionsWorkInPiecesOfABoundedWorkspace) {
   const auto program = builder.load({{.device = gpu}});
   EXPECT_LT(relative_error(program->run(builder.inputs()), builder.run()), 3e-5);
   EXPECT_LT(program->memory().usage().peak_bytes, 140 << 20U);
+}
+
+TEST_F(LargeOperators, MoreGroupsTakeNoMoreLaunches) {
+  const auto launches = [](const char* op, int64_t count, int64_t channels, int64_t side) {
+    ModelBuilder builder;
+    builder.output(builder.node(op,
+                                {builder.input({1, count * channels, 7, 7}),
+                                 builder.weight({count * channels, channels, side, side})},
+                                {{"group", count}}));
+    StreamCounts counts;
+    builder.load({{.device = gpu}})->run(builder.inputs(), {}, {.counts = &counts});
+    return counts.launches - 2;  // Without the changes of layout.
+  };
+  for (const int64_t count : {2, 32}) {
+    EXPECT_EQ(launches("Conv", count, 4, 3), 1);
+    EXPECT_EQ(launches("Conv", count, 40, 1), 2);
+    EXPECT_EQ(launches("Conv", count, 40, 3), 3);
+    EXPECT_EQ(launches("ConvTranspose", count, 4, 3), 2);
+  }
+}
+
+TEST_F(LargeOperators, GroupsWorkInPiecesWhenMemoryIsShort) {
+  const auto check = [](const char* op, const Shape& input, const Shape& weights) {
+    ModelBuilder builder;
+    builder.output(builder.node(op, {builder.input(input), builder.weight(weights)},
+                                {{"group", 2}, {"pads", Integers(4, weights[2] / 2)}}));
+    const MemoryPlan roomy = builder.load({{.device = gpu}})->plan(shapes_of(builder.inputs()));
+    const auto program =
+        builder.load({{.device = gpu, .memory_limit = roomy.total_bytes - 2 * mebibyte}});
+    EXPECT_THAT(program->lean_nodes(), testing::SizeIs(1));
+    EXPECT_LT(relative_error(program->run(builder.inputs()), builder.run()), 3e-6);
+  };
+  check("Conv", {2, 72, 40, 41}, {8, 36, 3, 3});
+  check("Conv", {2, 72, 60, 61}, {320, 36, 1, 1});
+  check("ConvTranspose", {2, 4, 60, 61}, {4, 8, 5, 5});
 }
 
 TEST_F(LargeOperators, SuppressionCarriesKeptBoxesFromRoundToRound) {
