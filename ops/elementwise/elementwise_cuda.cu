@@ -1,6 +1,7 @@
 // The operators of unary.h and binary.h, and Cast, Clip and Where, on CUDA.
 #include <limits>
 
+#include "ops/cuda/convert.h"
 #include "ops/cuda/on_cuda.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/broadcast.h"
@@ -57,8 +58,8 @@ const auto unary_engines = unary::Operators::register_each<DeferredEngine>(Descr
 template <typename To>
 struct ConvertTo {
   template <typename From>
-  constexpr To operator()(From value) const {
-    return convert<To>(value);
+  __device__ To operator()(From value) const {
+    return convert_on_device<To>(value);
   }
 };
 

@@ -365,6 +365,20 @@ TEST_F(LargeOperators, GroupsWorkInPiecesWhenMemoryIsShort) {
   check("ConvTranspose", {2, 4, 60, 61}, {4, 8, 5, 5});
 }
 
+TEST_F(LargeOperators, CastsOfSixteenBitFloatsRoundAsOnTheCpu) {
+  // Each bfloat16, and the floats at and beside each tie of both types.
+  Tensor floats(DataType::float32, {1 << 20, 3});
+  for (uint32_t index = 0; index < floats.element_count(); ++index) {
+    elements<float>(floats)[index] = std::bit_cast<float>((index / 3 << 12U) + index % 3 - 1);
+  }
+  Cases cases;
+  const ValueId x = cases.input(floats);
+  cases.add("Identity", {cases.cast(x, DataType::float16)});
+  cases.add("Identity", {cases.cast(x, DataType::bfloat16)});
+  const std::vector<Tensor> expected = cases.run_plainly();
+  EXPECT_EQ(relative_error(cases.run({{.device = gpu, .optimize = false}}), expected), 0);
+}
+
 TEST_F(LargeOperators, SuppressionCarriesKeptBoxesFromRoundToRound) {
   Cases cases;
   const auto small_boxes = [&](int64_t count) {
