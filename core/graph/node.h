@@ -73,6 +73,8 @@ struct Node {
   std::shared_ptr<const Engine> engine;
   /// Memory is short: engines and kernels give up speed for smaller weights and scratch.
   bool lean = false;
+  /// Lowering may run it in one launch with its neighbours (see core/op/chain.h).
+  bool may_chain = false;
 
   /// As in "node '/layer1/conv' (Conv)".
   std::string label() const;

@@ -98,6 +98,11 @@ EngineBuilder& EngineBuilder::packs(size_t input) {
   return *this;
 }
 
+EngineBuilder& EngineBuilder::chains(const ChainEngine& chain_engine) {
+  engine_.chains = &chain_engine;
+  return *this;
+}
+
 EngineBuilder& EngineBuilder::anywhere() {
   engine_.works_anywhere = true;
   return *this;

@@ -39,6 +39,8 @@ struct EngineRequest {
   const Constant* constant(size_t input) const { return model.constant(node.input(input)).get(); }
 };
 
+struct ChainEngine;
+
 struct Engine {
   std::string op;
   DeviceKind device = DeviceKind::cpu;
@@ -60,6 +62,8 @@ struct Engine {
   size_t in_place_inputs = 0;
   /// The inputs that its kernel packs, when they are constant.
   std::vector<size_t> packed_inputs;
+  /// What can run its nodes in one launch with their neighbours. May be null.
+  const ChainEngine* chains = nullptr;
   /// It serves sessions on any device, and takes its inputs wherever they lie.
   bool works_anywhere = false;
   /// A user has registered it.
@@ -79,6 +83,7 @@ class EngineBuilder {
   EngineBuilder& accepts(unsigned parts);
   EngineBuilder& in_place(size_t leading_inputs = 1);
   EngineBuilder& packs(size_t input);
+  EngineBuilder& chains(const ChainEngine& chain_engine);
   EngineBuilder& anywhere();
 
   const Engine& engine() const { return engine_; }

@@ -22,6 +22,7 @@ void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& o
   choose_engines(model, shapes, options);
   if (options.optimize) {
     fuse_epilogues(model, shapes, options.memory);
+    mark_chains(model);
   }
   assign_layouts(model, options.device);
   mark_shape_sources(model);

@@ -72,6 +72,9 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
 /// Merges a bias, a residual and an activation into the node before, if its engine accepts them.
 void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFactory& memory);
 
+/// Sets Node::may_chain.
+void mark_chains(Model& model);
+
 /// Gives each value the layout that its maker writes, and reorders it where a reader needs another.
 void assign_layouts(Model& model, DeviceKind device);
 

@@ -5,6 +5,7 @@
 #include <memory_resource>
 
 #include "core/plan/abstract_values.h"
+#include "core/plan/chains.h"
 #include "core/plan/segments.h"
 
 namespace tare::internal {
@@ -25,7 +26,12 @@ class Lowering final : private KernelHost {
   /// Takes as many as it can. False if it began one that it could not finish; then, as after an
   /// error, only `step_count` is of use.
   bool take_steps(std::span<const Step> steps) {
-    for (const Step& step : steps) {
+    while (step_count_ < steps.size()) {
+      if (const size_t chained = take_chain(steps.subspan(step_count_)); chained > 0) {
+        step_count_ += chained;
+        continue;
+      }
+      const Step& step = steps[step_count_];
       const Outcome outcome = take(step, step_count_ == 0);
       if (outcome == Outcome::blocked) {
         download_shape_sources(step);
@@ -183,8 +189,48 @@ class Lowering final : private KernelHost {
   }
 
   bool take_all(const Schedule& nested) {
-    return std::ranges::all_of(nested.steps,
-                               [&](const Step& step) { return take(step) == Outcome::taken; });
+    for (std::span steps = nested.steps; !steps.empty();) {
+      const size_t chained = take_chain(steps);
+      if (chained == 0 && take(steps.front()) != Outcome::taken) {
+        return false;
+      }
+      steps = steps.subspan(std::max<size_t>(chained, 1));
+    }
+    return true;
+  }
+
+  /// Returns how many of the steps it has given one launch, which may be none.
+  size_t take_chain(std::span<const Step> steps) {
+    // Smaller sizes may not chain alike, and the steps one by one bound whatever they do.
+    if (options_.watch == Watch::every_node || options_.sizes_are_bounds) {
+      return 0;
+    }
+    std::optional<ChainLaunch> chain = find_chain(steps, device_, values_, builder_, threads_);
+    if (!chain) {
+      return 0;
+    }
+    for (const Step& step : chain->steps) {
+      builder_.begin_step(step.node());
+    }
+    const Step& last = chain->steps.back();
+    if (options_.watch == Watch::launches) {
+      builder_.emit(Instruction::Enter{builder_.add_operands(chain->inputs, {}, {}), chain->steps});
+    }
+    for (AbstractTensor& output : chain->outputs) {
+      builder_.add_user(output.buffer);
+      if (output.buffer == no_buffer) {
+        output.buffer = builder_.allocate(output.tensor, {Reference::Place::value, output.value});
+      }
+      values_.define(output);
+    }
+    builder_.emit(Instruction::Launch{&last.operation, std::move(chain->kernel),
+                                      builder_.add_operands(chain->inputs, chain->outputs, {}),
+                                      Activation(), chain->steps});
+    if (options_.watch == Watch::launches) {
+      emit_leave(last.node());
+    }
+    std::ranges::for_each(chain->released, [&](ValueId id) { values_.release(id); });
+    return chain->steps.size();
   }
 
   /// A Slice that takes everything, say. Exported loops are full of them.

@@ -12,8 +12,8 @@ enum class Watch : uint8_t {
   nothing,
   /// The kernels of a run like any other.
   launches,
-  /// Views and shape arithmetic too. The stage assumes no computed element, so the observer may
-  /// change any.
+  /// Views, shape arithmetic and each node of a chain too. The stage assumes no computed element,
+  /// so the observer may change any.
   every_node,
 };
 
@@ -23,7 +23,7 @@ struct LoweringOptions {
   /// For a device that takes graphs.
   bool finds_segments = false;
   Watch watch = Watch::nothing;
-  /// For plans: a size stands for any up to it, so no step is taken to be a no-op.
+  /// For plans: a size stands for any up to it, so no step is a no-op or joins a chain.
   bool sizes_are_bounds = false;
   /// If not null, it is told the shape of each value that a step reads or makes.
   ExpectedShapes* shapes = nullptr;

@@ -63,6 +63,8 @@ struct Instruction {
     BoundKernel kernel;
     OperandList operands;
     Activation activation;
+    /// If not empty, the launch does all of these steps, and `operation` is the last one's.
+    std::span<const Step> chain;
   };
   /// A launch whose kernel makes its own outputs, since data decides their shapes, and which may
   /// run the step's nested graphs.
@@ -79,6 +81,8 @@ struct Instruction {
   /// These two show a step to the observer, and are there only for one.
   struct Enter {
     OperandList operands;
+    /// As in the launch.
+    std::span<const Step> chain;
   };
   struct Leave {
     OperandList operands;

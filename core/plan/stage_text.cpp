@@ -109,11 +109,15 @@ class InstructionPrinter {
   }
 
   std::string callee_and_inputs(const Instruction::Launch& launch) const {
+    const std::string inputs = texts(launch.operands.first, launch.operands.input_count);
+    if (!launch.chain.empty()) {
+      const auto op_of = [](const Step& step) { return step.node().op; };
+      return fmt::format("{} (chain of {}): {}", node_.name, join(launch.chain, op_of), inputs);
+    }
     const bool is_twin =
         node_.engine->device != DeviceKind::cpu && !launch.operation->is_on_device();
     return fmt::format("{} ({}, {}): {}", node_.name, node_.op,
-                       is_twin ? "on the host" : node_.engine->name,
-                       texts(launch.operands.first, launch.operands.input_count));
+                       is_twin ? "on the host" : node_.engine->name, inputs);
   }
 
   std::string extras(const Instruction::Launch& launch) const {

@@ -17,6 +17,9 @@ class Observer {
   virtual void begin(DeviceQueue* /*device*/) {}
   /// `residual` is null unless one is fused in.
   virtual void before(const Node& /*node*/, Inputs /*inputs*/, const Tensor* /*residual*/) {}
+  /// Follows `before` if the launch does several steps. The node was then the last of them, and the
+  /// inputs those of them all. It never comes with `Watch::every_node`.
+  virtual void chained(std::span<const Step> /*steps*/) {}
   /// The tensors are in the layouts that the kernel uses, and later steps may overwrite them.
   virtual void after(const Node& /*node*/, std::span<const Tensor> /*outputs*/) {}
 };

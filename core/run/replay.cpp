@@ -178,6 +178,9 @@ void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction
 void Replay::perform(const Stage& stage, const Node& node, const Instruction::Enter& enter) {
   tensors_.borrow(stage, enter.operands, values_);
   context_.observer->before(node, tensors_.inputs(), tensors_.extra(OperandList::residual));
+  if (!enter.chain.empty()) {
+    context_.observer->chained(enter.chain);
+  }
 }
 
 void Replay::perform(const Stage& stage, const Node& node, const Instruction::Leave& leave) {

@@ -6,11 +6,21 @@
 #include "core/op/engine.h"
 
 namespace tare::internal {
-namespace {
 
-std::string engine_name(const Node& node) { return node.engine ? node.engine->name : "view"; }
+std::string Profiler::Event::engine_name() const {
+  if (!chain.empty()) {
+    return "chain";
+  }
+  return node->engine ? node->engine->name : "view";
+}
 
-}  // namespace
+std::vector<std::string> Profiler::Event::absorbed() const {
+  Node merged{.absorbed = node->absorbed};
+  for (size_t index = 0; index + 1 < chain.size(); ++index) {
+    merged.absorb(chain[index].node());
+  }
+  return merged.absorbed;
+}
 
 void Profiler::before(const Node& node, Inputs inputs, const Tensor* /*residual*/) {
   open_.push_back(events_.size());
@@ -33,7 +43,7 @@ std::vector<Profiler::Row> Profiler::by_operator() const {
   std::vector<Row> rows;
   for (const Event& event : events_) {
     const auto [position, is_new] =
-        positions.try_emplace({event.node->op, engine_name(*event.node)}, rows.size());
+        positions.try_emplace({event.node->op, event.engine_name()}, rows.size());
     if (is_new) {
       rows.push_back({position->first.first, position->first.second});
     }
@@ -59,8 +69,8 @@ Json Profiler::trace() const {
                        {"dur", Microseconds(event.total).count()},
                        {"args",
                         {{"node", node.name},
-                         {"absorbed", node.absorbed},
-                         {"engine", engine_name(node)},
+                         {"absorbed", event.absorbed()},
+                         {"engine", event.engine_name()},
                          {"input", event.input.to_string()},
                          {"output", event.output.to_string()}}}});
   }

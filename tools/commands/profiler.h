@@ -21,6 +21,7 @@ class Profiler final : public Observer {
   };
 
   void before(const Node& node, Inputs inputs, const Tensor* residual) override;
+  void chained(std::span<const Step> steps) override { events_.back().chain = steps; }
   void after(const Node& node, std::span<const Tensor> outputs) override;
 
   /// The slowest first.
@@ -38,6 +39,11 @@ class Profiler final : public Observer {
     Clock::time_point start;
     Clock::duration total;
     Clock::duration nested;
+    std::span<const Step> chain;
+
+    std::string engine_name() const;
+    /// The nodes whose time is in this one's.
+    std::vector<std::string> absorbed() const;
   };
 
   std::vector<Event> events_;
