@@ -211,6 +211,7 @@ struct BitShift : Expression<TypeList<uint8_t, uint16_t, uint32_t, uint64_t>, 11
 // Pow's exponent has a type of its own, so it is in neither list.
 
 struct FloatPow : Expression<FloatTypes, 7> {
+  static constexpr const char* name = "Pow";
   template <typename T, typename Exponent>
   constexpr T operator()(T base, Exponent exponent) const {
     using Wide = std::conditional_t<std::is_same_v<T, Exponent>, T, double>;
