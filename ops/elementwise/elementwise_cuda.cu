@@ -5,6 +5,7 @@
 #include "ops/cuda/on_cuda.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/broadcast.h"
+#include "ops/elementwise/chain_cuda.h"
 #include "ops/elementwise/unary.h"
 #include "ops/shape/copy_kernels.h"
 
@@ -49,7 +50,8 @@ struct DescribeUnary {
   template <typename Operator>
   EngineBuilder operator()() const {
     return mapping<UnaryCuda<Operator>>(Operator::name)
-        .types(common_types<typename Operator::Types>());
+        .types(common_types<typename Operator::Types>())
+        .chains(chain_engine());
   }
 };
 
@@ -77,7 +79,7 @@ class CastCuda final : public SimpleKernel {
   }
 };
 
-TARE_CUDA_ENGINE = mapping<CastCuda>("Cast");
+TARE_CUDA_ENGINE = mapping<CastCuda>("Cast").chains(chain_engine());
 TARE_CUDA_ENGINE = mapping<CastCuda>("CastLike");
 
 /// A bound is an input, which may lie on the device, or else an attribute.
@@ -113,7 +115,7 @@ class ClipCuda final : public SimpleKernel {
   float high_;
 };
 
-TARE_CUDA_ENGINE = mapping<ClipCuda>("Clip").types(DeviceNumbers::values);
+TARE_CUDA_ENGINE = mapping<ClipCuda>("Clip").types(DeviceNumbers::values).chains(chain_engine());
 
 template <typename A, typename B, typename Out, typename Operator>
 __global__ void combine_elements(const __grid_constant__ Indexer<3> indexer, const A* a, const B* b,
@@ -165,7 +167,8 @@ template <typename KernelType>
 EngineBuilder broadcasting(std::string op) {
   return engine_of<KernelType>(std::move(op))
       .layouts(Reads::any_everywhere, Writes::like_input)
-      .in_place(2);
+      .in_place(2)
+      .chains(chain_engine());
 }
 
 template <typename Operator>
