@@ -6,11 +6,6 @@
 namespace tare::internal::cuda {
 namespace {
 
-struct CudaSuppressor {
-  static constexpr auto scratch_bytes = suppression_scratch_bytes;
-  static constexpr auto run = suppress;
-};
-
 struct Describe {
   template <typename KernelType>
   DeferredEngine operator()(std::string op) const {

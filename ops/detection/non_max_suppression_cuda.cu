@@ -48,7 +48,7 @@ class NonMaxSuppressionCuda final : public SimpleKernel {
     const int64_t count = shapes.input(1).element_count();
     const int64_t length = Suppression(shapes.inputs()).boxes;
     return sort_scratch_bytes(count) + scratch_for<Box>(count) + scratch_for<bool>(count) +
-           suppression_scratch_bytes(length > 0 ? count / length : 0, length) +
+           CudaSuppressor::scratch_bytes(length > 0 ? count / length : 0, length) +
            compaction_scratch_bytes(count);
   }
 
@@ -67,7 +67,7 @@ class NonMaxSuppressionCuda final : public SimpleKernel {
                              context.scratch<bool>(count)};
     launch_over(count, stream_of(context), read_boxes, ranked, job.classes,
                 elements<float>(context.input(0)), centred_, sorted);
-    compact(context, count, IsKept{suppress(context, ranked)}, [&](int64_t total) {
+    compact(context, count, IsKept{CudaSuppressor::run(context, ranked)}, [&](int64_t total) {
       context.output(0) = queue_of(context).memory().make(DataType::int64, {total, 3});
       return WriteRow{job.classes, job.boxes, sorted, elements<int64_t>(context.output(0))};
     });

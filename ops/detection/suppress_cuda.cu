@@ -1,6 +1,11 @@
-// A row's candidates are taken a round at a time: the whole GPU compares their pairs, and then one
-// block settles each row. The pairs of a round fit in a bounded room.
+// A row's candidates are taken a round at a time, so that the pairs of a round fit in a bounded
+// room. The whole GPU compares the pairs. Then, in a few sweeps, it judges all words of candidates
+// at once: a box goes if one of its rivals is kept, and is kept once all of them have gone. Only
+// the chains of rivals that are longer than the sweeps are left for one block to follow.
 #include "ops/detection/suppress_cuda.h"
+
+#include <bit>
+#include <utility>
 
 #include "ops/cuda/indexer.h"
 
@@ -8,6 +13,13 @@ namespace tare::internal::cuda {
 namespace {
 
 constexpr int64_t word_bits = 64;
+constexpr int threads_per_candidate = block_threads / word_bits;
+
+/// Of a word of candidates. One that is neither kept nor open has gone.
+struct Verdicts {
+  uint64_t kept;
+  uint64_t open;
+};
 
 struct Rounds {
   static constexpr int64_t most_words = 96;
@@ -16,8 +28,9 @@ struct Rounds {
   /// Candidates in a round of one row, in words of bits.
   int64_t round_words;
 
-  /// For each box: true until it is known to be suppressed.
   bool* is_kept = nullptr;
+  /// For each box: whether one that an earlier round has kept suppresses it.
+  bool* is_beaten = nullptr;
   /// By row: the boxes that earlier rounds have kept, and their number.
   Box* kept = nullptr;
   int64_t* kept_counts = nullptr;
@@ -34,132 +47,190 @@ struct Rounds {
   }
 
   constexpr int64_t round_size() const { return round_words * word_bits; }
-  constexpr int64_t rival_count() const { return job.rows * round_words * round_size(); }
+  constexpr int64_t word_count() const { return job.rows * round_words; }
+  constexpr int64_t rival_count() const { return word_count() * round_size(); }
+
+  /// A sweep is a launch, which a short round does not repay. Nor does one that is seldom needed,
+  /// since the limit may have been reached before it.
+  int64_t sweeps_from(int64_t first) const {
+    constexpr int64_t most_sweeps = 6;
+    return first < job.most_kept ? std::min(round_words / 4, most_sweeps) : 0;
+  }
 };
 
 __global__ void begin_rounds(Rounds all) {
   for (const int64_t at : grid_range(all.job.rows * all.job.length)) {
-    all.is_kept[at] = all.job.is_candidate[at];
+    all.is_kept[at] = false;
+    all.is_beaten[at] = false;
     if (at < all.job.rows) {
       all.kept_counts[at] = 0;
     }
   }
 }
 
-/// What a block shares while it settles one word of candidates after another.
-struct Settling {
-  std::array<uint64_t, Rounds::most_words> chosen;
-  /// For each candidate of the word: its rivals within it, and its place among the kept, or -1.
-  std::array<uint64_t, word_bits> rivals;
-  std::array<int64_t, word_bits> places;
-  /// Several threads look at each candidate, and each at some of the earlier words.
-  std::array<bool, block_threads> is_clear;
-  int64_t kept_count;
-};
-
 /// A thread has one candidate, one word of the round, and its share of the boxes kept so far.
-__global__ void compare_pairs(Rounds all, int64_t first) {
+__global__ void compare_pairs(Rounds all, int64_t first, Verdicts* verdicts) {
   const RankedBoxes& job = all.job;
   for (const int64_t index : grid_range(all.rival_count())) {
     int64_t row = index;
     const int64_t place = peel(row, all.round_size());
     const int64_t word = peel(row, all.round_words);
     const int64_t start = row * job.length + first;
-    if (first + place >= job.length) {
+    const int64_t end = all.kept_counts[row] < job.most_kept ? job.length - first : 0;
+    if (place == word * word_bits) {
+      uint64_t open = 0;
+      for (int bit = 0; bit < word_bits && place + bit < end; ++bit) {
+        open |= static_cast<uint64_t>(job.is_candidate[start + place + bit]) << bit;
+      }
+      verdicts[row * all.round_words + word] = {0, open};
+    }
+    if (place >= end || !job.is_candidate[start + place]) {
       continue;
     }
+    const Box box = job.boxes[start + place];
+    for (int64_t kept = word; kept < all.kept_counts[row]; kept += all.round_words) {
+      if (job.rule.suppresses(all.kept[row * job.length + kept], box) != 0) {
+        all.is_beaten[start + place] = true;
+      }
+    }
+    const auto count = static_cast<int>(std::min(place - word * word_bits, int64_t{word_bits}));
     uint64_t rivals = 0;
-    if (job.is_candidate[start + place] && all.kept_counts[row] < job.most_kept) {
-      const Box box = all.job.boxes[start + place];
-      for (int64_t kept = word; kept < all.kept_counts[row]; kept += all.round_words) {
-        if (job.rule.suppresses(all.kept[row * job.length + kept], box) != 0) {
-          all.is_kept[start + place] = false;
-        }
-      }
-      const Box* earlier = all.job.boxes + start + word * word_bits;
-      const auto count = static_cast<int>(std::min(place - word * word_bits, int64_t{word_bits}));
-      for (int bit = 0; bit < count; ++bit) {
-        rivals |= static_cast<uint64_t>(job.rule.suppresses(earlier[bit], box)) << bit;
-      }
+    for (int bit = 0; bit < count; ++bit) {
+      const Box earlier = job.boxes[start + word * word_bits + bit];
+      rivals |= static_cast<uint64_t>(job.rule.suppresses(earlier, box)) << bit;
     }
     all.rivals[index] = rivals;
   }
 }
 
+/// What a block shares while it judges a word.
+struct Judging {
+  /// Several threads look at each candidate, and each at some of the earlier words.
+  using Findings = std::array<bool, threads_per_candidate>;
+
+  /// For each candidate: its rivals within the word.
+  std::array<uint64_t, word_bits> rivals;
+  std::array<Findings, word_bits> has_kept_rival;
+  std::array<Findings, word_bits> has_open_rival;
+  /// For the block that settles a row.
+  std::array<Verdicts, Rounds::most_words> verdicts;
+};
+
 /// The part that depends on order. It only combines bits.
-__device__ void settle_word(Settling& shared, int64_t word, int64_t kept_count, int64_t most_kept) {
-  uint64_t chosen = 0;
+__device__ Verdicts judge_in_order(const Judging& shared, Verdicts word) {
   for (int bit = 0; bit < word_bits; ++bit) {
-    int keeps = static_cast<int>(kept_count < most_kept) &
-                static_cast<int>((shared.rivals[bit] & chosen) == 0);
-    for (int thread = bit; thread < block_threads; thread += word_bits) {
-      keeps &= static_cast<int>(shared.is_clear[thread]);
-    }
-    chosen |= static_cast<uint64_t>(keeps) << bit;
-    shared.places[bit] = keeps != 0 ? kept_count : -1;
-    kept_count += keeps;
+    const uint64_t own = word.open & (uint64_t{1} << bit);
+    const uint64_t rivals = shared.rivals[bit];
+    const bool goes =
+        (std::bit_cast<uint32_t>(shared.has_kept_rival[bit]) | (rivals & word.kept)) != 0;
+    const bool waits =
+        (std::bit_cast<uint32_t>(shared.has_open_rival[bit]) | (rivals & word.open)) != 0;
+    word.kept |= goes || waits ? 0 : own;
+    word.open ^= goes || !waits ? own : 0;
   }
-  shared.chosen[word] = chosen;
-  shared.kept_count = kept_count;
+  return word;
 }
 
-__global__ void settle_round(Rounds all, int64_t first) {
-  Settling& shared = *shared_memory<Settling>();
-  const int64_t boxes = all.job.length;
+/// A whole block decides all that follows for one word from what is `known` of its row. Nothing
+/// stays open if nothing is in the earlier words. `result` may be the word's own entry.
+__device__ void judge_word(const Rounds& all, int64_t row, int64_t first, int64_t word,
+                           const Verdicts* known, Verdicts& result) {
+  Judging& shared = *shared_memory<Judging>();
   const int64_t bit = threadIdx.x % word_bits;
-  for (const int64_t row : block_items(all.job.rows)) {
-    int64_t kept_count = all.kept_counts[row];
-    for (int64_t word = 0; word < all.round_words && first + word * word_bits < boxes; ++word) {
-      const int64_t place = word * word_bits + bit;
-      const int64_t at = row * boxes + first + place;
-      const bool exists = first + place < boxes;
-      const uint64_t* rivals = all.rivals + row * all.round_words * all.round_size() + place;
-      uint64_t clashes = 0;
-      for (int64_t earlier = threadIdx.x / word_bits; exists && earlier < word;
-           earlier += block_threads / word_bits) {
-        clashes |= rivals[earlier * all.round_size()] & shared.chosen[earlier];
-      }
-      const bool leads = threadIdx.x < word_bits;
-      shared.is_clear[threadIdx.x] = exists && clashes == 0 && (!leads || all.is_kept[at]);
-      if (leads) {
-        shared.rivals[bit] = exists ? rivals[word * all.round_size()] : 0;
-      }
-      __syncthreads();
-      if (threadIdx.x == 0) {
-        settle_word(shared, word, kept_count, all.job.most_kept);
-        all.kept_counts[row] = shared.kept_count;
-      }
-      __syncthreads();
-      kept_count = shared.kept_count;
-      if (leads && exists) {
-        all.is_kept[at] = shared.places[bit] >= 0;
-      }
-      if (leads && shared.places[bit] >= 0) {
-        all.kept[row * boxes + shared.places[bit]] = all.job.boxes[at];
-      }
+  const int64_t share = threadIdx.x / word_bits;
+  const int64_t place = word * word_bits + bit;
+  const uint64_t* rivals = all.rivals + row * all.round_words * all.round_size() + place;
+  const bool is_open = ((known[word].open >> bit) & 1U) != 0;
+  Verdicts found{0, 0};
+  for (int64_t earlier = share; is_open && earlier < word; earlier += threads_per_candidate) {
+    found.kept |= rivals[earlier * all.round_size()] & known[earlier].kept;
+    found.open |= rivals[earlier * all.round_size()] & known[earlier].open;
+  }
+  shared.has_kept_rival[bit][share] =
+      found.kept != 0 || (is_open && all.is_beaten[row * all.job.length + first + place]);
+  shared.has_open_rival[bit][share] = found.open != 0;
+  if (share == 0) {
+    shared.rivals[bit] = is_open ? rivals[word * all.round_size()] : 0;
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    result = judge_in_order(shared, known[word]);
+  }
+  __syncthreads();
+}
+
+/// A block has one word.
+__global__ void sweep_words(Rounds all, int64_t first, const Verdicts* before, Verdicts* after) {
+  for (const int64_t index : block_items(all.word_count())) {
+    int64_t row = index;
+    const int64_t word = peel(row, all.round_words);
+    if (before[index].open != 0) {
+      judge_word(all, row, first, word, before + row * all.round_words, after[index]);
+    } else if (threadIdx.x == 0) {
+      after[index] = before[index];
     }
+  }
+}
+
+/// A block has one row. It judges the words that are still open, and applies the limit.
+__global__ void settle_round(Rounds all, int64_t first, const Verdicts* swept) {
+  Verdicts* verdicts = shared_memory<Judging>()->verdicts.data();
+  const RankedBoxes& job = all.job;
+  for (const int64_t row : block_items(job.rows)) {
+    int64_t kept_count = all.kept_counts[row];
+    for (const int64_t word : block_range(all.round_words)) {
+      verdicts[word] = swept[row * all.round_words + word];
+    }
+    __syncthreads();
+    for (int64_t word = 0; word < all.round_words && kept_count < job.most_kept; ++word) {
+      if (verdicts[word].open != 0) {
+        judge_word(all, row, first, word, verdicts, verdicts[word]);
+      }
+      const uint64_t kept = verdicts[word].kept;
+      const uint64_t own = threadIdx.x < word_bits ? uint64_t{1} << threadIdx.x : 0;
+      if (const int64_t number = kept_count + __popcll(kept & (own - 1));
+          (kept & own) != 0 && number < job.most_kept) {
+        const int64_t at = row * job.length + first + word * word_bits + threadIdx.x;
+        all.is_kept[at] = true;
+        all.kept[row * job.length + number] = job.boxes[at];
+      }
+      kept_count = std::min(kept_count + __popcll(kept), job.most_kept);
+    }
+    if (threadIdx.x == 0) {
+      all.kept_counts[row] = kept_count;
+    }
+    __syncthreads();
   }
 }
 
 }  // namespace
 
-uint64_t suppression_scratch_bytes(int64_t rows, int64_t length) {
-  return scratch_for<bool>(rows * length) + scratch_for<Box>(rows * length) +
-         scratch_for<int64_t>(rows) + scratch_for<uint64_t>(Rounds({rows, length}).rival_count());
+uint64_t CudaSuppressor::scratch_bytes(int64_t rows, int64_t length) {
+  const Rounds all({rows, length});
+  return 2 * scratch_for<bool>(rows * length) + scratch_for<Box>(rows * length) +
+         scratch_for<int64_t>(rows) + scratch_for<uint64_t>(all.rival_count()) +
+         2 * scratch_for<Verdicts>(all.word_count());
 }
 
-bool* suppress(KernelContext& context, const RankedBoxes& ranked) {
+bool* CudaSuppressor::run(KernelContext& context, const RankedBoxes& ranked) {
   const int64_t count = ranked.rows * ranked.length;
   CudaStream& stream = stream_of(context);
   Rounds all(ranked);
   all.is_kept = context.scratch<bool>(count);
+  all.is_beaten = context.scratch<bool>(count);
   all.kept = context.scratch<Box>(count);
   all.kept_counts = context.scratch<int64_t>(ranked.rows);
   all.rivals = context.scratch<uint64_t>(all.rival_count());
+  auto* verdicts = context.scratch<Verdicts>(all.word_count());
+  auto* spare = context.scratch<Verdicts>(all.word_count());
   launch_over(count, stream, begin_rounds, all);
   for (int64_t first = 0; first < ranked.length; first += all.round_size()) {
-    launch_over(all.rival_count(), stream, compare_pairs, all, first);
-    launch({ranked.rows, sizeof(Settling)}, stream, settle_round, all, first);
+    launch_over(all.rival_count(), stream, compare_pairs, all, first, verdicts);
+    for (int64_t sweep = 0; sweep < all.sweeps_from(first); ++sweep) {
+      launch({all.word_count(), sizeof(Judging)}, stream, sweep_words, all, first, verdicts, spare);
+      std::swap(verdicts, spare);
+    }
+    launch({ranked.rows, sizeof(Judging)}, stream, settle_round, all, first, verdicts);
   }
   return all.is_kept;
 }

@@ -6,9 +6,10 @@
 
 namespace tare::internal::cuda {
 
-uint64_t suppression_scratch_bytes(int64_t rows, int64_t length);
-
-/// For each box, whether it is kept.
-bool* suppress(KernelContext& context, const RankedBoxes& ranked);
+struct CudaSuppressor {
+  static uint64_t scratch_bytes(int64_t rows, int64_t length);
+  /// For each box, whether it is kept.
+  static bool* run(KernelContext& context, const RankedBoxes& ranked);
+};
 
 }  // namespace tare::internal::cuda

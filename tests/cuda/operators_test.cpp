@@ -398,6 +398,30 @@ TEST_F(LargeOperators, SuppressionCarriesKeptBoxesFromRoundToRound) {
   EXPECT_EQ(relative_error(cases.run({{.device = gpu}}), cases.run()), 0);
 }
 
+TEST_F(LargeOperators, SuppressionFollowsAChainThatIsLongerThanItsSweeps) {
+  // Each box overlaps only its neighbours, and the scores fall, so every other one is kept.
+  constexpr int64_t count = 1500;
+  for_each_ordering([&] {
+    Tensor boxes(DataType::float32, {1, count, 4});
+    Tensor scores(DataType::float32, {1, 1, count});
+    for (int64_t index = 0; index < count; ++index) {
+      const auto left = static_cast<float>(index);
+      std::ranges::copy(std::array{0.0F, left, 1.0F, left + 2}, elements<float>(boxes) + 4 * index);
+      elements<float>(scores)[index] = -left;
+    }
+    for (const int64_t limit : {count, int64_t{333}}) {
+      Cases cases;
+      cases.add("NonMaxSuppression", {cases.input(boxes), cases.input(scores),
+                                      cases.integers({limit}), cases.scalar(0.3)});
+      const Tensor kept = cases.run({{.device = gpu}}).front();
+      ASSERT_EQ(kept.shape(), Shape({std::min(limit, count / 2), 3}));
+      for (int64_t row = 0; row < kept.shape()[0]; ++row) {
+        ASSERT_EQ(kept.values<float>()[3 * row + 2], 2 * row);
+      }
+    }
+  });
+}
+
 TEST_F(LargeOperators, ProductsTakeOddOffsetsAndLongBatchesWithAndWithoutTf32) {
   ModelBuilder builder;
   const ValueId grouped = builder.node(

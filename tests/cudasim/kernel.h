@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -96,6 +97,8 @@ cudaError_t launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t 
 #define gridDim (::cudasim::running.grid_size)
 
 void __syncthreads();
+
+inline int __popcll(uint64_t bits) { return std::popcount(bits); }
 
 template <typename T>
 T __shfl_sync(unsigned mask, T value, int source_lane) {
