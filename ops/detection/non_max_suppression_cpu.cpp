@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/op/engine.h"
-#include "ops/detection/kept_boxes.h"
+#include "ops/detection/suppress_cpu.h"
 
 namespace tare::internal {
 namespace {

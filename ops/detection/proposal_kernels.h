@@ -1,5 +1,5 @@
 // The kernels that make regions and share them out, for every device. A `Suppressor` is a device's
-// greedy suppression; caffe2_detection_cpu.cpp has the plain one.
+// greedy suppression; suppress_cpu.h has the plain one.
 #pragma once
 
 #include "core/op/kernel.h"

@@ -1,6 +1,7 @@
 // Greedy suppression on the CPU.
 #pragma once
 
+#include "core/op/kernel.h"
 #include "ops/detection/non_max_suppression.h"
 
 namespace tare::internal {
@@ -47,6 +48,30 @@ class KeptBoxes {
   float* bottoms_;
   float* rights_;
   int64_t size_ = 0;
+};
+
+struct CpuSuppressor {
+  static uint64_t scratch_bytes(int64_t rows, int64_t length) {
+    return scratch_for<bool>(rows * length) +
+           scratch_for<float>(KeptBoxes::floats_per_box * length);
+  }
+
+  /// For each box, whether it is kept.
+  static bool* run(KernelContext& context, const RankedBoxes& ranked) {
+    bool* is_kept = context.scratch<bool>(ranked.rows * ranked.length);
+    auto* edges = context.scratch<float>(KeptBoxes::floats_per_box * ranked.length);
+    for (int64_t first = 0; first < ranked.rows * ranked.length; first += ranked.length) {
+      KeptBoxes kept(edges, ranked.length);
+      for (int64_t at = first; at < first + ranked.length; ++at) {
+        is_kept[at] = ranked.is_candidate[at] && kept.size() < ranked.most_kept &&
+                      !kept.suppress(ranked.boxes[at], ranked.rule);
+        if (is_kept[at]) {
+          kept.add(ranked.boxes[at]);
+        }
+      }
+    }
+    return is_kept;
+  }
 };
 
 }  // namespace tare::internal
