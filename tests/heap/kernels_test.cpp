@@ -62,6 +62,7 @@ std::vector<KernelCase> kernel_cases(int64_t length) {
       {"tare.PyramidRoiAlign",
        {floats({3, 4}), indices({3}), indices({3}), image, image},
        {{"sampling_ratio", 2}, {"spatial_scales", Floats{1, 1}}}},
+      {"tare.PickMasks", {image, indices({1})}},
       {"tare.PasteMasks",
        {floats({2, 1, 3, 3}), floats({2, 4}), list_of<int64_t>({4}), list_of<int64_t>({length})}},
   };

@@ -60,6 +60,16 @@ def test_pasting_masks(each_device, opset, folds, size):
 
 
 @each_export
+def test_picking_masks(each_device, opset, folds):
+    def pick(logits, labels):
+        return torchvision.models.detection.roi_heads.maskrcnn_inference(logits, [labels])[0]
+
+    torch.manual_seed(0)
+    inputs = (torch.randn(5, 3, 4, 4), torch.tensor([2, 0, 1, 1, 2]))
+    assert "Range" not in check(each_device, pick, inputs, "tare.PickMasks", opset, folds)
+
+
+@each_export
 @pytest.mark.parametrize("images", [1, 2])
 def test_roi_align_over_a_pyramid(each_device, opset, folds, images):
     pooler = torchvision.ops.MultiScaleRoIAlign(["0", "1", "2"], 3, 2, canonical_scale=32)

@@ -25,6 +25,7 @@ struct Idiom {
 };
 
 // Each has a line in recognise_idioms.cpp.
+std::vector<Node> pick_masks(Match& match, ValueId result);
 std::vector<Node> paste_masks(Match& match, ValueId result);
 std::vector<Node> torchvision_pyramid(Match& match, ValueId result);
 std::vector<Node> caffe2_pyramid(Match& match, ValueId result);

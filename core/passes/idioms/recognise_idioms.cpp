@@ -162,6 +162,7 @@ class Recogniser {
 
 /// An idiom sees the replacements of those before it.
 constexpr std::array all_idioms{
+    Idiom{"Reshape", pick_masks},
     Idiom{"Loop", paste_masks},
     Idiom{"ScatterElements", torchvision_pyramid},
     Idiom{"Gather", caffe2_pyramid},
