@@ -4,7 +4,6 @@
 // the chains of rivals that are longer than the sweeps are left for one block to follow.
 #include "ops/detection/suppress_cuda.h"
 
-#include <bit>
 #include <utility>
 
 #include "ops/cuda/indexer.h"
@@ -121,10 +120,12 @@ __device__ Verdicts judge_in_order(const Judging& shared, Verdicts word) {
   for (int bit = 0; bit < word_bits; ++bit) {
     const uint64_t own = word.open & (uint64_t{1} << bit);
     const uint64_t rivals = shared.rivals[bit];
-    const bool goes =
-        (std::bit_cast<uint32_t>(shared.has_kept_rival[bit]) | (rivals & word.kept)) != 0;
-    const bool waits =
-        (std::bit_cast<uint32_t>(shared.has_open_rival[bit]) | (rivals & word.open)) != 0;
+    bool goes = (rivals & word.kept) != 0;
+    bool waits = (rivals & word.open) != 0;
+    for (int share = 0; share < threads_per_candidate; ++share) {
+      goes |= shared.has_kept_rival[bit][share];
+      waits |= shared.has_open_rival[bit][share];
+    }
     word.kept |= goes || waits ? 0 : own;
     word.open ^= goes || !waits ? own : 0;
   }
