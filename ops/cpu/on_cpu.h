@@ -49,6 +49,11 @@ class OnCpu {
   /// Puts at least the first `wanted` of each row in order. Those with the last key may be in any.
   static const SortItem* sort(SortItem* items, int64_t count, int64_t length, int64_t wanted);
 
+  /// The same for each part of each row. `starts` has the parts' starts, and then the row's length.
+  /// A part's keys must be above those of the part before.
+  static const SortItem* sort_parts(SortItem* items, int64_t count, std::span<const int64_t> starts,
+                                    int64_t wanted);
+
   static uint64_t compaction_scratch_bytes(int64_t /*count*/) { return 0; }
   /// `make_write(total)` gives the job that takes each index that passes, and its number.
   template <typename Test, typename MakeWrite>
@@ -57,20 +62,29 @@ class OnCpu {
     for (int64_t index = 0; index < count; ++index) {
       total += passes(index) ? 1 : 0;
     }
-    const auto write = make_write(total);
-    for (int64_t index = 0, number = 0; index < count; ++index) {
+    compact_into(count, passes, make_write(total), &total);
+  }
+  /// The same into room that is there already, so that the host need not wait for the total.
+  template <typename Test, typename Write>
+  static void compact_into(int64_t count, const Test& passes, const Write& write, int64_t* total) {
+    int64_t number = 0;
+    for (int64_t index = 0; index < count; ++index) {
       if (passes(index)) {
         write(index, number++);
       }
     }
+    *total = number;
   }
+
+  /// The tensor with its values on the host, which waits for them.
+  static Tensor fetch(const Tensor& tensor) { return tensor; }
+  const TensorFactory& memory() const { return context_.host().memory(); }
 
   /// For an output whose shape data decides. Null if the node leaves it out.
   template <typename T>
   T* make_output(size_t index, const Shape& shape) const {
     return context_.has_output(index)
-               ? elements<T>(context_.output(index) =
-                                 context_.host().memory().make(data_type_of<T>, shape))
+               ? elements<T>(context_.output(index) = memory().make(data_type_of<T>, shape))
                : nullptr;
   }
 

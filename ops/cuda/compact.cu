@@ -4,7 +4,7 @@ namespace tare::internal::cuda {
 namespace {
 
 /// One block is enough: there is a count for every 2,048 items.
-__global__ void scan_counts(int64_t* counts, int64_t tiles) {
+__global__ void scan_counts(int64_t* counts, int64_t tiles, int64_t* sum) {
   int64_t total = 0;
   for (int64_t first = 0; first < tiles; first += block_threads) {
     const int64_t tile = first + threadIdx.x;
@@ -15,16 +15,14 @@ __global__ void scan_counts(int64_t* counts, int64_t tiles) {
     total += scan.total;
   }
   if (threadIdx.x == 0) {
-    counts[tiles] = total;
+    *sum = total;
   }
 }
 
 }  // namespace
 
-int64_t scan_tile_counts(KernelContext& context, int64_t* counts, int64_t tiles) {
-  launch({1, collective_bytes}, stream_of(context), scan_counts, counts, tiles);
-  const Tensor total(DataType::int64, {}, counts + tiles, {}, context.input(0).device());
-  return scalar_as<int64_t>(queue_of(context).download(total));
+void scan_tile_counts(KernelContext& context, int64_t* counts, int64_t tiles, int64_t* total) {
+  launch({1, collective_bytes}, stream_of(context), scan_counts, counts, tiles, total);
 }
 
 }  // namespace tare::internal::cuda

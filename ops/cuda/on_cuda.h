@@ -39,6 +39,10 @@ class OnCuda {
   const SortItem* sort(SortItem* items, int64_t count, int64_t length, int64_t /*wanted*/) const {
     return sort_rows(context_, items, count, length);
   }
+  const SortItem* sort_parts(SortItem* items, int64_t count, std::span<const int64_t> starts,
+                             int64_t /*wanted*/) const {
+    return sort_rows(context_, items, count, starts.back());
+  }
 
   static uint64_t compaction_scratch_bytes(int64_t count) {
     return cuda::compaction_scratch_bytes(count);
@@ -47,12 +51,18 @@ class OnCuda {
   void compact(int64_t count, const Test& passes, const MakeWrite& make_write) const {
     cuda::compact(context_, count, passes, make_write);
   }
+  template <typename Test, typename Write>
+  void compact_into(int64_t count, const Test& passes, const Write& write, int64_t* total) const {
+    cuda::compact_into(context_, count, passes, write, total);
+  }
+
+  Tensor fetch(const Tensor& tensor) const { return queue_of(context_).download(tensor); }
+  const TensorFactory& memory() const { return queue_of(context_).memory(); }
 
   template <typename T>
   T* make_output(size_t index, const Shape& shape) const {
     return context_.has_output(index)
-               ? elements<T>(context_.output(index) =
-                                 queue_of(context_).memory().make(data_type_of<T>, shape))
+               ? elements<T>(context_.output(index) = memory().make(data_type_of<T>, shape))
                : nullptr;
   }
 
