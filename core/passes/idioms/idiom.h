@@ -24,6 +24,11 @@ struct Idiom {
   std::vector<Node> (*replacement)(Match& match, ValueId result);
 };
 
+/// For an operator that gives a count and padded rows (ops/detection/padded_rows.h): its node, and
+/// the one that cuts those down to `results`. A result that is not wanted is `no_value`.
+std::vector<Node> with_counted_rows(const Match& match, Node padded,
+                                    const std::vector<ValueId>& results);
+
 // Each has a line in recognise_idioms.cpp.
 std::vector<Node> pick_masks(Match& match, ValueId result);
 std::vector<Node> paste_masks(Match& match, ValueId result);
