@@ -38,14 +38,10 @@ class TransformBoxes final : public Kernel {
         return;
       }
       const float* info = infos + 3 * image_of(row);
-      const float* delta = deltas + 4 * at;
-      const auto& weights = job.weights;
       const Corners given = job.regions.corners(row);
       Corners{given.left / info[2], given.top / info[2], given.right / info[2],
               given.bottom / info[2]}
-          .moved({delta[0] / weights[0], delta[1] / weights[1], delta[2] / weights[2],
-                  delta[3] / weights[3]},
-                 job.extra)
+          .moved(weighted(deltas + 4 * at, job.weights), job.extra)
           .clipped(std::floor(info[0] / info[2] + 0.5F), std::floor(info[1] / info[2] + 0.5F),
                    job.extra)
           .scaled(job.applies_scale ? info[2] : 1)
@@ -93,7 +89,8 @@ class TransformBoxes final : public Kernel {
 template <typename On, typename Suppressor>
 class LimitDetections final : public Kernel {
  public:
-  explicit LimitDetections(const Node& node) : node_(node) {}
+  explicit LimitDetections(const Node& node)
+      : node_(node), pads_(node.op != caffe2_op("BoxWithNMSLimit")) {}
 
   struct Table {
     LimitJob job;
@@ -229,7 +226,7 @@ class LimitDetections final : public Kernel {
   BoundKernel bind(const KernelShapes& shapes) const override {
     const LimitJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.classes * job.rows;
-    return {[job](KernelContext& context) { run(job, context); },
+    return {[this, job](KernelContext& context) { run(job, context); },
             scratch_for<int64_t>(job.images + 1) + 2 * On::sort_scratch_bytes(count) +
                 scratch_for<Box>(count) + scratch_for<bool>(count) +
                 Suppressor::scratch_bytes(job.images * job.classes, job.rows) +
@@ -238,7 +235,7 @@ class LimitDetections final : public Kernel {
   }
 
  private:
-  static void run(const LimitJob& job, KernelContext& context) {
+  void run(const LimitJob& job, KernelContext& context) const {
     const int64_t count = job.images * job.classes * job.rows;
     On on(context);
     auto* starts = context.scratch<int64_t>(job.images + 1);
@@ -265,6 +262,13 @@ class LimitDetections final : public Kernel {
                 DropTheRest{job, on.sort(items, count, job.classes * job.rows, job.most_detections),
                             is_kept});
 
+    if (pads_) {
+      const auto padded = [&](size_t index) { return elements<float>(context.output(1 + index)); };
+      on.compact_into(count, IsFlagged{is_kept},
+                      Write{table, sorted, {padded(0), padded(1), padded(2)}},
+                      begin_padded_rows<On>(context));
+      return;
+    }
     on.compact(count, IsFlagged{is_kept}, [&](int64_t kept) {
       return Write{
           table,
@@ -285,19 +289,8 @@ class LimitDetections final : public Kernel {
   }
 
   const Node& node_;
+  /// It gives padded rows.
+  bool pads_;
 };
-
-/// Calls `add.template operator()<KernelType>(op)` for each of Caffe2's detection operators.
-template <typename On, typename Suppressor, typename Add>
-auto with_caffe2_kernels(const Add& add) {
-  return std::array {
-    add.template operator()<GenerateProposals<On, Suppressor>>(caffe2_op("GenerateProposals")),
-    add.template operator()<CollectProposals<On>>(caffe2_op("CollectRpnProposals")),
-    add.template operator()<DistributeProposals<On>>(caffe2_op("DistributeFpnProposals")),
-    add.template operator()<SplitRegions<On>>(caffe2_op("SplitRegions")),
-    add.template operator()<TransformBoxes<On>>(caffe2_op("BBoxTransform")),
-    add.template operator()<LimitDetections<On, Suppressor>>(caffe2_op("BoxWithNMSLimit"))
-  };
-}
 
 }  // namespace tare::internal

@@ -50,6 +50,20 @@ TARE_SCHEMA = SchemaBuilder(caffe2_op("CollectRpnProposals"))
                     return Shape{CollectionJob(node, inputs).kept, 5};
                   });
 
+// Takes the inputs of each level's GenerateProposals, and gives a count and the padded rows that
+// CollectRpnProposals would make of theirs.
+TARE_SCHEMA = SchemaBuilder("tare.ProposeOverLevels")
+                  .since(0)
+                  .input("levels", is::repeated)
+                  .outputs({DataType::int64, DataType::undefined}, 2)
+                  .attributes<int64_t>(
+                      {"pre_nms_topN", "post_nms_topN", "legacy_plus_one", "rpn_post_nms_topN"})
+                  .attributes<float>({"nms_thresh", "min_size"})
+                  .attributes<Floats>({"spatial_scales"})
+                  .shapes([](const Node& node, Inputs inputs, std::span<Shape> outputs) {
+                    fill(outputs, {{}, {PyramidProposalJob(node, inputs).kept, 5}});
+                  });
+
 void distributed_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> /*check*/) {
   const DistributionJob job(node);
   TARE_CHECK_MODEL(std::ssize(node.outputs) == job.most_level - job.least_level + 2,
@@ -123,6 +137,24 @@ TARE_SCHEMA =
         .canonicalises(cast_splits)
         .at_most(most_detections);
 
+// BoxWithNMSLimit, which gives a count and the padded rows of its first three outputs.
+TARE_SCHEMA =
+    SchemaBuilder("tare.LimitDetections")
+        .since(0)
+        .input("scores")
+        .input("boxes")
+        .input("batch_splits", is::optional)
+        .outputs({DataType::int64, DataType::undefined, DataType::undefined, DataType::undefined},
+                 4)
+        .attributes<int64_t>({"detections_per_im", "cls_agnostic_bbox_reg", "legacy_plus_one",
+                              "input_boxes_include_bg_cls", "output_classes_include_bg_cls"})
+        .attributes<float>({"score_thresh", "nms"})
+        .shapes([](const Node& node, Inputs inputs, std::span<Shape> outputs) {
+          const LimitJob job(node, inputs);
+          const int64_t count = job.images * job.most_detections;
+          fill(outputs, {{}, {count}, {count, 4}, {count}});
+        });
+
 /// Converted Caffe models give matrices as [R, C, 1, 1].
 int64_t columns_of(const Tensor& matrix) {
   const Shape& shape = matrix.shape();
@@ -168,6 +200,23 @@ ProposalJob::ProposalJob(const Node& node, Inputs inputs)
   most_kept = limited(ranked, node, "post_nms_topN", 300);
 }
 
+PyramidProposalJob::PyramidProposalJob(const Node& node, Inputs inputs) {
+  const auto scales = node.attribute<Floats>("spatial_scales", {});
+  TARE_CHECK_MODEL(inputs.size() == ProposalJob::input_count * scales.size(),
+                   "expected four inputs for each level");
+  for (const float scale : scales) {
+    const size_t first = ProposalJob::input_count * levels.size();
+    const std::array own{&inputs[first], &inputs[first + 1], &inputs[first + 2],
+                         &inputs[first + 3]};
+    ProposalJob& level = levels.emplace_back(node, Inputs(own));
+    level.stride = 1 / scale;
+    TARE_CHECK(level.images == levels[0].images, "its levels have {} and {} images",
+               levels[0].images, level.images);
+    kept += level.images * level.most_kept;
+  }
+  kept = limited(kept, node, "rpn_post_nms_topN", 2000);
+}
+
 CollectionJob::CollectionJob(const Node& node, Inputs inputs) : levels(inputs.size() / 2) {
   const auto first = node.attribute<int64_t>("rpn_min_level", 2);
   const auto last = node.attribute<int64_t>("rpn_max_level", 6);
@@ -201,16 +250,12 @@ TransformJob::TransformJob(const Node& node, Inputs inputs)
     : regions(regions_in(inputs[0])),
       classes(columns_of(inputs[1]) / 4),
       images(images_in_info(inputs[2])),
+      weights(weights_of(node)),
       applies_scale(node.flag("apply_scale", true)),
       extra(extra_of(node)) {
   TARE_CHECK(inputs[1].shape() == Shape({regions.count, 4 * classes}),
              "expected deltas of shape [{}, 4K], but got {}", regions.count,
              inputs[1].shape().to_string());
-  if (const auto* given = node.find<Floats>("weights")) {
-    TARE_CHECK_MODEL(given->size() == weights.size(), "expected 4 weights, but it has {}",
-                     given->size());
-    std::ranges::copy(*given, weights.begin());
-  }
 }
 
 LimitJob::LimitJob(const Node& node, Inputs inputs)

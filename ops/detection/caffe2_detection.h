@@ -13,6 +13,8 @@ std::string caffe2_op(std::string_view name);
 Regions regions_in(const Tensor& tensor);
 
 struct ProposalJob {
+  static constexpr size_t input_count = 4;
+
   int64_t images = 0;
   int64_t anchors = 0;
   int64_t height = 0;
@@ -27,6 +29,17 @@ struct ProposalJob {
 
   ProposalJob(const Node& node, Inputs inputs);
   constexpr int64_t per_image() const { return anchors * height * width; }
+};
+
+struct PyramidProposalJob {
+  std::vector<ProposalJob> levels;
+  /// At most, of all levels and images.
+  int64_t kept = 0;
+
+  PyramidProposalJob(const Node& node, Inputs inputs);
+  const ProposalJob& longest() const {
+    return *std::ranges::max_element(levels, {}, &ProposalJob::ranked);
+  }
 };
 
 struct CollectionJob {
@@ -60,7 +73,7 @@ struct TransformJob {
   Regions regions;
   int64_t classes = 0;
   int64_t images = 0;
-  std::array<float, 4> weights{1, 1, 1, 1};
+  std::array<float, 4> weights{};
   bool applies_scale = false;
   float extra = 0;
 

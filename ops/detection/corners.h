@@ -1,13 +1,30 @@
-// Boxes as Caffe2's operators have them, and how deltas move them.
+// Boxes as detectors have them, and how deltas move them.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "core/base/check.h"
+#include "core/graph/node.h"
 #include "ops/detection/non_max_suppression.h"
 
 namespace tare::internal {
+
+/// Of a box's side, as a logarithm: ln(1000 / 16).
+inline constexpr float usual_most_growth = 4.135166556742356F;
+
+/// A node's `weights`, which are all 1 if it has none.
+inline std::array<float, 4> weights_of(const Node& node) {
+  const auto given = node.attribute<Floats>("weights", {1, 1, 1, 1});
+  TARE_CHECK_MODEL(given.size() == 4, "expected 4 weights, but it has {}", given.size());
+  return {given[0], given[1], given[2], given[3]};
+}
+
+constexpr std::array<float, 4> weighted(const float* deltas, const std::array<float, 4>& weights) {
+  return {deltas[0] / weights[0], deltas[1] / weights[1], deltas[2] / weights[2],
+          deltas[3] / weights[3]};
+}
 
 /// `extra` is 1 where a box's far edges count as inside it ("legacy_plus_one"), and else 0.
 struct Corners {
@@ -30,13 +47,16 @@ struct Corners {
   constexpr float height(float extra) const { return bottom - top + extra; }
   constexpr Box as_box(float extra) const { return {top, left, bottom + extra, right + extra}; }
 
+  constexpr Corners shifted(float x, float y) const {
+    return {left + x, top + y, right + x, bottom + y};
+  }
   constexpr Corners scaled(float factor) const {
     return {left * factor, top * factor, right * factor, bottom * factor};
   }
 
   /// By dx, dy, dw and dh, already divided by their weights.
-  constexpr Corners moved(const std::array<float, 4>& deltas, float extra) const {
-    constexpr float most_growth = 4.135166556742356F;  // ln(1000 / 16)
+  constexpr Corners moved(const std::array<float, 4>& deltas, float extra,
+                          float most_growth = usual_most_growth) const {
     const float x = deltas[0] * width(extra) + (left + 0.5F * width(extra));
     const float y = deltas[1] * height(extra) + (top + 0.5F * height(extra));
     const float across = std::exp(deltas[2] > most_growth ? most_growth : deltas[2]) * width(extra);

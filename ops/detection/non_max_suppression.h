@@ -60,6 +60,13 @@ struct RankedBoxes {
   bool* is_candidate = nullptr;
 };
 
+/// For compacting a suppressor's result.
+struct IsFlagged {
+  const bool* flags;
+
+  constexpr bool operator()(int64_t index) const { return flags[index]; }
+};
+
 /// The sizes and limits of one call. The constructor checks them.
 struct Suppression {
   int64_t classes = 0;

@@ -23,12 +23,6 @@ __global__ void read_boxes(RankedBoxes ranked, int64_t classes, const float* box
   }
 }
 
-struct IsKept {
-  const bool* flags;
-
-  __device__ bool operator()(int64_t index) const { return flags[index]; }
-};
-
 struct WriteRow {
   int64_t classes = 0;
   int64_t boxes = 0;
@@ -67,7 +61,7 @@ class NonMaxSuppressionCuda final : public SimpleKernel {
                              context.scratch<bool>(count)};
     launch_over(count, stream_of(context), read_boxes, ranked, job.classes,
                 elements<float>(context.input(0)), centred_, sorted);
-    compact(context, count, IsKept{CudaSuppressor::run(context, ranked)}, [&](int64_t total) {
+    compact(context, count, IsFlagged{CudaSuppressor::run(context, ranked)}, [&](int64_t total) {
       context.output(0) = queue_of(context).memory().make(DataType::int64, {total, 3});
       return WriteRow{job.classes, job.boxes, sorted, elements<int64_t>(context.output(0))};
     });

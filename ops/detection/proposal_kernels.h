@@ -4,6 +4,7 @@
 
 #include "core/op/kernel.h"
 #include "ops/detection/caffe2_detection.h"
+#include "ops/detection/padded_rows.h"
 #include "ops/reduce/sort_item.h"
 
 namespace tare::internal {
@@ -19,66 +20,114 @@ struct ListScores {
   }
 };
 
-struct IsFlagged {
-  const bool* flags;
+/// The best anchors, decoded. Each image of each level has a row, in which its own come first.
+struct Proposals {
+  RankedBoxes ranked;
+  Corners* corners = nullptr;
+  float* scores = nullptr;
+  int64_t images = 0;
 
-  constexpr bool operator()(int64_t index) const { return flags[index]; }
+  static uint64_t scratch_bytes(int64_t count) {
+    return scratch_for<Box>(count) + scratch_for<bool>(count) + scratch_for<Corners>(count) +
+           scratch_for<float>(count);
+  }
+
+  /// `longest` is the level that ranks the most.
+  static Proposals in_scratch(KernelContext& context, int64_t levels, const ProposalJob& longest) {
+    const int64_t count = levels * longest.images * longest.ranked;
+    return {{levels * longest.images,
+             longest.ranked,
+             {longest.most_overlap, true},
+             longest.most_kept,
+             context.scratch<Box>(count),
+             context.scratch<bool>(count)},
+            context.scratch<Corners>(count),
+            context.scratch<float>(count),
+            longest.images};
+  }
+
+  constexpr int64_t count() const { return ranked.rows * ranked.length; }
+  constexpr void write_region(int64_t at, float* region) const {
+    region[0] = static_cast<float>(at / ranked.length % images);
+    corners[at].write(region + 1);
+  }
 };
+
+struct DecodeProposals {
+  ProposalJob job;
+  const SortItem* sorted;
+  const float* scores;
+  const float* deltas;
+  const float* infos;
+  const float* anchors;
+  Proposals all;
+  /// Where the level's rows start.
+  int64_t first;
+
+  constexpr void operator()(int64_t index) const {
+    const int64_t at = first + index;
+    const int64_t image = index / all.ranked.length;
+    const int64_t rank = index % all.ranked.length;
+    if (rank >= job.ranked) {
+      all.ranked.boxes[at] = {};
+      all.ranked.is_candidate[at] = false;
+      return;
+    }
+    const int64_t plane = job.height * job.width;
+    const int64_t position = sorted[image * job.per_image() + rank].index;
+    const int64_t pixel = position % plane;
+    const int64_t row = pixel / job.width;
+    const float* delta = deltas + position / plane * 4 * plane + pixel;
+    const float* info = infos + 3 * image;
+    const Corners box =
+        Corners::read(anchors + position / plane % job.anchors * 4)
+            .shifted(static_cast<float>(pixel % job.width) * job.stride,
+                     static_cast<float>(row) * job.stride)
+            .moved({delta[0], delta[plane], delta[2 * plane], delta[3 * plane]}, job.extra)
+            .clipped(std::trunc(info[0]), std::trunc(info[1]), job.extra);
+    const float width = box.width(job.extra);
+    const float height = box.height(job.extra);
+    all.corners[at] = box;
+    all.scores[at] = scores[position];
+    all.ranked.boxes[at] = box.as_box(job.extra);
+    all.ranked.is_candidate[at] = width >= job.least_size * info[2] &&
+                                  height >= job.least_size * info[2] &&
+                                  box.left + width / 2 < info[1] && box.top + height / 2 < info[0];
+  }
+};
+
+/// Fills a level's rows from its four inputs. It takes the scratch to sort its scores.
+template <typename On>
+void decode_level(KernelContext& context, const ProposalJob& job, size_t level,
+                  const Proposals& all) {
+  const auto input = [&](size_t index) {
+    return elements<float>(context.input(ProposalJob::input_count * level + index));
+  };
+  const int64_t total = job.images * job.per_image();
+  const int64_t count = job.images * all.ranked.length;
+  On on(context);
+  auto* items = context.scratch<SortItem>(total);
+  on.for_each(total, 2, ListScores{input(0), 0, items});
+  on.for_each(
+      count, 32,
+      DecodeProposals{job, on.sort(items, total, job.per_image(), job.ranked), input(0), input(1),
+                      input(2), input(3), all, static_cast<int64_t>(level) * count});
+}
 
 template <typename On, typename Suppressor>
 class GenerateProposals final : public Kernel {
  public:
   explicit GenerateProposals(const Node& node) : node_(node) {}
 
-  struct Decode {
-    ProposalJob job;
-    const SortItem* sorted;
-    const float* deltas;
-    const float* infos;
-    const float* anchors;
-    RankedBoxes ranked;
-    Corners* corners;
-    int64_t* positions;
-
-    constexpr void operator()(int64_t at) const {
-      const int64_t image = at / job.ranked;
-      const int64_t plane = job.height * job.width;
-      positions[at] = sorted[image * job.per_image() + at % job.ranked].index;
-      const int64_t pixel = positions[at] % plane;
-      const int64_t row = pixel / job.width;
-      const float x = static_cast<float>(pixel % job.width) * job.stride;
-      const float y = static_cast<float>(row) * job.stride;
-      const Corners anchor = Corners::read(anchors + positions[at] / plane % job.anchors * 4);
-      const float* delta = deltas + positions[at] / plane * 4 * plane + pixel;
-      const float* info = infos + 3 * image;
-      const Corners box =
-          Corners{anchor.left + x, anchor.top + y, anchor.right + x, anchor.bottom + y}
-              .moved({delta[0], delta[plane], delta[2 * plane], delta[3 * plane]}, job.extra)
-              .clipped(std::trunc(info[0]), std::trunc(info[1]), job.extra);
-      const float width = box.width(job.extra);
-      const float height = box.height(job.extra);
-      corners[at] = box;
-      ranked.boxes[at] = box.as_box(job.extra);
-      ranked.is_candidate[at] = width >= job.least_size * info[2] &&
-                                height >= job.least_size * info[2] &&
-                                box.left + width / 2 < info[1] && box.top + height / 2 < info[0];
-    }
-  };
-
   struct Write {
-    int64_t per_image = 0;
-    const Corners* corners = nullptr;
-    const int64_t* positions = nullptr;
-    const float* all_scores = nullptr;
+    Proposals all;
     float* regions = nullptr;
     float* scores = nullptr;
 
     constexpr void operator()(int64_t at, int64_t number) const {
-      const int64_t image = at / per_image;
-      regions[5 * number] = static_cast<float>(image);
-      corners[at].write(regions + 5 * number + 1);
+      all.write_region(at, regions + 5 * number);
       if (scores != nullptr) {
-        scores[number] = all_scores[positions[at]];
+        scores[number] = all.scores[at];
       }
     }
   };
@@ -87,42 +136,85 @@ class GenerateProposals final : public Kernel {
     const ProposalJob job(node_, shapes.inputs());
     const int64_t count = job.images * job.ranked;
     return {[job](KernelContext& context) { run(job, context); },
-            On::sort_scratch_bytes(shapes.input(0).element_count()) + scratch_for<Box>(count) +
-                scratch_for<bool>(count) + scratch_for<Corners>(count) +
-                scratch_for<int64_t>(count) + Suppressor::scratch_bytes(job.images, job.ranked) +
+            On::sort_scratch_bytes(shapes.input(0).element_count()) +
+                Proposals::scratch_bytes(count) +
+                Suppressor::scratch_bytes(job.images, job.ranked) +
                 On::compaction_scratch_bytes(count)};
   }
 
  private:
   static void run(const ProposalJob& job, KernelContext& context) {
-    const auto input = [&](size_t index) { return elements<float>(context.input(index)); };
-    const int64_t total = context.input(0).element_count();
-    const int64_t count = job.images * job.ranked;
+    const Proposals all = Proposals::in_scratch(context, 1, job);
+    decode_level<On>(context, job, 0, all);
     On on(context);
-    auto* items = context.scratch<SortItem>(total);
-    on.for_each(total, 2, ListScores{input(0), 0, items});
-    const Decode decode{job,
-                        on.sort(items, total, job.per_image(), job.ranked),
-                        input(1),
-                        input(2),
-                        input(3),
-                        {job.images,
-                         job.ranked,
-                         {job.most_overlap, true},
-                         job.most_kept,
-                         context.scratch<Box>(count),
-                         context.scratch<bool>(count)},
-                        context.scratch<Corners>(count),
-                        context.scratch<int64_t>(count)};
-    on.for_each(count, 32, decode);
-    on.compact(count, IsFlagged{Suppressor::run(context, decode.ranked)}, [&](int64_t kept) {
-      return Write{job.ranked,
-                   decode.corners,
-                   decode.positions,
-                   input(0),
-                   on.template make_output<float>(0, {kept, 5}),
+    on.compact(all.count(), IsFlagged{Suppressor::run(context, all.ranked)}, [&](int64_t kept) {
+      return Write{all, on.template make_output<float>(0, {kept, 5}),
                    on.template make_output<float>(1, {kept})};
     });
+  }
+
+  const Node& node_;
+};
+
+/// GenerateProposals for each level and then CollectRpnProposals, as padded rows.
+template <typename On, typename Suppressor>
+class ProposeOverLevels final : public Kernel {
+ public:
+  explicit ProposeOverLevels(const Node& node) : node_(node) {}
+
+  struct ListSurvivors {
+    const float* scores;
+    const bool* is_kept;
+    SortItem* items;
+
+    constexpr void operator()(int64_t at) const {
+      items[at] = {is_kept[at] ? ~sort_key(scores[at]) : last_key, at};
+    }
+  };
+
+  struct IsSurvivor {
+    const SortItem* sorted;
+
+    constexpr bool operator()(int64_t rank) const { return sorted[rank].key != last_key; }
+  };
+
+  struct Write {
+    Proposals all;
+    const SortItem* sorted = nullptr;
+    float* regions = nullptr;
+
+    constexpr void operator()(int64_t rank, int64_t number) const {
+      all.write_region(sorted[rank].index, regions + 5 * number);
+    }
+  };
+
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const PyramidProposalJob job(node_, shapes.inputs());
+    const int64_t rows = std::ssize(job.levels) * job.longest().images;
+    const int64_t count = rows * job.longest().ranked;
+    uint64_t bytes = Proposals::scratch_bytes(count) +
+                     Suppressor::scratch_bytes(rows, job.longest().ranked) +
+                     On::sort_scratch_bytes(count) + On::compaction_scratch_bytes(job.kept);
+    for (const ProposalJob& level : job.levels) {
+      bytes += On::sort_scratch_bytes(level.images * level.per_image());
+    }
+    return {[job](KernelContext& context) { run(job, context); }, bytes};
+  }
+
+ private:
+  static void run(const PyramidProposalJob& job, KernelContext& context) {
+    const Proposals all = Proposals::in_scratch(context, std::ssize(job.levels), job.longest());
+    for (size_t level = 0; level < job.levels.size(); ++level) {
+      decode_level<On>(context, job.levels[level], level, all);
+    }
+    On on(context);
+    auto* items = context.scratch<SortItem>(all.count());
+    on.for_each(all.count(), 2,
+                ListSurvivors{all.scores, Suppressor::run(context, all.ranked), items});
+    const SortItem* sorted = on.sort(items, all.count(), all.count(), job.kept);
+    on.compact_into(job.kept, IsSurvivor{sorted},
+                    Write{all, sorted, elements<float>(context.output(1))},
+                    begin_padded_rows<On>(context));
   }
 
   const Node& node_;

@@ -5,6 +5,7 @@ import pytest
 
 from support.command import assert_same
 from support.graphs import f32, floats, peer_outputs, single_node
+from support.idioms import operators_run
 from support.netdef import op, write_pair
 
 INFO = f32([90, 120, 1.5], [70, 100, 0.5])
@@ -175,8 +176,12 @@ def test_limiting_detections(each_device, background, shares, limit):
     files = write_pair(each_device.folder, [operator], given, "s b c n k m", fills=[whole])
     assert_same(each_device.outputs(*files), expected)
 
+    operator = op("BoxWithNMSLimit", "scores boxes splits", "s b c n", **arguments)
+    files = write_pair(each_device.folder, [operator], inputs, "s b c")
+    assert operators_run(each_device, *files) == ["tare.LimitDetections", "tare.TakeRows"]
+    assert_same(each_device.outputs(*files), expected[:3])
+
     inputs["splits"][0] = 31
-    operator = op("BoxWithNMSLimit", "scores boxes splits", "s b c", **arguments)
     assert "do not add up" in each_device.fails(
         "run", *write_pair(each_device.folder, [operator], inputs, "s")
     )
@@ -208,3 +213,45 @@ def test_roi_align(each_device, aligned, columns):
         aligned=aligned,
     )
     assert_same(outputs, peer_outputs(*node), atol=1e-5)
+
+
+def pyramid(tare, settings, outputs="rois", images=2):
+    """Proposals from three levels, of which the last has fewer anchors than are ranked."""
+    inputs, operators = {"info": INFO[:images]}, []
+    for level, (height, width) in enumerate([(12, 15), (6, 8), (2, 3)]):
+        inputs[f"s{level}"] = floats(images, 3, height, width).round(1)
+        inputs[f"d{level}"] = floats(images, 12, height, width) / 2
+        inputs[f"a{level}"] = some_boxes(3, largest=30 << level) - 40
+        arguments = {"spatial_scale": 0.125 / 2**level, "nms_thresh": 0.4} | settings(level)
+        names = f"s{level} d{level} info a{level}"
+        operators.append(op("GenerateProposals", names, f"r{level} b{level}", **arguments))
+    inputs["s0"][:, 0, 0, :3] = np.nan
+    inputs["d1"][:, :, 0, :3] = np.nan
+    collect = op(
+        "CollectRpnProposals", "r0 r1 r2 b0 b1 b2", "rois", rpn_max_level=4, rpn_post_nms_topN=70
+    )
+    return write_pair(tare.folder, [*operators, collect], inputs, outputs)
+
+
+@pytest.mark.parametrize(
+    ("settings", "images", "counts"),
+    [
+        ({"pre_nms_topN": 60, "post_nms_topN": 25, "min_size": 4.0}, 2, [70]),
+        ({"pre_nms_topN": 0, "post_nms_topN": 9, "legacy_plus_one": 0}, 1, range(1, 28)),
+        ({"min_size": 999.0}, 2, [0]),
+    ],
+)
+def test_proposals_of_all_levels_are_one_launch(each_device, settings, images, counts):
+    files = pyramid(each_device, lambda _: settings, images=images)
+    assert operators_run(each_device, *files) == ["tare.ProposeOverLevels", "tare.TakeRows"]
+    ours = each_device.outputs(*files)
+    assert len(ours[0]) in counts
+    assert_same(ours, each_device.outputs(*files, "--no-optimize"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "outputs"),
+    [(lambda level: {"post_nms_topN": 9 + level}, "rois"), (lambda _: {}, "rois b1")],
+)
+def test_levels_that_differ_or_are_read_elsewhere_stay_apart(tare, settings, outputs):
+    assert "tare.ProposeOverLevels" not in operators_run(tare, *pyramid(tare, settings, outputs))

@@ -67,11 +67,11 @@ class Recogniser {
         !std::ranges::all_of(nodes, [&](Node& node) { return is_taken(node); })) {
       return;
     }
-    nodes.back().absorbed = root.absorbed;
+    nodes.front().absorbed = root.absorbed;
     for (const Node* node : std::views::reverse(match.nodes())) {
       matched_.insert(node);
       if (node->name != root.name) {
-        nodes.back().absorb(*node);
+        nodes.front().absorb(*node);
       }
     }
     for (const Node* maker : makers) {
@@ -162,6 +162,8 @@ class Recogniser {
 
 /// An idiom sees the replacements of those before it.
 constexpr std::array all_idioms{
+    Idiom{"org.pytorch._caffe2.CollectRpnProposals", propose_over_levels},
+    Idiom{"org.pytorch._caffe2.BoxWithNMSLimit", limit_detections},
     Idiom{"Reshape", pick_masks},
     Idiom{"Loop", paste_masks},
     Idiom{"ScatterElements", torchvision_pyramid},
