@@ -174,6 +174,10 @@ double Match::number(std::string_view name) const {
 
 const Node& Match::node(std::string_view name) const { return *editor().producer((*this)[name]); }
 
+int64_t Match::integer(std::string_view name) const {
+  return scalar_as<int64_t>(model_->constant((*this)[name])->load(*memory_));
+}
+
 bool Match::attempt(FunctionRef<bool()> matches) {
   const size_t names = names_.size();
   const size_t nodes = nodes_.size();

@@ -96,12 +96,14 @@ class Match {
   ValueId operator[](std::string_view name) const;
   /// The element of a named `scalar`.
   double number(std::string_view name) const;
+  int64_t integer(std::string_view name) const;
   /// The node that makes a named `op`, which is not in a nested graph.
   const Node& node(std::string_view name) const;
   /// The root comes first. Those in nested graphs are left out.
   std::span<Node* const> nodes() const { return nodes_; }
 
   Model& model() const { return *model_; }
+  const TensorFactory& memory() const { return *memory_; }
   const GraphEditor& editor() const { return *editors_.front(); }
 
   /// After `find`: puts `node` in the place of all the matched ones, under the root's name.

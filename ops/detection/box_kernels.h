@@ -1,6 +1,7 @@
 // Lists the kernels that make and choose boxes on every device: Caffe2's, and those for idioms.
 #pragma once
 
+#include "ops/detection/box_arithmetic.h"
 #include "ops/detection/box_head_kernels.h"
 
 namespace tare::internal {
@@ -17,6 +18,9 @@ auto with_box_kernels(const Add& add) {
     add.template operator()<LimitDetections<On, Suppressor>>(caffe2_op("BoxWithNMSLimit")),
     add.template operator()<ProposeOverLevels<On, Suppressor>>("tare.ProposeOverLevels"),
     add.template operator()<LimitDetections<On, Suppressor>>("tare.LimitDetections"),
+    add.template operator()<GridAnchors<On>>("tare.GridAnchors"),
+    add.template operator()<DecodeBoxes<On>>("tare.DecodeBoxes"),
+    add.template operator()<ClipBoxes<On>>("tare.ClipBoxes"),
     add.template operator()<TakeRows<On>>("tare.TakeRows")
   };
 }

@@ -162,6 +162,9 @@ class Recogniser {
 
 /// An idiom sees the replacements of those before it.
 constexpr std::array all_idioms{
+    Idiom{"Concat", grid_anchors},
+    Idiom{"Concat", decode_boxes},
+    Idiom{"Concat", clip_boxes},
     Idiom{"org.pytorch._caffe2.CollectRpnProposals", propose_over_levels},
     Idiom{"org.pytorch._caffe2.BoxWithNMSLimit", limit_detections},
     Idiom{"Reshape", pick_masks},
