@@ -1,5 +1,6 @@
 #include "core/graph/graph_editor.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tare::internal {
@@ -38,6 +39,16 @@ Node* GraphEditor::sole_producer(ValueId value, std::string_view op) const {
 }
 
 int GraphEditor::use_count(ValueId value) const { return links_of(value).use_count; }
+
+std::vector<const Node*> GraphEditor::readers(ValueId value) const {
+  std::vector<const Node*> found;
+  for (const Node& node : graph_.nodes) {
+    if (std::ranges::count(node.inputs, value) > 0) {
+      found.push_back(&node);
+    }
+  }
+  return found;
+}
 
 void GraphEditor::replace(Node& last, Node merged) {
   merged.absorb(last);

@@ -23,6 +23,8 @@ class GraphEditor {
   Node* sole_producer(ValueId value, std::string_view op = {}) const;
   /// Being an output of the graph counts as a use.
   int use_count(ValueId value) const;
+  /// The nodes of this graph that have `value` as an input. It looks at them all.
+  std::vector<const Node*> readers(ValueId value) const;
 
   /// Puts `merged` in the place of `last`, with its outputs, and takes on its names.
   void replace(Node& last, Node merged);

@@ -3,6 +3,7 @@
 
 #include "ops/detection/box_arithmetic.h"
 #include "ops/detection/box_head_kernels.h"
+#include "ops/detection/box_selection.h"
 
 namespace tare::internal {
 
@@ -21,6 +22,8 @@ auto with_box_kernels(const Add& add) {
     add.template operator()<GridAnchors<On>>("tare.GridAnchors"),
     add.template operator()<DecodeBoxes<On>>("tare.DecodeBoxes"),
     add.template operator()<ClipBoxes<On>>("tare.ClipBoxes"),
+    add.template operator()<TopOfEachLevel<On>>("tare.TopOfEachLevel"),
+    add.template operator()<SuppressBoxes<On, Suppressor>>("tare.SuppressBoxes"),
     add.template operator()<TakeRows<On>>("tare.TakeRows")
   };
 }

@@ -76,7 +76,7 @@ def test_the_plan_foretells_the_peak_and_the_largest_batch(negation):
 def test_a_plan_names_the_nodes_where_data_decides():
     plan = tare.Session(SHAPES).plan({"image": (3, 128, 128)})
     assert not plan.exact
-    assert any("NonMaxSuppression" in node for node in plan.bounded_nodes)
+    assert list(plan.bounded_nodes) == ["/rpn/Slice_11", "/roi_heads/Slice_11"]
 
 
 @pytest.mark.parametrize(

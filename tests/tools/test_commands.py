@@ -80,7 +80,7 @@ def test_bench_measures_profiles_and_traces(tare, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert len(events) == sum(row["calls"] for row in report["profile"])
     assert any("Relu" in name for event in events for name in event["args"]["absorbed"])
-    assert "NonMaxSuppression" in tare.succeeds(*arguments)
+    assert "tare.SuppressBoxes" in tare.succeeds(*arguments)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_planning_needs_neither_a_gpu_nor_the_memory(tare, on_cuda, sanitized):
 def test_where_data_decides_sizes_are_bounded_or_named_and_a_sample_is_measured(each_device):
     plan = each_device.json("plan", SHAPES, "--shape", "image=3x128x128")
     assert (plan["exact"], plan["measured_bytes"]) == (False, None)
-    assert any("NonMaxSuppression" in node for node in plan["bounded_nodes"])
+    assert plan["bounded_nodes"] == ["/rpn/Slice_11", "/roi_heads/Slice_11"]
     assert plan["unbounded_nodes"] == []
     assert plan["weights_bytes"] < plan["least_bytes"] < plan["total_bytes"]
 

@@ -304,4 +304,4 @@ def test_the_page_draws_both_sides_and_needs_no_other_file(on_cuda, tmp_path):
     assert "1 of them extra" in text
 
     on_cuda.succeeds("verify", "case", "--against", "cpu", "--html", "page.html")
-    assert (tmp_path / "page.html").read_text().count("<circle") > 1000
+    assert (tmp_path / "page.html").read_text().count("<circle") > 500

@@ -33,6 +33,8 @@ std::vector<Node> with_counted_rows(const Match& match, Node padded,
 std::vector<Node> grid_anchors(Match& match, ValueId result);
 std::vector<Node> decode_boxes(Match& match, ValueId result);
 std::vector<Node> clip_boxes(Match& match, ValueId result);
+std::vector<Node> top_of_each_level(Match& match, ValueId result);
+std::vector<Node> suppress_boxes(Match& match, ValueId result);
 std::vector<Node> propose_over_levels(Match& match, ValueId result);
 std::vector<Node> limit_detections(Match& match, ValueId result);
 std::vector<Node> pick_masks(Match& match, ValueId result);

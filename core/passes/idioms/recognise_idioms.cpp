@@ -165,6 +165,8 @@ constexpr std::array all_idioms{
     Idiom{"Concat", grid_anchors},
     Idiom{"Concat", decode_boxes},
     Idiom{"Concat", clip_boxes},
+    Idiom{"Concat", top_of_each_level},
+    Idiom{"Slice", suppress_boxes},
     Idiom{"org.pytorch._caffe2.CollectRpnProposals", propose_over_levels},
     Idiom{"org.pytorch._caffe2.BoxWithNMSLimit", limit_detections},
     Idiom{"Reshape", pick_masks},
