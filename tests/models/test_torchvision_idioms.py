@@ -31,7 +31,7 @@ class Function(torch.nn.Module):
 def check(tare, function, inputs, operator, opset, folds):
     names = [f"x{index}" for index in range(len(inputs))]
     torch.onnx.export(
-        Function(function),
+        Function(function).eval(),
         inputs,
         tare.folder / "model.onnx",
         input_names=names,
@@ -82,3 +82,31 @@ def test_roi_align_over_a_pyramid(each_device, opset, folds, images):
     features = [torch.rand(images, 4, 64 // stride, 96 // stride) for stride in (4, 8, 16)]
     inputs = (*features, *[BOXES, BOXES[1:] / 2][:images])
     assert "NonZero" not in check(each_device, pool, inputs, "tare.PyramidRoiAlign", opset, folds)
+
+
+@each_export
+def test_a_whole_detector_leaves_no_node_whose_shape_data_decides(each_device, opset, folds):
+    detection = torchvision.models.detection
+    torch.manual_seed(0)
+    levels = {"0": torch.nn.Conv2d(3, 8, 4, 4), "1": torch.nn.Conv2d(3, 8, 8, 8)}
+    backbone = Function(lambda x: {name: level(x) for name, level in levels.items()})
+    backbone.levels, backbone.out_channels = torch.nn.ModuleDict(levels), 8
+    model = detection.FasterRCNN(
+        backbone,
+        num_classes=3,
+        min_size=64,
+        max_size=96,
+        rpn_anchor_generator=detection.rpn.AnchorGenerator([[16], [32]], [[0.5, 1]] * 2),
+        rpn_pre_nms_top_n_test=40,
+        rpn_post_nms_top_n_test=20,
+        box_roi_pool=torchvision.ops.MultiScaleRoIAlign(list(levels), 3, 2, canonical_scale=32),
+        box_detections_per_img=9,
+    )
+    model.eval().requires_grad_(False)
+    inputs = (torch.rand(3, 64, 96),)
+    detect = Function(lambda image: model([image])[0]["boxes"])
+    detect.model = model
+    operators = check(each_device, detect, inputs, "tare.GridAnchors", opset, folds)
+    fused = ["DecodeBoxes", "ClipBoxes", "SuppressBoxes", "TopOfEachLevel"]
+    assert [operators.count(f"tare.{name}") for name in fused] == [2, 2, 2, 1]
+    assert not {"NonZero", "NonMaxSuppression", "If"}.intersection(operators)

@@ -30,14 +30,14 @@ def reads(node):
     return {name for reader in [node, *nested] for name in reader.input}
 
 
-def cut_out(model, inputs, output):
+def cut_out(model, inputs, *outputs):
     """The nodes between those values. `inputs` has an array for each, for its type and rank."""
-    needed, nodes = {output}, []
+    needed, nodes = set(outputs), []
     for node in reversed(model.graph.node):
         if needed.intersection(node.output).difference(inputs):
             nodes.insert(0, node)
             needed |= reads(node)
-    part = model_of(nodes, {}, [output], opset=model.opset_import[0].version)
+    part = model_of(nodes, {}, outputs, opset=model.opset_import[0].version)
     part.graph.input.extend(port(name, array) for name, array in inputs.items())
     part.graph.initializer.extend(t for t in model.graph.initializer if t.name in needed)
     return part
