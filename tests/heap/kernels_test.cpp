@@ -60,10 +60,13 @@ std::vector<KernelCase> kernel_cases(int64_t length) {
       {"Resize", {image, no_roi, scales}, {{"mode", "linear"}}},
       {"RoiAlign", {image, floats({3, 4}), indices({3})}, {{"sampling_ratio", 2}}},
       {"tare.GridAnchors",
-       {list_of<int64_t>({2}), list_of<int64_t>({std::min<int64_t>(length, 1 << 30)}), list_of<int64_t>({8}), list_of<int64_t>({8})},
+       {list_of<int64_t>({2}), list_of<int64_t>({std::min<int64_t>(length, 1 << 30)}),
+        list_of<int64_t>({8}), list_of<int64_t>({8})},
        {{"shapes", Floats(4)}, {"shape_counts", Integers{1}}}},
       {"tare.DecodeBoxes", {floats({length, 4}), floats({length, 8})}},
-      {"tare.ClipBoxes", {floats({length, 4}), list_of<float>({9}), list_of<float>({9})}, {{"axis", 1}}},
+      {"tare.ClipBoxes",
+       {floats({length, 4}), list_of<float>({9}), list_of<float>({9})},
+       {{"axis", 1}}},
       {"tare.TopOfEachLevel",
        {rows, floats({2, length, 4}), list_of<int64_t>({length - 1}), list_of<int64_t>({1})},
        {{"k", 3}},
@@ -106,7 +109,10 @@ class KernelHeap : public testing::Test, public KernelHost {
   /// Binds each engine of each case's operator.
   void for_each_binding(int64_t length, Check check) {
     for (const KernelCase& item : kernel_cases(length)) {
-      const Node node{.op = item.op, .opset = 21, .attributes = item.attributes};
+      const Node node{.op = item.op,
+                      .opset = 21,
+                      .inputs = std::vector<ValueId>(item.inputs.size()),
+                      .attributes = item.attributes};
       const std::vector<const Tensor*> inputs = addresses_of(item.inputs);
       std::vector<Shape> shapes(item.output_types.size());
       schema_of(node).shape_rule(node, Inputs(inputs), shapes);
