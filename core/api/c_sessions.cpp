@@ -67,7 +67,7 @@ SessionOptions from_c(const tare_session_options* options) {
       .timeout = given.timeout_ms == 0
                      ? std::nullopt
                      : std::optional(std::chrono::duration<double, std::milli>(given.timeout_ms)),
-      .use_graphs = given.no_graphs == 0};
+      .graphs = given.no_graphs == 0};
 }
 
 RunOptions from_c(const tare_run_options* options) {

@@ -66,7 +66,7 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                  std::shared_ptr<Allocator> transient, std::shared_ptr<ThreadPool> threads)
     : model_(std::move(model)),
       device_(options.session.device),
-      uses_graphs_(options.session.use_graphs && device_.kind != DeviceKind::cpu),
+      uses_graphs_(options.session.graphs && device_.kind != DeviceKind::cpu),
       threads_(threads ? std::move(threads) : start_threads(options.session.threads)),
       options_{{or_the_winner(std::move(transient)), Purpose::weights},
                device_.kind,

@@ -77,7 +77,7 @@ Program::Program(Model model, const ProgramOptions& options)
     throw;
   }
   stages_ = std::make_unique<StageCache>(room_for_stages(executable_->model));
-  if (options.session.use_graphs && memory_.device() != nullptr) {
+  if (options.session.graphs && memory_.device() != nullptr) {
     graphs_ = std::make_unique<GraphCache>();
   }
 }

@@ -43,7 +43,7 @@ struct SessionOptions {
   /// A run that has taken longer than this stops before its next step.
   std::optional<std::chrono::duration<double>> timeout;
   /// On a GPU, launches that repeat are replayed as one CUDA graph, which counts as one step.
-  bool use_graphs = true;
+  bool graphs = true;
 };
 
 /// One axis of an input or output, as the model declares it.

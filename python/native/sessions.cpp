@@ -19,7 +19,7 @@ ShapeMap to_shapes(const Sizes& sizes) {
 
 void make_options(SessionOptions* options, int threads, std::optional<uint64_t> memory_limit,
                   const std::string& allocator, const Sizes& expected_shapes, bool optimize,
-                  bool allow_tf32, std::optional<double> timeout, bool use_graphs) {
+                  bool allow_tf32, std::optional<double> timeout, bool graphs) {
   std::construct_at(options,
                     SessionOptions{.threads = threads,
                                    .memory_limit = memory_limit,
@@ -28,7 +28,7 @@ void make_options(SessionOptions* options, int threads, std::optional<uint64_t> 
                                    .optimize = optimize,
                                    .allow_tf32 = allow_tf32,
                                    .timeout = std::optional<std::chrono::duration<double>>(timeout),
-                                   .use_graphs = use_graphs});
+                                   .graphs = graphs});
 }
 
 nb::object describe_dimension(const Dimension& dimension) {
@@ -125,7 +125,7 @@ nb::dict run_split(const MirroredSession& session, const nb::dict& batch, int ax
 void bind_sessions(nb::module_& module) {
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def("__init__", make_options, "threads"_a, "memory_limit"_a.none(), "allocator"_a,
-           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none(), "use_graphs"_a);
+           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none(), "graphs"_a);
 
   nb::class_<Session>(module, "Session")
       .def("__init__", load)

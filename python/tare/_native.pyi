@@ -31,7 +31,7 @@ class SessionOptions:
         optimize: bool,
         allow_tf32: bool,
         timeout: float | None,
-        use_graphs: bool,
+        graphs: bool,
     ) -> None: ...
 
 class Session:

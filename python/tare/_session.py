@@ -83,7 +83,7 @@ class Options(TypedDict, total=False):
     optimize: bool
     allow_tf32: bool
     timeout: float | None
-    use_graphs: bool
+    graphs: bool
 
 
 def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
@@ -100,7 +100,7 @@ def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
         optimize=options.get("optimize", True),
         allow_tf32=options.get("allow_tf32", False),
         timeout=options.get("timeout"),
-        use_graphs=options.get("use_graphs", True),
+        graphs=options.get("graphs", True),
     )
     for device in devices:
         if grows is not None and device != "cpu":
@@ -125,7 +125,7 @@ class Session:
         optimize: False runs the graph node by node, as the file has it.
         allow_tf32: Lets a GPU round the inputs of matrix products, which is faster.
         timeout: The seconds after which a run stops with `CancelledError`.
-        use_graphs: False launches a GPU's kernels one by one, and not as CUDA graphs.
+        graphs: False launches a GPU's kernels one by one, and not as CUDA graphs.
 
     Attributes:
         inputs: In the model's order.

@@ -11,14 +11,15 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr int64_t width = 300;
+constexpr int64_t row_length = 300;
 
-/// Three layers over rows of `width`.
+/// Three layers over rows of `row_length`.
 ModelBuilder perceptron() {
   ModelBuilder builder;
-  ValueId x = builder.input({4, width});
+  ValueId x = builder.input({4, row_length});
   for (int layer = 0; layer < 3; ++layer) {
-    x = builder.node("Softmax", {builder.node("MatMul", {x, builder.weight({width, width})})});
+    x = builder.node("Softmax",
+                     {builder.node("MatMul", {x, builder.weight({row_length, row_length})})});
   }
   builder.output(x);
   return builder;
@@ -26,7 +27,7 @@ ModelBuilder perceptron() {
 
 TensorMap rows_for(int64_t count, unsigned seed) {
   std::mt19937 random(seed);
-  return {{"input0", random_tensor({count, width}, random)}};
+  return {{"input0", random_tensor({count, row_length}, random)}};
 }
 
 StreamCounts warm_counts(const Program& program, const TensorMap& inputs) {
@@ -51,7 +52,7 @@ TEST_F(Graphs, AWarmRunIsAnUploadAGraphAndADownload) {
   const auto program = builder.load({{.device = gpu}});
   const StreamCounts with = warm_counts(*program, builder.inputs());
   const StreamCounts without =
-      warm_counts(*builder.load({{.device = gpu, .use_graphs = false}}), builder.inputs());
+      warm_counts(*builder.load({{.device = gpu, .graphs = false}}), builder.inputs());
   EXPECT_THAT(program->graph_failure(), IsEmpty());
   EXPECT_EQ(with.submissions, 3);
   EXPECT_EQ(with.waits, 1);
@@ -62,8 +63,8 @@ TEST_F(Graphs, AWarmRunIsAnUploadAGraphAndADownload) {
 TEST_F(Graphs, GiveTheSameBitsUnderChangingShapesAndDataAndATightLimit) {
   for_each_ordering([] {
     const ModelBuilder builder = perceptron();
-    const auto plain = builder.load({{.device = gpu, .use_graphs = false}});
-    const uint64_t limit = plain->plan({{"input0", {6, width}}}).total_bytes;
+    const auto plain = builder.load({{.device = gpu, .graphs = false}});
+    const uint64_t limit = plain->plan({{"input0", {6, row_length}}}).total_bytes;
     for (const auto memory_limit : {std::optional<uint64_t>(), std::optional(limit)}) {
       const auto program = builder.load({{.device = gpu, .memory_limit = memory_limit}});
       for (unsigned run = 0; run < 12; ++run) {
@@ -77,7 +78,7 @@ TEST_F(Graphs, GiveTheSameBitsUnderChangingShapesAndDataAndATightLimit) {
 
 TEST_F(Graphs, ConcurrentRunsGiveTheSameBits) {
   const ModelBuilder builder = perceptron();
-  const auto plain = builder.load({{.device = gpu, .use_graphs = false}});
+  const auto plain = builder.load({{.device = gpu, .graphs = false}});
   const auto program = builder.load({{.device = gpu}});
   std::vector<std::future<void>> threads(4);
   for (unsigned thread = 0; thread < threads.size(); ++thread) {
@@ -98,7 +99,7 @@ TEST_F(Graphs, ConcurrentRunsGiveTheSameBits) {
 
 TEST_F(Graphs, NeverUseTheInputsOrOutputsOfAnEarlierRun) {
   const ModelBuilder builder = perceptron();
-  const auto plain = builder.load({{.device = gpu, .use_graphs = false}});
+  const auto plain = builder.load({{.device = gpu, .graphs = false}});
   const auto program = builder.load({{.device = gpu}});
   const CallersStream stream;
   const RunOptions on_device{.stream = stream.get(), .outputs_on_device = true};
@@ -150,7 +151,7 @@ TEST_F(Graphs, BadDataIsStillReportedAtItsNode) {
 }
 
 TEST_F(Graphs, ADetectorGivesTheSameBits) {
-  const Session plain(bundled_model(), {.device = gpu, .use_graphs = false});
+  const Session plain(bundled_model(), {.device = gpu, .graphs = false});
   const Session session(bundled_model(), {.device = gpu});
   const auto listed = [](const TensorMap& outputs) {
     return std::vector{outputs.at("boxes"), outputs.at("scores"), outputs.at("masks")};
@@ -196,7 +197,7 @@ class GraphsWithAUsersKernel : public CudaTest {
          .create = [&](const NodeInfo&) { return std::make_unique<CountedCopy>(calls, waits); },
          .capturable = capturable});
     ModelBuilder builder;
-    const ValueId negated = builder.node("Neg", {builder.input({2, width})});
+    const ValueId negated = builder.node("Neg", {builder.input({2, row_length})});
     builder.output(builder.node("Neg", {builder.node("test.Copy", {negated})}));
     const auto program = builder.load({{.device = gpu}});
     for (unsigned run = 0; run < runs; ++run) {

@@ -72,7 +72,7 @@ ProgramOptions program_options(const Arguments& arguments) {
                       .optimize = arguments.optimize,
                       .allow_tf32 = arguments.tf32,
                       .timeout = std::optional<std::chrono::duration<double>>(arguments.timeout),
-                      .use_graphs = !arguments.no_graphs},
+                      .graphs = !arguments.no_graphs},
           .preferred_engines = arguments.engines,
           .must_fit = true};
 }
