@@ -109,18 +109,13 @@ Tensor DeviceQueue::upload(const Tensor& tensor) {
   return uploaded;
 }
 
-Tensor DeviceQueue::start_download(const Tensor& tensor) {
+Tensor DeviceQueue::download(const Tensor& tensor) {
   if (is_on_host(tensor)) {
     return tensor;
   }
   Tensor downloaded = host_memory_.make(tensor.type(), tensor.shape(), tensor.layout());
   copy(tensor, downloaded);
-  return downloaded;
-}
-
-Tensor DeviceQueue::download(const Tensor& tensor) {
-  Tensor downloaded = start_download(tensor);
-  if (!is_on_host(tensor) && tensor.element_count() > 0) {
+  if (tensor.element_count() > 0) {
     wait();
   }
   return downloaded;

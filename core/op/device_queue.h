@@ -58,8 +58,6 @@ class DeviceQueue {
   /// These give the tensor itself if it is there already.
   Tensor upload(const Tensor& tensor);
   Tensor download(const Tensor& tensor);
-  /// The result has its values after the next wait.
-  Tensor start_download(const Tensor& tensor);
 
   void wait();
   /// Waits, unless the work is on the caller's stream and the host has no part left in it.
