@@ -1,6 +1,7 @@
 """The fixtures that every Python test shares."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and the runs that the tests interrupt would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.path.insert(0, str(config.getoption("--build").resolve() / "package"))
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
         os.environ[name] = f"{os.environ.get(name, '')}:exitcode={SANITIZER_STATUS}"
