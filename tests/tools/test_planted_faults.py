@@ -98,7 +98,7 @@ def test_intermediate_tensors_place_a_fault_of_the_export(each_device, case, mod
 
 
 @pytest.mark.parametrize("against", [(), ("--against", "cpu")], ids=["recorded", "against"])
-@pytest.mark.parametrize("op", ["RoiAlign", "Softmax", "ConvTranspose"])
+@pytest.mark.parametrize("op", ["Resize", "Softmax", "ConvTranspose"])
 def test_a_wrong_cuda_kernel_is_named_and_reduced(on_cuda, tare, build, case, model, op, against):
     faulty = with_wrong_kernel(on_cuda, build, f"{op},cuda,1.01")
     (result,) = failing_json(faulty, "verify", case, *against, "--reduce", "small")["cases"]
@@ -115,6 +115,17 @@ def test_a_wrong_cuda_kernel_is_named_and_reduced(on_cuda, tare, build, case, mo
     names = [port.name for port in small.graph.input]
     inputs = dict(zip(names, read_tensors(data_set, "input"), strict=True))
     assert_same(read_tensors(data_set, "output"), peer_outputs(small, inputs), atol=1e-5)
+    on_cuda.succeeds("verify", "small")
+    failing_json(faulty, "verify", "small")
+
+
+def test_a_wrong_kernel_of_an_idiom_is_named_and_reduced_to_its_nodes(on_cuda, build, case, model):
+    faulty = with_wrong_kernel(on_cuda, build, "tare.PyramidRoiAlign,cuda,1.01")
+    (result,) = failing_json(faulty, "verify", case, "--reduce", "small")["cases"]
+    found = result["first_divergence"]
+    assert (found["op"], found["cause"]) == ("tare.PyramidRoiAlign", "kernel")
+    assert find(model, "RoiAlign").name in found["merged"]
+    assert "goes away without optimisation" in result["message"]
     on_cuda.succeeds("verify", "small")
     failing_json(faulty, "verify", "small")
 
