@@ -68,6 +68,17 @@ def test_mask_rcnn_on_cuda_gives_pytorchs_answers(with_gpus):
         assert session.memory().limit_bytes == 256 << 20
 
 
+def test_graphs_can_be_turned_off_and_change_no_bit(with_gpus, saved):
+    saved("g (float[n, m] x) => (float[n, m] y) { s = Softmax(x)  y = LogSoftmax(s) }")
+
+    @with_gpus
+    def _():
+        both = [tare.Session("model.onnx", device="cuda", graphs=on) for on in (True, False)]
+        for seed in range(4):
+            x = np.random.default_rng(seed).random((3, 400), np.float32)
+            np.testing.assert_array_equal(*(session.run({"x": x})["y"] for session in both))
+
+
 @pytest.mark.usefixtures("negation")
 def test_without_growth_the_limit_is_taken_at_the_start(with_gpus):
     @with_gpus

@@ -1,4 +1,6 @@
 // What the cache of graphs holds, and what happens when CUDA refuses one.
+#include "core/api/c_operators.h"
+#include "tare/c_api.h"
 #include "tests/cuda/cuda_test.h"
 
 namespace tare::internal {
@@ -53,6 +55,54 @@ TEST_F(GraphCacheTest, IsBoundedAndTrimEmptiesIt) {
   EXPECT_EQ(cudasim::counts().graphs, most);
   program->trim();
   EXPECT_EQ(cudasim::counts().graphs, 0);
+}
+
+TEST_F(GraphCacheTest, AKernelFromCIsCapturedOnlyWithItsFlag) {
+  const auto calls_in_six_runs = [](uint64_t flags) {
+    int calls = 0;
+    const tare_kernel table{.abi_version = TARE_ABI_VERSION,
+                            .struct_size = sizeof table,
+                            .op = "Softmax",
+                            .name = "counted",
+                            .device = TARE_ON_CUDA,
+                            .priority = 100,
+                            .context = &calls,
+                            .run = [](void* state, const tare_kernel_call*) -> const char* {
+                              ++*static_cast<int*>(state);
+                              return nullptr;
+                            },
+                            .flags = flags};
+    const Registration kernel = register_c_kernel(&table);
+    run_at_size(*softmaxes(2).load({{.device = gpu}}), 100, 6);
+    return calls;
+  };
+  EXPECT_EQ(calls_in_six_runs(0), 6);
+  EXPECT_EQ(calls_in_six_runs(TARE_KERNEL_CAPTURABLE), 2);
+}
+
+TEST_F(GraphCacheTest, ASessionFromCHasGraphsUnlessItAsksForNone) {
+  Tensor image = bundled_inputs(2).at("image");
+  const std::array sizes{image.shape()[0], image.shape()[1], image.shape()[2]};
+  tare_tensor* wrapped = nullptr;
+  ASSERT_EQ(tare_tensor_wrap(TARE_FLOAT32, sizes.data(), sizes.size(), image.data(),
+                             image.byte_count(), "cpu", &wrapped),
+            TARE_OK);
+  const tare_named_tensor input{"image", wrapped};
+  for (const uint64_t no_graphs : {1, 0}) {
+    const tare_session_options options{
+        .struct_size = sizeof options, .device = "cuda", .no_graphs = no_graphs};
+    tare_session* session = nullptr;
+    ASSERT_EQ(tare_session_create(bundled_model().c_str(), &options, &session), TARE_OK);
+    for (int run = 0; run < 3; ++run) {
+      std::array<tare_tensor*, 4> outputs{};
+      EXPECT_EQ(tare_session_run(session, &input, 1, nullptr, outputs.data(), outputs.size()),
+                TARE_OK);
+      std::ranges::for_each(outputs, tare_tensor_destroy);
+    }
+    EXPECT_EQ(cudasim::counts().graphs == 0, no_graphs == 1);
+    tare_session_destroy(session);
+  }
+  tare_tensor_destroy(wrapped);
 }
 
 TEST_F(GraphCacheTest, AFailureAtAnyPointOfACaptureLeavesTheRunRightAndSaysWhy) {
