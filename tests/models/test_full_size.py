@@ -100,6 +100,17 @@ def test_networks_run_within_their_plans(each_device, name):
     assert plan["arena_bytes"] <= 1.05 * plan["lower_bound_bytes"]
 
 
+@pytest.mark.parametrize(
+    ("name", "submissions", "waits"),
+    [("resnet50", 4, 1), ("mobilenet_v2", 4, 1), ("bert_base", 4, 1), ("mask_rcnn", 30, 3)],
+)
+def test_a_warm_run_takes_few_submissions_and_waits(on_cuda, name, submissions, waits):
+    inputs = tensor_files(EXPORTED / name / "test_data_set_0", "input")
+    report = on_cuda.json("bench", EXPORTED / name, *inputs, "--runs=1")
+    assert report["submissions_per_run"] <= submissions
+    assert report["waits_per_run"] <= waits
+
+
 def test_resnet_gives_its_answers_in_120_mebibytes(each_device):
     limit = ("--memory-limit", "120MiB")
     each_device.succeeds("verify", EXPORTED / "resnet50" / "test_data_set_0", *limit)

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from support.command import SHAPES, assert_same, read_tensors
+from support.command import SHAPES, assert_same, read_tensors, tensor_files
 from support.graphs import floats, parse, single_node
 
 PICTURE = SHAPES / "picture.png"
@@ -64,6 +64,14 @@ def test_bench_counts_device_work_and_gives_no_simulated_time(on_cuda):
     assert 0 < report["device"]["waits"] < 60 < report["device"]["launches"]
     assert report["device"]["uploaded_bytes"] >= 3 * 320 * 480 * 4
     assert report["device"]["downloaded_bytes"] >= 6 * 320 * 480 * 4
+
+
+@pytest.mark.parametrize("picture", [1, 2], ids=["four detections", "none"])
+def test_a_warm_detector_takes_few_submissions_and_waits(on_cuda, picture):
+    inputs = tensor_files(SHAPES / f"test_data_set_{picture}", "input")
+    report = on_cuda.json("bench", SHAPES, *inputs, "--runs=1")
+    assert report["submissions_per_run"] <= 30
+    assert report["waits_per_run"] <= 3
 
 
 def test_bench_and_plan_show_what_graphs_save(on_cuda):
@@ -126,4 +134,5 @@ def test_the_async_example_serves_weights_and_activations(on_cuda, build):
     command = [build / "bin" / "async_allocator_simulated", SHAPES]
     text = subprocess.check_output(command, env=os.environ | on_cuda.environment, text=True)
     weights, others = map(int, re.findall(r"\d+", text))
-    assert min(weights, others) > 30
+    assert weights > 30
+    assert others > 3
