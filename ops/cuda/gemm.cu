@@ -77,9 +77,9 @@ void Blas::multiply(const Product& product) const {
   constexpr int64_t most_rows = int64_t{1} << 22U;
   constexpr int64_t longest_grid_axis = 65535;
   const int64_t most_batches = product.rows > most_rows ? 1 : longest_grid_axis;
-  for (int64_t batch = 0; batch < product.batches; batch += most_batches) {
-    for (int64_t row = 0; row < product.rows; row += most_rows) {
-      multiply_piece(piece_of(product, batch, most_batches, row, most_rows));
+  for (int64_t first_batch = 0; first_batch < product.batches; first_batch += most_batches) {
+    for (int64_t first_row = 0; first_row < product.rows; first_row += most_rows) {
+      multiply_piece(piece_of(product, first_batch, most_batches, first_row, most_rows));
     }
   }
 }
