@@ -57,7 +57,7 @@ class Stream {
  public:
   enum class Direction : uint8_t { upload, download, within_device };
 
-  /// The most that `write_small` takes.
+  /// `write_small` takes a launch for so many.
   static constexpr uint64_t small_bytes = 1024;
 
   virtual ~Stream() = default;

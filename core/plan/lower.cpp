@@ -262,9 +262,9 @@ class Lowering final : private KernelHost {
   bool is_shape_arithmetic(const Step& step, const Operation& operation) {
     const Node& node = step.node();
     const Engine& engine = *node.engine;
-    const auto is_large = [](const Tensor& output) {
-      return output.element_count() > most_known_elements;
-    };
+    // On a device, a step that is left for the host to run would split a graph.
+    const int64_t most = device_.kind == DeviceKind::cpu ? most_known_elements : small_elements;
+    const auto is_large = [&](const Tensor& output) { return output.element_count() > most; };
     if (options_.watch == Watch::every_node || operation.is_on_device() ||
         !operation.schema().shape_rule || engine.is_external || engine.accepts != 0 ||
         !engine.packed_inputs.empty() || std::ranges::any_of(outputs_, is_large)) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/device/backend.h"
+#include "core/plan/weight_store.h"
 
 namespace tare::internal {
 namespace {
@@ -34,18 +34,25 @@ std::span<const Operand> capturable_operands(const Stage& stage, const Instructi
     }
   } else if (const auto* copy = std::get_if<Instruction::Copy>(&instruction.action)) {
     const Operand& source = operands[copy->source];
-    const uint64_t bytes = stage.shapes[source.shape].element_count() * size_of(source.type);
-    if (source.is_on_host && is_fixed(source) && bytes <= Stream::small_bytes) {
+    if (source.is_on_host && is_fixed(source) &&
+        stage.shapes[source.shape].element_count() <= small_elements) {
       return operands.subspan(copy->destination, 1);
     }
   }
   return {};
 }
 
+/// A kernel that takes scratch mostly does its work in several launches.
+int least_launches(const Instruction& instruction) {
+  const auto* launch = std::get_if<Instruction::Launch>(&instruction.action);
+  return launch != nullptr && launch->kernel.scratch_bytes > 0 ? 2 : 1;
+}
+
 class SegmentFinder {
  public:
-  void add_work(size_t index, std::span<const Operand> operands) {
-    open_.begin = work_count_++ == 0 ? index : open_.begin;
+  void add_work(size_t index, int launches, std::span<const Operand> operands) {
+    open_.begin = work_count_ == 0 ? index : open_.begin;
+    work_count_ += launches;
     open_.end = index + 1;
     for (const Operand& operand : operands) {
       const auto [place, value, offset] = operand.reference;
@@ -94,7 +101,7 @@ std::vector<Segment> find_segments(const Stage& stage, bool is_first) {
   for (size_t index = 0; index < stage.instructions.size(); ++index) {
     const Instruction& instruction = stage.instructions[index];
     if (const auto operands = capturable_operands(stage, instruction); !operands.empty()) {
-      finder.add_work(index, operands);
+      finder.add_work(index, least_launches(instruction), operands);
     } else if (std::holds_alternative<Instruction::Allocate>(instruction.action)) {
       finder.add_allocation();
     } else if (!std::holds_alternative<Instruction::Release>(instruction.action)) {

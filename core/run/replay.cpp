@@ -138,7 +138,12 @@ void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,
 void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Copy& copy) {
   // With owners, since the queue holds the host's side until the copy is done.
   Tensor destination = stage.share(copy.destination, values_);
-  device()->copy(stage.share(copy.source, values_), destination);
+  const Tensor source = stage.share(copy.source, values_);
+  if (is_in_segment_) {
+    device()->stream().write_small(source.data(), source.byte_count(), destination.data());
+  } else {
+    device()->copy(source, destination);
+  }
 }
 
 void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,

@@ -127,9 +127,12 @@ void CudaStream::copy(const void* source, uint64_t bytes, void* destination, Dir
 }
 
 void CudaStream::write_small(const void* source, uint64_t bytes, void* destination) {
-  if (bytes > 0) {
-    (bytes <= 64 ? write_as_argument<64> : write_as_argument<small_bytes>)(*this, source, bytes,
-                                                                           destination);
+  for (uint64_t done = 0; done < bytes; done += small_bytes) {
+    const uint64_t count = std::min(bytes - done, small_bytes);
+    (count <= 64
+         ? write_as_argument<64>
+         : write_as_argument<small_bytes>)(*this, static_cast<const uint8_t*>(source) + done, count,
+                                           static_cast<uint8_t*>(destination) + done);
   }
   counts.uploaded_bytes += bytes;
 }

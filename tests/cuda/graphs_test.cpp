@@ -60,6 +60,20 @@ TEST_F(Graphs, AWarmRunIsAnUploadAGraphAndADownload) {
   EXPECT_EQ(without.submissions, 8);
 }
 
+TEST_F(Graphs, TakeInPositionsThatFollowFromShapes) {
+  ModelBuilder builder;
+  const ValueId x = builder.node("Softmax", {builder.input({row_length})});
+  const auto index = [&](int64_t value) {
+    return builder.node("Squeeze", {builder.integers({value})});
+  };
+  const ValueId backwards = builder.node(
+      "Range", {builder.node("Sub", {builder.node("Size", {x}), index(1)}), index(-1), index(-1)});
+  builder.output(builder.node("Gather", {x, backwards}));
+  const auto program = builder.load({{.device = gpu}});
+  EXPECT_EQ(warm_counts(*program, builder.inputs()).submissions, 3);
+  EXPECT_LT(relative_error(program->run(builder.inputs()), builder.run()), 1e-6);
+}
+
 TEST_F(Graphs, GiveTheSameBitsUnderChangingShapesAndDataAndATightLimit) {
   for_each_ordering([] {
     const ModelBuilder builder = perceptron();
