@@ -53,6 +53,15 @@ TensorMap tensors_from_c(const tare_named_tensor* first, size_t count, const cha
   return tensors;
 }
 
+std::vector<std::string> names_from_c(const char* const* first, size_t count,
+                                      const char* parameter) {
+  std::vector<std::string> names;
+  for (const char* name : array_at(first, count, parameter)) {
+    names.emplace_back(not_null(name, "name"));
+  }
+  return names;
+}
+
 SessionOptions from_c(const tare_session_options* options) {
   const tare_session_options given = read_options(options);
   return {
@@ -67,7 +76,9 @@ SessionOptions from_c(const tare_session_options* options) {
       .timeout = given.timeout_ms == 0
                      ? std::nullopt
                      : std::optional(std::chrono::duration<double, std::milli>(given.timeout_ms)),
-      .graphs = given.no_graphs == 0};
+      .graphs = given.no_graphs == 0,
+      .precision = given.precision == 0 ? DataType::float32 : data_type_from_onnx(given.precision),
+      .keep_float32 = names_from_c(given.keep_float32, given.keep_float32_count, "keep_float32")};
 }
 
 RunOptions from_c(const tare_run_options* options) {

@@ -6,18 +6,13 @@
 
 #include "core/base/function_ref.h"
 #include "core/tensor/axes.h"
+#include "core/tensor/floats.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
-
-bool is_float(const Tensor& tensor) {
-  constexpr std::array floats{DataType::float32, DataType::float64, DataType::float16,
-                              DataType::bfloat16};
-  return std::ranges::count(floats, tensor.type()) > 0;
-}
 
 bool is_whole(const Tensor& tensor) {
   for (int64_t index = 0; index < tensor.element_count(); ++index) {
@@ -30,7 +25,7 @@ bool is_whole(const Tensor& tensor) {
 
 bool is_boxes(const Tensor& tensor) {
   const Shape& shape = tensor.shape();
-  return is_float(tensor) && (shape.rank() == 2 || (shape.rank() == 3 && shape[0] == 1)) &&
+  return is_float(tensor.type()) && (shape.rank() == 2 || (shape.rank() == 3 && shape[0] == 1)) &&
          shape[shape.rank() - 1] == 4;
 }
 
@@ -68,7 +63,7 @@ class Recogniser {
     const Tensor& boxes = outputs_.at(found_.boxes);
     const auto is_column = [&](const Tensor& tensor) { return is_column_of(boxes, tensor); };
     const auto is_scores = [&](const Tensor& tensor) {
-      return is_column(tensor) && is_float(tensor);
+      return is_column(tensor) && is_float(tensor.type());
     };
     const auto is_masks = [&](const Tensor& tensor) {
       const int more_axes = tensor.shape().rank() - boxes.shape().rank();

@@ -1,4 +1,4 @@
-// What a kind of device says of its memory, which is all that a plan needs to know of it.
+// What a kind of device says of itself, which is all that a plan needs to know of it.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,8 @@ struct DeviceTraits {
   uint64_t page_bytes = 1;
   /// The most that a limit leaves free for what the device's libraries allocate by themselves.
   uint64_t headroom_bytes = 0;
+  /// Its kernels are faster in 16 bits, so a file's 16-bit values stay so.
+  bool prefers_halves = false;
 };
 
 /// Loads the kind's back end, and needs no such device in the machine.

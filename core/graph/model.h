@@ -22,6 +22,10 @@ struct Value {
   Layout layout = Layout::row_major;
   /// A shape or a branch is computed from its elements.
   bool decides_shape = false;
+  /// If the file has it in 16 bits and it has been widened: that type.
+  DataType widened_from = DataType::undefined;
+  /// The value whose elements it has, in another layout or precision.
+  ValueId copy_of = no_value;
 };
 
 struct Model {
@@ -40,6 +44,10 @@ struct Model {
 
   ValueId add_value(Value value);
   ValueId add_constant(std::string name, ConstantPointer constant);
+  /// Follows `Value::copy_of` to its end.
+  ValueId original_of(ValueId id) const {
+    return id == no_value || values[id].copy_of == no_value ? id : original_of(values[id].copy_of);
+  }
   /// Null for a value that is left out or computed.
   ConstantPointer constant(ValueId id) const {
     return id == no_value ? nullptr : values[id].constant;

@@ -75,6 +75,8 @@ struct Node {
   bool lean = false;
   /// Lowering may run it in one launch with its neighbours (see core/op/chain.h).
   bool may_chain = false;
+  /// The 16-bit type that its data may be stored in (see core/passes/precision/), or float32.
+  DataType precision = DataType::float32;
 
   /// As in "node '/layer1/conv' (Conv)".
   std::string label() const;

@@ -103,6 +103,11 @@ EngineBuilder& EngineBuilder::chains(const ChainEngine& chain_engine) {
   return *this;
 }
 
+EngineBuilder& EngineBuilder::mixes_floats() {
+  engine_.mixes_floats = true;
+  return *this;
+}
+
 EngineBuilder& EngineBuilder::anywhere() {
   engine_.works_anywhere = true;
   return *this;
@@ -189,8 +194,7 @@ std::shared_ptr<const Engine> select_plain_engine(const Model& model, const Node
 }
 
 bool is_half(const Model& model, ValueId id) {
-  return id != no_value && (model.values[id].type == DataType::float16 ||
-                            model.values[id].type == DataType::bfloat16);
+  return id != no_value && is_half(model.values[id].type);
 }
 
 DataType main_type(const Model& model, const Node& node) {

@@ -10,6 +10,7 @@
 
 #include "core/op/kernel.h"
 #include "core/op/schema.h"
+#include "core/tensor/floats.h"
 #include "tare/registration.h"
 
 namespace tare::internal {
@@ -62,6 +63,10 @@ struct Engine {
   size_t in_place_inputs = 0;
   /// The inputs that its kernel packs, when they are constant.
   std::vector<size_t> packed_inputs;
+  /// Though `types` has only float32, its results may be given a 16-bit type, and so may its inputs
+  /// but for parameters such as RoiAlign's boxes (see core/passes/precision/policy.h). A product's
+  /// factors share one type, and its bias and residual have its result's.
+  bool mixes_floats = false;
   /// What can run its nodes in one launch with their neighbours. May be null.
   const ChainEngine* chains = nullptr;
   /// It serves sessions on any device, and takes its inputs wherever they lie.
@@ -75,6 +80,7 @@ struct Engine {
 class EngineBuilder {
  public:
   EngineBuilder(std::string op, DeviceKind device, decltype(Engine::create) create);
+  explicit EngineBuilder(Engine engine) : engine_(std::move(engine)) {}
 
   EngineBuilder& named(std::string name, int priority);
   EngineBuilder& types(std::span<const DataType> types);
@@ -84,6 +90,7 @@ class EngineBuilder {
   EngineBuilder& in_place(size_t leading_inputs = 1);
   EngineBuilder& packs(size_t input);
   EngineBuilder& chains(const ChainEngine& chain_engine);
+  EngineBuilder& mixes_floats();
   EngineBuilder& anywhere();
 
   const Engine& engine() const { return engine_; }

@@ -80,7 +80,8 @@ class LayoutAssigner {
     }
     const auto [copy, is_new] = reordered_.try_emplace(id);
     if (is_new) {
-      copy->second = model_.add_value({.name = value.name, .type = value.type, .layout = layout});
+      copy->second = model_.add_value(
+          {.name = value.name, .type = value.type, .layout = layout, .copy_of = id});
       Node reorder{
           .name = value.name, .op = "tare.Reorder", .inputs = {id}, .outputs = {copy->second}};
       reorder.engine = select_engine({model_, reorder}, device_);

@@ -32,10 +32,11 @@ class EpilogueFuser {
   }
 
  private:
-  /// The node that makes `value`, if `part` can still be fused after it.
-  Node* host_for(ValueId value, fused::Part part) const {
+  /// The node that makes `value`, if `reader` can still be fused after it as that part.
+  Node* host_for(const Node& reader, ValueId value, fused::Part part) const {
     Node* host = editor_.sole_producer(value);
-    if (host == nullptr || !host->engine || (host->engine->accepts & part) == 0) {
+    if (host == nullptr || !host->engine || (host->engine->accepts & part) == 0 ||
+        host->precision != reader.precision) {
       return nullptr;
     }
     const Fusion& fusion = host->fusion;
@@ -47,7 +48,7 @@ class EpilogueFuser {
 
   /// A bias is a constant row as long as those of the host's constant matrix.
   bool fuse_bias(Node& add, size_t side) {
-    Node* host = host_for(add.inputs[side], fused::bias);
+    Node* host = host_for(add, add.inputs[side], fused::bias);
     const ConstantPointer bias = model_.constant(add.inputs[1 - side]);
     const ConstantPointer matrix = host != nullptr ? model_.constant(host->input(1)) : nullptr;
     if (!bias || !matrix || matrix->shape.rank() != 2 ||
@@ -63,7 +64,7 @@ class EpilogueFuser {
   bool fuse_residual(Node& add, size_t side) {
     const ValueId result = add.inputs[side];
     const ValueId residual = add.inputs[1 - side];
-    Node* host = host_for(result, fused::residual);
+    Node* host = host_for(add, result, fused::residual);
     if (host == nullptr || model_.constant(residual) ||
         (shapes_[result] && shapes_[residual] && shapes_[result] != shapes_[residual])) {
       return false;
@@ -76,7 +77,7 @@ class EpilogueFuser {
   }
 
   void fuse_activation(Node& node) {
-    Node* host = host_for(node.input(0), fused::activation);
+    Node* host = host_for(node, node.input(0), fused::activation);
     const std::optional<Activation> activation =
         host != nullptr ? activation_of(node) : std::nullopt;
     if (!activation) {

@@ -45,11 +45,23 @@ class Legaliser {
     const std::vector<DataType> checked = output_types(node);
     for (Node& part : parts) {
       check_node(model_, part);
+      pass_on_widening(node, part);
       take(std::move(part));
     }
     // Its readers have been checked against those types.
     TARE_CHECK_SUPPORTED(output_types(node) == checked, "{}: it does not take {}", node.label(),
                          name_of(main_type(model_, node)));
+  }
+
+  /// The parts of a widened node count as widened too.
+  void pass_on_widening(const Node& whole, const Node& part) {
+    const DataType declared =
+        whole.has_output(0) ? model_.values[whole.outputs[0]].widened_from : DataType::undefined;
+    for (const ValueId id : part.outputs) {
+      if (id != no_value && declared != DataType::undefined) {
+        model_.values[id].widened_from = declared;
+      }
+    }
   }
 
   /// Empty if the node stays.

@@ -16,12 +16,16 @@ void simplify(Model& model, const PassOptions& options) {
     append_in_loops(model, options.memory);
     remove_dead_code(model);
   }
+  mark_precision(model, options.precision);
 }
 
 void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& options) {
   choose_engines(model, shapes, options);
   if (options.optimize) {
     fuse_epilogues(model, shapes, options.memory);
+  }
+  assign_precision(model, options);
+  if (options.optimize) {
     mark_chains(model);
   }
   assign_layouts(model, options.device);

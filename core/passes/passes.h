@@ -20,18 +20,28 @@ struct LeanNodes {
 /// For each value, its shape if the inputs have their expected ones and data plays no part.
 using ExpectedShapes = std::vector<std::optional<Shape>>;
 
+struct Precision {
+  /// For all nodes, unless it is float32.
+  DataType type = DataType::float32;
+  /// Otherwise, the nodes that the file has in 16 bits may go back to that type.
+  bool follows_the_file = false;
+  /// The names of those that stay in float32 either way.
+  std::set<std::string> exact_nodes;
+};
+
 struct PassOptions {
   /// For the constants that passes read and make.
   TensorFactory memory;
   DeviceKind device = DeviceKind::cpu;
   /// Engines to take wherever they can serve, whatever their priority.
   std::vector<std::string> preferred_engines;
-  /// False leaves out all but legalising and the choice of engines and layouts.
+  /// False leaves out all but legalising and the choice of engines, precision and layouts.
   bool optimize = true;
   LeanNodes lean;
+  Precision precision;
 };
 
-/// Runs the passes that hold for any shapes: those below, up to `remove_dead_code`.
+/// Runs the passes that hold for any shapes: those below, up to `mark_precision`.
 void simplify(Model& model, const PassOptions& options);
 /// Runs the rest. Afterwards every node but a view has an engine.
 void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
@@ -67,10 +77,19 @@ void append_in_loops(Model& model, const TensorFactory& memory);
 
 void remove_dead_code(Model& model);
 
+/// For a model as the file has it. It is an error if it lacks a node that is named.
+void check_precision(const Model& model, const Precision& precision);
+
+/// Sets Node::precision.
+void mark_precision(Model& model, const Precision& precision);
+
 void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
 
 /// Merges a bias, a residual and an activation into the node before, if its engine accepts them.
 void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFactory& memory);
+
+/// Stores values in 16 bits where precision/policy.h allows, and adds the Casts that this takes.
+void assign_precision(Model& model, const PassOptions& options);
 
 /// Sets Node::may_chain.
 void mark_chains(Model& model);

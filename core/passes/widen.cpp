@@ -50,6 +50,7 @@ std::vector<Node> Widener::widen(const Node& node) {
   for (ValueId& output : wide.outputs) {
     if (is_half(model_, output)) {
       const ValueId result = unrounded_[output] = add_value_for(output, "unrounded");
+      model_.values[result].widened_from = model_.values[output].type;
       roundings.push_back(cast(result, output, model_.values[output].type));
       output = result;
     }

@@ -73,6 +73,10 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                options.preferred_engines,
                options.session.optimize} {
   load_backend(device_.kind);
+  options_.precision = {options.session.precision,
+                        options.keeps_halves || traits_of(device_.kind).prefers_halves,
+                        {options.session.keep_float32.begin(), options.session.keep_float32.end()}};
+  check_precision(model_, options_.precision);
   check_model(model_);
   check_shapes(model_, options.session.expected_shapes);
 

@@ -20,6 +20,8 @@ struct ProgramOptions {
   bool uses_arenas = true;
   /// Refuses to load unless a run at the expected shapes can fit too.
   bool must_fit = false;
+  /// Rounds a file's 16-bit values as a GPU would, on any device.
+  bool keeps_halves = false;
 };
 
 class Planner {

@@ -15,7 +15,10 @@ bool can_run_on_either_side(const Model& model, const Node& node) {
     return id == no_value || model.values[id].layout == Layout::row_major;
   };
   const bool takes_fusion = node.engine->accepts != 0;
+  const bool writes_halves =
+      std::ranges::any_of(node.outputs, [&](ValueId id) { return is_half(model, id); });
   return !takes_fusion && !node.engine->is_external &&
+         !(node.engine->mixes_floats && writes_halves) &&
          std::ranges::all_of(node.inputs, is_row_major) &&
          std::ranges::all_of(node.outputs, is_row_major) && find_plain_engine(model, node);
 }

@@ -146,7 +146,11 @@ typedef struct tare_session_options {
   int32_t allow_tf32;
   /* For each run. */
   uint64_t timeout_ms;
-  uint64_t no_graphs;
+  int32_t no_graphs;
+  /* TARE_FLOAT16 or TARE_BFLOAT16; 0 for TARE_FLOAT32. */
+  int32_t precision;
+  const char* const* keep_float32;
+  size_t keep_float32_count;
 } tare_session_options;
 
 typedef struct tare_session tare_session;

@@ -44,6 +44,11 @@ struct SessionOptions {
   std::optional<std::chrono::duration<double>> timeout;
   /// On a GPU, launches that repeat are replayed as one CUDA graph, which counts as one step.
   bool graphs = true;
+  /// With float16 or bfloat16, weights and activations are stored in that type where it is safe,
+  /// and summed in float32. Inputs and outputs keep their types. A CPU rounds where a GPU would.
+  DataType precision = DataType::float32;
+  /// The names of nodes that stay in float32 even so.
+  std::vector<std::string> keep_float32;
 };
 
 /// One axis of an input or output, as the model declares it.

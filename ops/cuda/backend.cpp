@@ -25,6 +25,7 @@ constexpr DeviceTraits gpu_traits{
     .page_bytes = 2 * mebibyte,
     // The libraries load kernels as they need them, and each further stream has handles of its own.
     .headroom_bytes = 512 * mebibyte,
+    .prefers_halves = true,
 };
 
 int count_devices() {

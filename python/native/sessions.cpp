@@ -1,4 +1,5 @@
 // Binds sessions and their plans.
+#include "core/tensor/floats.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
 #include "python/native/interruption.h"
@@ -19,7 +20,8 @@ ShapeMap to_shapes(const Sizes& sizes) {
 
 void make_options(SessionOptions* options, int threads, std::optional<uint64_t> memory_limit,
                   const std::string& allocator, const Sizes& expected_shapes, bool optimize,
-                  bool allow_tf32, std::optional<double> timeout, bool graphs) {
+                  bool allow_tf32, std::optional<double> timeout, bool graphs,
+                  const std::string& precision, const std::vector<std::string>& keep_float32) {
   std::construct_at(options,
                     SessionOptions{.threads = threads,
                                    .memory_limit = memory_limit,
@@ -28,7 +30,9 @@ void make_options(SessionOptions* options, int threads, std::optional<uint64_t> 
                                    .optimize = optimize,
                                    .allow_tf32 = allow_tf32,
                                    .timeout = std::optional<std::chrono::duration<double>>(timeout),
-                                   .graphs = graphs});
+                                   .graphs = graphs,
+                                   .precision = internal::precision_named(precision),
+                                   .keep_float32 = keep_float32});
 }
 
 nb::object describe_dimension(const Dimension& dimension) {
@@ -125,7 +129,8 @@ nb::dict run_split(const MirroredSession& session, const nb::dict& batch, int ax
 void bind_sessions(nb::module_& module) {
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def("__init__", make_options, "threads"_a, "memory_limit"_a.none(), "allocator"_a,
-           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none(), "graphs"_a);
+           "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none(), "graphs"_a,
+           "precision"_a, "keep_float32"_a);
 
   nb::class_<Session>(module, "Session")
       .def("__init__", load)

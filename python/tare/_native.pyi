@@ -32,6 +32,8 @@ class SessionOptions:
         allow_tf32: bool,
         timeout: float | None,
         graphs: bool,
+        precision: str,
+        keep_float32: Sequence[str],
     ) -> None: ...
 
 class Session:

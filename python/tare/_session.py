@@ -84,6 +84,8 @@ class Options(TypedDict, total=False):
     allow_tf32: bool
     timeout: float | None
     graphs: bool
+    precision: str
+    keep_float32: Sequence[str]
 
 
 def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
@@ -101,6 +103,8 @@ def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
         allow_tf32=options.get("allow_tf32", False),
         timeout=options.get("timeout"),
         graphs=options.get("graphs", True),
+        precision=options.get("precision", "float32"),
+        keep_float32=options.get("keep_float32", ()),
     )
     for device in devices:
         if grows is not None and device != "cpu":
@@ -126,6 +130,9 @@ class Session:
         allow_tf32: Lets a GPU round the inputs of matrix products, which is faster.
         timeout: The seconds after which a run stops with `CancelledError`.
         graphs: False launches a GPU's kernels one by one, and not as CUDA graphs.
+        precision: "float16" or "bfloat16" stores weights and activations in that type where it is
+            safe. Inputs and outputs keep their types, and a CPU rounds where a GPU would.
+        keep_float32: The names of nodes that stay in float32 even so.
 
     Attributes:
         inputs: In the model's order.

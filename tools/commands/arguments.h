@@ -43,6 +43,9 @@ struct Arguments {
   std::optional<int> batch_axis;
   bool tf32 = false;
   bool no_graphs = false;
+  /// Empty if the flag is not given.
+  std::string precision;
+  std::vector<std::string> keep_float32;
   int threads = 0;
   /// In seconds.
   std::optional<double> timeout;

@@ -8,6 +8,7 @@
 #include "core/import/import.h"
 #include "core/memory/process_heap.h"
 #include "core/passes/check.h"
+#include "core/tensor/floats.h"
 
 namespace tare::internal {
 
@@ -67,14 +68,18 @@ DeviceInfo configure(Device device, const Arguments& arguments) {
 }
 
 ProgramOptions program_options(const Arguments& arguments) {
-  return {.session = {.threads = arguments.threads,
-                      .allocator = arguments.allocator,
-                      .optimize = arguments.optimize,
-                      .allow_tf32 = arguments.tf32,
-                      .timeout = std::optional<std::chrono::duration<double>>(arguments.timeout),
-                      .graphs = !arguments.no_graphs},
-          .preferred_engines = arguments.engines,
-          .must_fit = true};
+  return {
+      .session = {.threads = arguments.threads,
+                  .allocator = arguments.allocator,
+                  .optimize = arguments.optimize,
+                  .allow_tf32 = arguments.tf32,
+                  .timeout = std::optional<std::chrono::duration<double>>(arguments.timeout),
+                  .graphs = !arguments.no_graphs,
+                  .precision = arguments.precision.empty() ? DataType::float32
+                                                           : precision_named(arguments.precision),
+                  .keep_float32 = arguments.keep_float32},
+      .preferred_engines = arguments.engines,
+      .must_fit = true};
 }
 
 ProgramOptions configure_one(const Arguments& arguments) {

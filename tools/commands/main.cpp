@@ -228,6 +228,11 @@ class CommandLine {
         ->type_name("SECONDS");
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
     app.add_flag("--no-graphs", arguments_.no_graphs, "Launch a GPU's kernels one by one");
+    app.add_option("--precision", arguments_.precision,
+                   "Store weights and activations in this type where it is safe")
+        ->check(CLI::IsMember({"float32", "float16", "bfloat16"}));
+    add_list(app, "--keep-float32", arguments_.keep_float32, "Except in these nodes")
+        ->type_name("NODE,...");
     add_list(app, "--engine", arguments_.engines, "Use these engines wherever they can serve")
         ->type_name("NAME,...");
     app.add_flag("!--no-optimize", arguments_.optimize,

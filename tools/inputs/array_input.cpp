@@ -9,6 +9,7 @@
 #include "core/compare/elements.h"
 #include "core/graph/ports.h"
 #include "core/tensor/axes.h"
+#include "core/tensor/floats.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal {
@@ -74,10 +75,6 @@ std::string mend_for(const Dimensions& wanted, Shape shape) {
     }
   }
   return {};
-}
-
-bool is_float(DataType type) {
-  return std::ranges::count(FloatTypes::With<Float16, BFloat16>::values, type) > 0;
 }
 
 /// Holds every value of every element type.

@@ -88,7 +88,7 @@ TEST_F(GraphCacheTest, ASessionFromCHasGraphsUnlessItAsksForNone) {
                              image.byte_count(), "cpu", &wrapped),
             TARE_OK);
   const tare_named_tensor input{"image", wrapped};
-  for (const uint64_t no_graphs : {1, 0}) {
+  for (const int32_t no_graphs : {1, 0}) {
     const tare_session_options options{
         .struct_size = sizeof options, .device = "cuda", .no_graphs = no_graphs};
     tare_session* session = nullptr;
