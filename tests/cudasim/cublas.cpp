@@ -1,4 +1,4 @@
-// cuBLAS's "Lt" interface: handles, and the float32 matrix product in column-major order.
+// cuBLAS's "Lt" interface: handles, and the matrix product of floats in column-major order.
 #include <cublasLt.h>
 
 #include <algorithm>
@@ -8,13 +8,14 @@
 #include <memory>
 #include <new>
 
+#include "tests/cudasim/floats.h"
 #include "tests/cudasim/machine.h"
 
 namespace cudasim {
 namespace {
 
 struct Operand {
-  const float* data;
+  Floats data;
   bool transposed;
   int64_t leading;
   int64_t stride;
@@ -39,14 +40,15 @@ struct Product {
   Operand b;
   Operand c;
   bool tf32;
-  const float* bias;
+  Floats bias;
   /// Laid out as the result is.
-  const float* addend;
+  Floats addend;
 };
 
 // What the caller's opaque descriptors hold.
 
 struct Layout {
+  cudaDataType type;
   int64_t rows;
   int64_t columns;
   int64_t leading;
@@ -61,13 +63,14 @@ struct Description {
   cublasOperation_t a_op = CUBLAS_OP_N;
   cublasOperation_t b_op = CUBLAS_OP_N;
   cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
-  const float* bias = nullptr;
+  const void* bias = nullptr;
 };
 
 struct Preference {
   uint64_t workspace_bytes = 0;
   /// Of A, B, C and D.
   std::array<uint32_t, 4> alignments{256, 256, 256, 256};
+  uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
 };
 
 /// It needs all that its search was told it could have.
@@ -96,13 +99,13 @@ uint64_t fingerprint_of(const Description& description, const std::array<Layout,
   };
   add(description.tf32, description.a_op, description.b_op, description.epilogue);
   for (const Layout& layout : layouts) {
-    add(layout.rows, layout.columns, layout.leading, layout.batches, layout.stride);
+    add(layout.type, layout.rows, layout.columns, layout.leading, layout.batches, layout.stride);
   }
   return hash;
 }
 
 void check_algorithm(const Algorithm& algorithm, const std::array<const void*, 4>& matrices,
-                     const float* bias, size_t workspace_bytes) {
+                     const void* bias, size_t workspace_bytes) {
   for (size_t index = 0; index < matrices.size(); ++index) {
     require(alignment_of(matrices[index]) >= algorithm.preference.alignments[index], "LT3",
             "a matrix is less aligned than the search was told");
@@ -181,9 +184,9 @@ void multiply(const Product& product, int64_t batch) {
       for (int64_t j = 0; j < std::min(panel_columns, n - column); ++j) {
         const int64_t at = batch * c.stride + (column + j) * c.leading + row;
         for (int64_t i = 0; i < std::min(panel_rows, m - row); ++i) {
-          const_cast<float*>(c.data)[at + i] = alpha * tile[j * panel_rows + i] +
-                                               (beta != 0 ? beta * addend[at + i] : 0) +
-                                               (bias != nullptr ? bias[row + i] : 0);
+          c.data.set(at + i, alpha * tile[j * panel_rows + i] +
+                                 (beta != 0 ? beta * addend[at + i] : 0) +
+                                 (bias.start != nullptr ? bias[row + i] : 0));
         }
       }
     }
@@ -196,20 +199,28 @@ void check_operands(const Product& product, int device) {
   require(batches == 1 || c.stride >= c.span(m, n), "B5", "the results overlap");
   const auto end_of = [&](const Operand& matrix, int64_t rows, int64_t columns) {
     const int64_t count = (product.batches - 1) * matrix.stride + matrix.span(rows, columns);
-    require(machine().is_on_device(matrix.data, count * sizeof(float), device), "M3",
+    require(machine().is_on_device(matrix.data.start, matrix.data.bytes(count), device), "M3",
             "a matrix is not wholly in the device's memory");
-    return matrix.data + count;
+    return matrix.data.start + matrix.data.bytes(count);
   };
-  const float* c_end = end_of(c, m, n);
-  const float* a_end = end_of(a, m, k);
-  const float* b_end = end_of(b, k, n);
-  require((a_end <= c.data || c_end <= a.data) && (b_end <= c.data || c_end <= b.data), "B3",
-          "the result overlaps an input");
-  const float* addend_end = end_of({addend, false, c.leading, c.stride}, m, n);
-  require(addend == c.data || addend_end <= c.data || c_end <= addend, "B3",
-          "the result overlaps a part of the addend");
-  require(bias == nullptr || machine().is_on_device(bias, m * sizeof(float), device), "M3",
+  const std::byte* c_end = end_of(c, m, n);
+  const auto is_apart = [&](const Operand& matrix, int64_t rows, int64_t columns) {
+    return end_of(matrix, rows, columns) <= product.c.data.start || c_end <= matrix.data.start;
+  };
+  require(is_apart(a, m, k) && is_apart(b, k, n), "B3", "the result overlaps an input");
+  require(addend.start == c.data.start || is_apart({addend, false, c.leading, c.stride}, m, n),
+          "B3", "the result overlaps a part of the addend");
+  require(bias.start == nullptr || machine().is_on_device(bias.start, bias.bytes(m), device), "M3",
           "the bias is not wholly in the device's memory");
+}
+
+void check_types(const std::array<Layout, 3>& layouts, bool tf32, const Preference& preference) {
+  const auto& [a, b, d] = layouts;
+  require(a.type == b.type && (d.type == a.type || d.type == CUDA_R_32F) &&
+              (!tf32 || a.type == CUDA_R_32F),
+          "LT13", "the types of a product do not go together");
+  require(d.type == CUDA_R_32F || preference.reductions == CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE,
+          "LT14", "partial sums may be kept in 16 bits");
 }
 
 }  // namespace
@@ -253,11 +264,13 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
 cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, size_t /*size*/,
                                                  cudaDataType type, uint64_t rows, uint64_t columns,
                                                  int64_t leading) {
-  require(type == CUDA_R_32F, "P0", "only float32 matrices are simulated");
+  require(type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF, "P0",
+          "only matrices of floats are simulated");
   require(std::max({rows, columns, static_cast<uint64_t>(leading)}) <= INT32_MAX, "LT8",
           "a size does not fit in 32 bits");
-  std::construct_at(reinterpret_cast<Layout*>(layout),
-                    Layout{static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading});
+  std::construct_at(
+      reinterpret_cast<Layout*>(layout),
+      Layout{type, static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading});
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -275,8 +288,8 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
 cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t description, size_t /*size*/,
                                                cublasComputeType_t compute, cudaDataType_t scale) {
   const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-  require(scale == CUDA_R_32F && (tf32 || compute == CUBLAS_COMPUTE_32F), "P0",
-          "only float32 products are simulated");
+  require(scale == CUDA_R_32F && (tf32 || compute == CUBLAS_COMPUTE_32F), "LT13",
+          "a product does not sum in float32");
   std::construct_at(reinterpret_cast<Description*>(description), Description{tf32});
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -311,6 +324,9 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
   auto& contents = inside<Preference>(preference);
   if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) {
     return assign(contents.workspace_bytes, value, bytes);
+  }
+  if (attribute == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) {
+    return assign(contents.reductions, value, bytes);
   }
   const size_t matrix = attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
   require(matrix < contents.alignments.size(), "P0", "that attribute is not simulated");
@@ -358,8 +374,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
               epilogue == (bias != nullptr ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT),
           "P0", "that epilogue or layout of the addend is not simulated");
   const auto operand = [](const void* data, cublasOperation_t op, const Layout& layout) {
-    return Operand{static_cast<const float*>(data), op != CUBLAS_OP_N, layout.leading,
-                   layout.stride};
+    return Operand{{data, layout.type}, op != CUBLAS_OP_N, layout.leading, layout.stride};
   };
   const Product product{result.rows,
                         result.columns,
@@ -371,8 +386,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
                         operand(b, b_op, right),
                         operand(d, CUBLAS_OP_N, result),
                         tf32,
-                        bias,
-                        static_cast<const float*>(c)};
+                        {bias, result.type},
+                        {c, result.type}};
   const auto is_valid = [&](const Layout& layout, bool transposed, int64_t rows, int64_t columns) {
     return layout.rows == (transposed ? columns : rows) &&
            layout.columns == (transposed ? rows : columns) && layout.leading >= layout.rows &&
@@ -387,6 +402,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
               inside<Algorithm>(algorithm).fingerprint ==
                   fingerprint_of(inside<Description>(description), {left, right, result}),
           "LT2", "the algorithm is not from a search for this product");
+  check_types({left, right, result}, tf32, inside<Algorithm>(algorithm).preference);
   check_algorithm(inside<Algorithm>(algorithm), {a, b, c, d}, bias, bytes);
   check_handle(handle);
   Queue& queue = machine().queue_of(stream);
