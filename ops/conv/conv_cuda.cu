@@ -33,7 +33,7 @@ struct Patches {
   int64_t groups;
   /// Of one group.
   int64_t channels;
-  float* data;
+  FloatsOut data;
 };
 
 template <int width>
@@ -49,7 +49,7 @@ __global__ void gather_patches(const __grid_constant__ Geometry job, Patches pat
     int64_t image = patches.first + first_row;
     int64_t x = peel(image, job.output.width);
     int64_t y = peel(image, job.output.height);
-    const float* input = job.input.data + group * patches.channels + channel;
+    const FloatsIn input = job.input.data + group * patches.channels + channel;
     std::array<Lanes<width>, Patches::rows_for_a_thread> column{};
     for (int64_t row = 0; row < Patches::rows_for_a_thread; ++row) {
       const int64_t from_y = job.down.position(y, tap_y);
@@ -64,7 +64,7 @@ __global__ void gather_patches(const __grid_constant__ Geometry job, Patches pat
       }
     }
     const int64_t tap = (group * job.down.kernel + tap_y) * job.across.kernel + tap_x;
-    float* output = patches.data + first_row * depth + tap * patches.channels + channel;
+    const FloatsOut output = patches.data + first_row * depth + tap * patches.channels + channel;
     for (int64_t row = 0; row < Patches::rows_for_a_thread; ++row) {
       if (first_row + row < patches.rows) {
         store(column[row], output + row * depth);
@@ -90,8 +90,8 @@ struct GroupResults {
 };
 
 template <int width>
-__global__ void interleave_groups(GroupResults results, Images<float> output,
-                                  FloatEpilogue epilogue) {
+__global__ void interleave_groups(GroupResults results, ImagesAt<FloatsOut> output,
+                                  DeviceEpilogue epilogue) {
   for (int64_t row : grid_range(results.rows * output.channels / width)) {
     const int64_t channel = peel(row, output.channels / width) * width;
     int64_t group = channel;
@@ -104,10 +104,10 @@ __global__ void interleave_groups(GroupResults results, Images<float> output,
 
 class Im2colConvolution final : public CudaConvolution {
  public:
-  explicit Im2colConvolution(const Node& source) : CudaConvolution(source, {2, 3, 1, 0}) {}
+  explicit Im2colConvolution(const Node& source) : CudaConvolution(source, {0, 2, 3, 1}) {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    const Images<float> output = images_in(shapes.output(0));
+    const auto output = images_in(shapes.output(0));
     Schedule schedule{window_of(shapes), count_between(shapes.input(1).shape(), 1, 4)};
     schedule.patch_floats = schedule.window.is_pointwise() ? 0 : groups * schedule.depth;
     schedule.result_floats = groups > 1 ? output.channels : 0;
@@ -117,13 +117,14 @@ class Im2colConvolution final : public CudaConvolution {
                    : output.pixel_count();
     schedule.blas_bytes =
         Blas::workspace_for(node, schedule.pixels, schedule.depth, output.channels);
-    return bind_to(shapes,
-                   schedule.blas_bytes +
-                       scratch_for<float>(schedule.pixels * schedule.patch_floats) +
-                       scratch_for<float>(schedule.pixels * schedule.result_floats),
-                   [this, schedule](const Operands& operands, KernelContext& context) {
-                     convolve(schedule, operands, context);
-                   });
+    return bind_to(
+        shapes,
+        schedule.blas_bytes +
+            scratch_for_floats(shapes.input(0).type(), schedule.pixels * schedule.patch_floats) +
+            scratch_for<float>(schedule.pixels * schedule.result_floats),
+        [this, schedule](const Operands& operands, KernelContext& context) {
+          convolve(schedule, operands, context);
+        });
   }
 
  private:
@@ -146,7 +147,7 @@ class Im2colConvolution final : public CudaConvolution {
     const Geometry job{input, output, window.height, window.width};
     const int64_t filters = output.channels / groups;
     const Blas blas(context, blas_bytes);
-    auto* patches = context.scratch<float>(pixels * patch_floats);
+    const FloatsOut patches = scratch_floats(context, input.data.type, pixels * patch_floats);
     auto* results = context.scratch<float>(pixels * result_floats);
 
     for (int64_t first = 0; first < output.pixel_count(); first += pixels) {
@@ -155,7 +156,7 @@ class Im2colConvolution final : public CudaConvolution {
                       .depth = depth,
                       .columns = filters,
                       .a = {input.data + first * input.channels, input.channels, depth},
-                      .b = {weights, filters, depth * filters},
+                      .b = {weights, depth, depth * filters, true},
                       .c = results,
                       .c_stride = filters,
                       .batches = groups};
@@ -188,8 +189,8 @@ class Im2colConvolution final : public CudaConvolution {
 };
 
 template <int width>
-__global__ void convolve_depthwise(const __grid_constant__ Geometry job, const float* weights,
-                                   FloatEpilogue epilogue, int64_t count) {
+__global__ void convolve_depthwise(const __grid_constant__ Geometry job, FloatsIn weights,
+                                   DeviceEpilogue epilogue, int64_t count) {
   const int64_t channels = job.output.channels;
   for (const int64_t index : grid_range(count)) {
     int64_t image = index;
@@ -203,9 +204,9 @@ __global__ void convolve_depthwise(const __grid_constant__ Geometry job, const f
     const int64_t step = job.across.dilation * channels;
     Lanes<width> sums{};
     for (int64_t i = rows.begin; i < rows.end; ++i) {
-      const float* input =
+      FloatsIn input =
           job.input.data + job.input.offset(image, job.down.position(y, i), from_x) + channel;
-      const float* weight = weights + (i * job.across.kernel + columns.begin) * channels + channel;
+      FloatsIn weight = weights + (i * job.across.kernel + columns.begin) * channels + channel;
       for (int tap = 0; tap < taps; ++tap, input += step, weight += channels) {
         const Lanes<width> values = load<width>(input);
         const Lanes<width> factors = load<width>(weight);
@@ -275,16 +276,20 @@ std::optional<StridedCopy> CudaConvolution::rearranging_copy(const KernelShapes&
 
 CudaConvolution::Operands CudaConvolution::operands_of(
     KernelContext& context, const std::optional<StridedCopy>& rearrange) const {
-  const float* weights = elements<float>(packed);
+  FloatsIn weights = floats_in(packed);
   if (rearrange) {
     const Tensor& raw = context.input(1);
-    Tensor fresh(raw.type(), raw.shape(), context.scratch<float>(raw.element_count()));
+    Tensor fresh(raw.type(), raw.shape(),
+                 scratch_floats(context, raw.type(), raw.element_count()).address);
     (*rearrange)(raw, fresh, stream_of(context));
-    weights = elements<float>(fresh);
+    weights = floats_in(fresh);
   }
-  auto epilogue = FloatEpilogue::of(context.epilogue());
-  epilogue.bias = elements_or_null<float>(context.inputs().find(2));
-  return {images_in(context.input(0)), images_in(context.output(0)), weights, epilogue};
+  auto epilogue = DeviceEpilogue::of(context.epilogue());
+  epilogue.bias = floats_in(context.inputs().find(2));
+  const Tensor& input = context.input(0);
+  Tensor& output = context.output(0);
+  return {images_at(floats_in(input), input.shape()), images_at(floats_out(output), output.shape()),
+          weights, epilogue};
 }
 
 }  // namespace tare::internal::cuda

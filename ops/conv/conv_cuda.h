@@ -8,13 +8,12 @@
 #include "ops/conv/window.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/gemm.h"
-#include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
 
 struct Geometry {
-  Images<const float> input;
-  Images<float> output;
+  ImagesAt<FloatsIn> input;
+  ImagesAt<FloatsOut> output;
   WindowAxis down;
   WindowAxis across;
 };
@@ -31,11 +30,11 @@ class CudaConvolution : public Kernel {
  protected:
   /// The memory of one run.
   struct Operands {
-    Images<const float> input;
-    Images<float> output;
-    const float* weights;
+    ImagesAt<FloatsIn> input;
+    ImagesAt<FloatsOut> output;
+    FloatsIn weights;
     /// With the node's own bias.
-    FloatEpilogue epilogue;
+    DeviceEpilogue epilogue;
   };
 
   /// A kernel that calls `convolve(operands, context)`, which takes `workspace_bytes` of scratch.
@@ -46,8 +45,9 @@ class CudaConvolution : public Kernel {
     const auto run = [this, rearrange, convolve](KernelContext& context) {
       convolve(operands_of(context, rearrange), context);
     };
-    return {run,
-            scratch_for<float>(rearrange ? shapes.input(1).element_count() : 0) + workspace_bytes};
+    return {run, scratch_for_floats(shapes.input(1).type(),
+                                    rearrange ? shapes.input(1).element_count() : 0) +
+                     workspace_bytes};
   }
 
   Window window_of(const KernelShapes& shapes) const {
@@ -73,8 +73,8 @@ class CudaConvolution : public Kernel {
 
 /// `finish` for neighbouring channels, and then the store.
 template <int width>
-__device__ void finish_lanes(Lanes<width> sums, const FloatEpilogue& epilogue, int64_t channel,
-                             int64_t at, float* output) {
+__device__ void finish_lanes(Lanes<width> sums, const DeviceEpilogue& epilogue, int64_t channel,
+                             int64_t at, FloatsOut output) {
   for (int lane = 0; lane < width; ++lane) {
     sums.values[lane] = finish(sums.values[lane], epilogue, channel + lane, at + lane);
   }
@@ -85,6 +85,7 @@ template <typename KernelType>
 EngineBuilder convolution_engine(std::string op) {
   return engine_of<KernelType>(std::move(op))
       .types(Float32Type::values)
+      .mixes_floats()
       .layouts(Reads::channels_last, Writes::like_input)
       .packs(1)
       .accepts(fused::residual | fused::activation)

@@ -20,7 +20,7 @@ struct GroupSizes {
 /// Adds the terms of `depth` channels, whose weights are `stride` apart.
 template <int width, int depth>
 __device__ __forceinline__ void add_channels(PixelLanes<width>& sums,
-                                             const PixelLanes<depth>& values, const float* weights,
+                                             const PixelLanes<depth>& values, FloatsIn weights,
                                              int64_t stride) {
 #pragma unroll
   for (int channel = 0; channel < depth; ++channel) {
@@ -39,18 +39,18 @@ __device__ __forceinline__ void add_channels(PixelLanes<width>& sums,
 /// Adds one tap's terms for the pixels whose first reads `row` at `from_x`.
 template <int width, int depth>
 __device__ __forceinline__ void add_tap(PixelLanes<width>& sums, const Geometry& job, int channels,
-                                        const float* row, int64_t from_x, const float* weights) {
-  std::array<const float*, pixels_for_a_thread> sources{};
+                                        FloatsIn row, int64_t from_x, FloatsIn weights) {
+  std::array<FloatsIn, pixels_for_a_thread> sources{};
 #pragma unroll
   for (int pixel = 0; pixel < pixels_for_a_thread; ++pixel) {
     const int64_t x = from_x + pixel * job.across.stride;
-    sources[pixel] = x >= 0 && x < job.input.width ? row + x * job.input.channels : nullptr;
+    sources[pixel] = x >= 0 && x < job.input.width ? row + x * job.input.channels : FloatsIn();
   }
   for (int channel = 0; channel < channels; channel += depth) {
     PixelLanes<depth> values{};
 #pragma unroll
     for (int pixel = 0; pixel < pixels_for_a_thread; ++pixel) {
-      if (sources[pixel] != nullptr) {
+      if (sources[pixel]) {
         values[pixel] = load<depth>(sources[pixel] + channel);
       }
     }
@@ -62,7 +62,7 @@ __device__ __forceinline__ void add_tap(PixelLanes<width>& sums, const Geometry&
 /// A thread takes `width` filters of one group, and loads `depth` channels at a time.
 template <int width, int depth>
 __global__ void convolve_groups(const __grid_constant__ Geometry job, GroupSizes sizes,
-                                const float* weights, FloatEpilogue epilogue, int64_t count) {
+                                FloatsIn weights, DeviceEpilogue epilogue, int64_t count) {
   const int64_t tap_stride = sizes.channels * job.output.channels;
   for (int64_t image : grid_range(count)) {
     const int64_t filter = peel(image, job.output.channels / width) * width;
@@ -74,8 +74,8 @@ __global__ void convolve_groups(const __grid_constant__ Geometry job, GroupSizes
     const WindowAxis::Taps rows = job.down.taps_inside(y);
     PixelLanes<width> sums{};
     for (int64_t i = rows.begin; i < rows.end; ++i) {
-      const float* row = job.input.data + job.input.offset(image, job.down.position(y, i), 0) +
-                         group * sizes.channels;
+      const FloatsIn row = job.input.data + job.input.offset(image, job.down.position(y, i), 0) +
+                           group * sizes.channels;
       for (int64_t j = 0; j < job.across.kernel; ++j) {
         add_tap<width, depth>(sums, job, static_cast<int>(sizes.channels), row,
                               job.across.position(x, j),
@@ -123,8 +123,8 @@ class GroupedConvolution final : public CudaConvolution {
  private:
   static void convolve(const Geometry& job, GroupSizes sizes, const Operands& operands,
                        CudaStream& stream) {
-    const Images<float>& output = job.output;
-    const bool loads_four = sizes.channels % 4 == 0 && is_aligned(job.input.data);
+    const ImagesAt<FloatsOut>& output = job.output;
+    const bool loads_four = sizes.channels % 4 == 0 && is_aligned(job.input.data.address);
     with_lanes(sizes.filters, {output.data}, [&]<int width>() {
       const int64_t count = output.count * output.height *
                             ceil_divide(output.width, pixels_for_a_thread) * output.channels /

@@ -8,7 +8,7 @@ namespace {
 
 /// Some rows of the output, numbered across all the images.
 struct Band {
-  Images<float> output;
+  ImagesAt<FloatsOut> output;
   WindowAxis down;
   WindowAxis across;
   int64_t first_row;
@@ -23,7 +23,7 @@ struct Band {
 
 template <int width>
 __global__ void collect_taps(const __grid_constant__ Band band, const float* spread,
-                             FloatEpilogue epilogue) {
+                             DeviceEpilogue epilogue) {
   for (int64_t image : grid_range(band.rows * band.output.width * band.output.channels / width)) {
     const int64_t channel = peel(image, band.output.channels / width) * width;
     int64_t group = channel;
@@ -67,7 +67,7 @@ class TransposedConvolution final : public CudaConvolution {
   explicit TransposedConvolution(const Node& source) : CudaConvolution(source, {0, 2, 3, 1}) {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    const Images<const float> input = images_in(shapes.input(0));
+    const auto input = images_in(shapes.input(0));
     const Window window =
         attributes.transposed_over(shapes.input(0).shape(), shapes.input(1).shape());
     const int64_t columns = count_between(shapes.input(1).shape(), 1, 4);
@@ -95,7 +95,7 @@ class TransposedConvolution final : public CudaConvolution {
   };
 
   void convolve(const Schedule& schedule, const Operands& operands, KernelContext& context) const {
-    const Images<const float>& input = operands.input;
+    const ImagesAt<FloatsIn>& input = operands.input;
     const int64_t channels = input.channels / groups;
     const int64_t columns = schedule.columns;
     const Blas blas(context, Blas::least_workspace);

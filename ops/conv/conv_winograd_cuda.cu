@@ -90,7 +90,7 @@ struct Tiles {
 
 // In both kernels a thread has one channel of one tile, and each point is a matrix of those.
 
-__global__ void transform_input(Images<const float> input, Tiles tiles, int64_t pad_top,
+__global__ void transform_input(ImagesAt<FloatsIn> input, Tiles tiles, int64_t pad_top,
                                 int64_t pad_left, float* transformed) {
   const int64_t matrix_size = tiles.count * input.channels;
   for (const int64_t index : grid_range(matrix_size)) {
@@ -101,7 +101,7 @@ __global__ void transform_input(Images<const float> input, Tiles tiles, int64_t 
       const int64_t from_y = corner.y + y - pad_top;
       const int64_t from_x = corner.x + x - pad_left;
       return input.contains(from_y, from_x)
-                 ? input.data[input.offset(corner.image, from_y, from_x) + channel]
+                 ? input.data.as<float>()[input.offset(corner.image, from_y, from_x) + channel]
                  : 0;
     };
     transform_square<span, span>(InputTransform(), read, [&](int y, int x, float value) {
@@ -110,8 +110,8 @@ __global__ void transform_input(Images<const float> input, Tiles tiles, int64_t 
   }
 }
 
-__global__ void transform_output(const float* products, Tiles tiles, FloatEpilogue epilogue,
-                                 Images<float> output) {
+__global__ void transform_output(const float* products, Tiles tiles, DeviceEpilogue epilogue,
+                                 ImagesAt<FloatsOut> output) {
   const int64_t matrix_size = tiles.count * output.channels;
   for (const int64_t index : grid_range(matrix_size)) {
     int64_t tile = index;
@@ -120,7 +120,7 @@ __global__ void transform_output(const float* products, Tiles tiles, FloatEpilog
     const auto write = [&](int y, int x, float value) {
       if (output.contains(corner.y + y, corner.x + x)) {
         const int64_t at = output.offset(corner.image, corner.y + y, corner.x + x) + channel;
-        output.data[at] = finish(value, epilogue, channel, at);
+        output.data.as<float>()[at] = finish(value, epilogue, channel, at);
       }
     };
     transform_square<span, side>(
@@ -160,7 +160,7 @@ class WinogradConvolution final : public CudaConvolution {
   }
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    const Images<float> output = images_in(shapes.output(0));
+    const auto output = images_in(shapes.output(0));
     const int64_t channels = shapes.input(0).shape()[1];
     const int64_t down = ceil_divide(output.height, side);
     const int64_t across = ceil_divide(output.width, side);
@@ -207,6 +207,9 @@ std::optional<std::string> unless_worthwhile(const EngineRequest& request) {
   constexpr int64_t least_channels = 16;
   if (std::optional<std::string> refusal = unless_winograd(request)) {
     return refusal;
+  }
+  if (request.node.precision != DataType::float32) {
+    return "would magnify the rounding of 16-bit floats tenfold";
   }
   const Shape& weights = request.constant(1)->shape;
   if (!request.named && std::min(weights[0], weights[1]) < least_channels) {

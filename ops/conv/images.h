@@ -7,9 +7,9 @@
 
 namespace tare::internal {
 
-template <typename Element>
-struct Images {
-  Element* data = nullptr;
+template <typename Pointer>
+struct ImagesAt {
+  Pointer data{};
   int64_t count = 0;
   int64_t height = 0;
   int64_t width = 0;
@@ -24,14 +24,20 @@ struct Images {
   }
 };
 
+template <typename Element>
+using Images = ImagesAt<Element*>;
+
+template <typename Pointer>
+ImagesAt<Pointer> images_at(Pointer data, const Shape& shape) {
+  return {data, shape[0], shape[2], shape[3], shape[1]};
+}
+
 inline Images<const float> images_in(const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  return {elements<float>(tensor), shape[0], shape[2], shape[3], shape[1]};
+  return images_at(elements<float>(tensor), tensor.shape());
 }
 
 inline Images<float> images_in(Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  return {elements<float>(tensor), shape[0], shape[2], shape[3], shape[1]};
+  return images_at(elements<float>(tensor), tensor.shape());
 }
 
 }  // namespace tare::internal

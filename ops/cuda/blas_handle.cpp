@@ -37,13 +37,20 @@ cublasLtHandle_t create_blas(int device) {
 }
 
 /// In bytes, up to the most that cuBLAS cares for.
-uint32_t alignment_of(const float* pointer) {
-  return 1U << std::countr_zero(reinterpret_cast<uintptr_t>(pointer) | 256U);
+uint32_t alignment_of(FloatsIn pointer) {
+  return 1U << std::countr_zero(reinterpret_cast<uintptr_t>(pointer.address) | 256U);
+}
+
+cudaDataType blas_type_of(FloatsIn pointer) {
+  if (pointer.type == DataType::float32) {
+    return CUDA_R_32F;
+  }
+  return pointer.type == DataType::float16 ? CUDA_R_16F : CUDA_R_16BF;
 }
 
 /// What cuBLAS adds to the product, times beta.
-const float* addend_of(const Product& product) {
-  return product.residual != nullptr ? product.residual : product.c;
+FloatsIn addend_of(const Product& product) {
+  return product.residual ? product.residual : FloatsIn(product.c);
 }
 
 /// cuBLAS checks the width of each value.
@@ -58,7 +65,8 @@ void set(cublasStatus_t (*setter)(Descriptor*, Attribute, const void*, size_t),
 cublasLtMatrixLayoutOpaque_t layout_of(const Matrix& matrix, int64_t rows, int64_t columns,
                                        int64_t batches) {
   cublasLtMatrixLayoutOpaque_t layout{};
-  check(cublasLtMatrixLayoutInit(&layout, CUDA_R_32F, matrix.transposed ? rows : columns,
+  check(cublasLtMatrixLayoutInit(&layout, blas_type_of(matrix.data),
+                                 matrix.transposed ? rows : columns,
                                  matrix.transposed ? columns : rows, matrix.row_stride),
         "cublasLtMatrixLayoutInit");
   if (batches > 1) {
@@ -71,18 +79,18 @@ cublasLtMatrixLayoutOpaque_t layout_of(const Matrix& matrix, int64_t rows, int64
 }
 
 void point_to_bias(cublasLtMatmulDescOpaque_t& description, const Product& product) {
-  if (product.bias != nullptr) {
+  if (product.bias) {
     set(cublasLtMatmulDescSetAttribute, description, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-        product.bias);
+        product.bias.address);
   }
 }
 
 /// Of B' A' = C', so our B is cuBLAS's A.
 cublasLtMatmulDescOpaque_t description_of(const Product& product, bool allows_tf32) {
   cublasLtMatmulDescOpaque_t description{};
-  check(cublasLtMatmulDescInit(&description,
-                               allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-                               CUDA_R_32F),
+  const bool rounds = allows_tf32 && product.a.data.type == DataType::float32;
+  check(cublasLtMatmulDescInit(
+            &description, rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F),
         "cublasLtMatmulDescInit");
   const auto describe = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     set(cublasLtMatmulDescSetAttribute, description, attribute, value);
@@ -90,7 +98,7 @@ cublasLtMatmulDescOpaque_t description_of(const Product& product, bool allows_tf
   describe(CUBLASLT_MATMUL_DESC_TRANSA, product.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   describe(CUBLASLT_MATMUL_DESC_TRANSB, product.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   describe(CUBLASLT_MATMUL_DESC_EPILOGUE,
-           product.bias != nullptr ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
+           product.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
   point_to_bias(description, product);  // The search reads its alignment from the pointer.
   return description;
 }
@@ -107,6 +115,11 @@ cublasLtMatmulPreferenceOpaque_t preference_of(const Product& product, uint64_t 
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(product.a.data));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(addend_of(product)));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(product.c));
+  if (is_half(product.c.type)) {
+    // The other ways of splitting the depth keep partial sums in the result's type.
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+           uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  }
   return preference;
 }
 
@@ -132,7 +145,9 @@ BlasHandle::Form BlasHandle::form_of(const Product& product, bool allows_tf32,
           c_stride,
           alignment_of(c),
           alignment_of(addend_of(product)),  //
-          bias != nullptr ? alignment_of(bias) : 0,
+          bias ? alignment_of(bias) : 0,
+          blas_type_of(a.data),
+          blas_type_of(c),
           allows_tf32,
           static_cast<int64_t>(workspace_bytes)};
 }
@@ -173,10 +188,11 @@ bool BlasHandle::try_multiply(const Product& product, bool allows_tf32, std::spa
     return false;
   }
   point_to_bias(plan.description, product);
-  const float beta = product.residual != nullptr ? 1 : 0;
-  check(cublasLtMatmul(handle_.get(), &plan.description, &product.alpha, product.b.data, &plan.b,
-                       product.a.data, &plan.a, &beta, addend_of(product), &plan.c, product.c,
-                       &plan.c, &*plan.algorithm, workspace.data(), workspace.size(), stream),
+  const float beta = product.residual ? 1 : 0;
+  check(cublasLtMatmul(handle_.get(), &plan.description, &product.alpha, product.b.data.address,
+                       &plan.b, product.a.data.address, &plan.a, &beta, addend_of(product).address,
+                       &plan.c, product.c.address, &plan.c, &*plan.algorithm, workspace.data(),
+                       workspace.size(), stream),
         "cublasLtMatmul");
   return true;
 }

@@ -9,11 +9,12 @@
 #include <span>
 
 #include "ops/cuda/device_scope.h"
+#include "ops/cuda/floats.h"
 
 namespace tare::internal::cuda {
 
 struct Matrix {
-  const float* data = nullptr;
+  FloatsIn data;
   /// From one stored row to the next.
   int64_t row_stride = 0;
   int64_t batch_stride = 0;
@@ -21,20 +22,21 @@ struct Matrix {
 };
 
 /// C = alpha A B + bias + residual, for each of a batch, whose results lie one after another.
+/// It sums in float32. A and B have one type. The rest have another, which is that or float32.
 struct Product {
   int64_t rows = 0;
   int64_t depth = 0;
   int64_t columns = 0;
   Matrix a;
   Matrix b;
-  float* c = nullptr;
+  FloatsOut c;
   int64_t c_stride = 0;
   int64_t batches = 1;
   float alpha = 1;
   /// One for each column; may be null.
-  const float* bias = nullptr;
+  FloatsIn bias;
   /// Laid out as C is. It may be C, or null.
-  const float* residual = nullptr;
+  FloatsIn residual;
 };
 
 /// One thread at a time uses it.
@@ -49,7 +51,7 @@ class BlasHandle {
 
  private:
   /// All that the choice of an algorithm depends on.
-  using Form = std::array<int64_t, 18>;
+  using Form = std::array<int64_t, 20>;
 
   struct Plan {
     cublasLtMatmulDescOpaque_t description;

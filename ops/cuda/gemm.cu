@@ -3,7 +3,6 @@
 #include "core/base/byte_size.h"
 #include "core/base/check.h"
 #include "ops/cuda/indexer.h"
-#include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
 namespace {
@@ -13,12 +12,12 @@ __global__ void add_terms(Product product, int64_t count) {
   for (int64_t row : grid_range(count)) {
     const int64_t column = peel(row, product.columns);
     const int64_t at = row * product.c_stride + column;
-    product.c[at] = finish(0, {product.bias, product.residual}, column, at);
+    store(finish(0, {product.bias, product.residual}, column, at), product.c, at);
   }
 }
 
 template <int width>
-__global__ void activate_elements(Activation activation, float* values, int64_t count) {
+__global__ void activate_elements(Activation activation, FloatsOut values, int64_t count) {
   for (const int64_t index : grid_range(count)) {
     Lanes<width> lanes = load<width>(values + index * width);
     for (float& value : lanes.values) {
@@ -94,12 +93,12 @@ void Blas::multiply_piece(Product product) const {
     return is_done;
   };
   // cuBLAS promises nothing for a bias that is less aligned, and some GPUs fault on one.
-  if (product.depth > 0 && is_aligned(product.bias) && try_multiply()) {
+  if (product.depth > 0 && is_aligned(product.bias.address) && try_multiply()) {
     return;
   }
   const int64_t count = product.batches * product.rows * product.columns;
   launch_over(count, stream_, add_terms, product, count);
-  product.bias = nullptr;
+  product.bias = {};
   product.residual = product.c;
   TARE_CHECK_AS(unsupported, product.depth == 0 || try_multiply(),
                 "cuBLAS has no algorithm for a product of {} x {} x {}", product.rows,
@@ -108,10 +107,9 @@ void Blas::multiply_piece(Product product) const {
 
 void apply_activation(const Activation& activation, Tensor& output, CudaStream& stream) {
   if (activation.kind != Activation::Kind::none) {
-    with_lanes(output.element_count(), {output.data()}, [&]<int width>() {
+    with_lanes(output.element_count(), {floats_in(output)}, [&]<int width>() {
       const int64_t count = output.element_count() / width;
-      launch_over(count, stream, activate_elements<width>, activation, elements<float>(output),
-                  count);
+      launch_over(count, stream, activate_elements<width>, activation, floats_out(output), count);
     });
   }
 }

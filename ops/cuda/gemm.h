@@ -2,10 +2,20 @@
 #pragma once
 
 #include "ops/cuda/kernel.h"
-#include "ops/cuda/launch.h"
-#include "ops/linalg/float_epilogue.h"
+#include "ops/cuda/lanes.h"
 
 namespace tare::internal::cuda {
+
+/// An Epilogue as kernels read it.
+struct DeviceEpilogue {
+  FloatsIn bias;
+  FloatsIn residual;
+  Activation activation;
+
+  static DeviceEpilogue of(const Epilogue& epilogue) {
+    return {floats_in(epilogue.bias), floats_in(epilogue.residual), epilogue.activation};
+  }
+};
 
 /// cuBLAS with a workspace from a kernel's scratch.
 class Blas {
@@ -40,19 +50,14 @@ __device__ inline float activate(float value, const Activation& activation) {
 }
 
 /// For a kernel to apply as it stores. `at` is the offset in the output.
-__device__ inline float finish(float sum, const FloatEpilogue& epilogue, int64_t channel,
+__device__ inline float finish(float sum, const DeviceEpilogue& epilogue, int64_t channel,
                                int64_t at) {
-  sum += epilogue.bias != nullptr ? epilogue.bias[channel] : 0;
-  sum += epilogue.residual != nullptr ? epilogue.residual[at] : 0;
+  sum += epilogue.bias ? load(epilogue.bias, channel) : 0;
+  sum += epilogue.residual ? load(epilogue.residual, at) : 0;
   return activate(sum, epilogue.activation);
 }
 
 /// In place. cuBLAS's own ReLU is not used, because it does not promise to keep a NaN.
 void apply_activation(const Activation& activation, Tensor& output, CudaStream& stream);
-
-/// Keeps null as it is.
-inline const float* advanced(const float* values, int64_t count) {
-  return values != nullptr ? values + count : nullptr;
-}
 
 }  // namespace tare::internal::cuda

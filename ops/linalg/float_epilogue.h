@@ -1,4 +1,4 @@
-// An Epilogue as the float32 products and convolutions of every device read it.
+// An Epilogue as the CPU's float32 products and convolutions read it.
 #pragma once
 
 #include "core/op/kernel.h"

@@ -38,24 +38,23 @@ class MatMulCuda final : public Kernel {
   };
 
   static void run(const Batch& batch, const Blas& blas, KernelContext& context) {
-    const auto epilogue = FloatEpilogue::of(context.epilogue());
+    const auto epilogue = DeviceEpilogue::of(context.epilogue());
     const int64_t a_size = batch.rows * batch.depth;
     const int64_t b_size = batch.depth * batch.columns;
     const StridedWalk<3>::Offsets& steps = batch.walk.axis(0).strides;
     const auto multiply_run = [&](const StridedWalk<3>::Offsets& at, int64_t length) {
       const int64_t first = at[0] * batch.rows * batch.columns;
-      blas.multiply({.rows = batch.rows,
-                     .depth = batch.depth,
-                     .columns = batch.columns,
-                     .a = {elements<float>(context.input(0)) + at[1] * a_size, batch.depth,
-                           steps[1] * a_size},
-                     .b = {elements<float>(context.input(1)) + at[2] * b_size, batch.columns,
-                           steps[2] * b_size},
-                     .c = elements<float>(context.output(0)) + first,
-                     .c_stride = batch.columns,
-                     .batches = length,
-                     .bias = epilogue.bias,
-                     .residual = advanced(epilogue.residual, first)});
+      blas.multiply(
+          {.rows = batch.rows,
+           .depth = batch.depth,
+           .columns = batch.columns,
+           .a = {floats_in(context.input(0)) + at[1] * a_size, batch.depth, steps[1] * a_size},
+           .b = {floats_in(context.input(1)) + at[2] * b_size, batch.columns, steps[2] * b_size},
+           .c = floats_out(context.output(0)) + first,
+           .c_stride = batch.columns,
+           .batches = length,
+           .bias = epilogue.bias,
+           .residual = advanced(epilogue.residual, first)});
     };
     batch.walk.for_each_run(0, batch.walk.element_count(), multiply_run);
     apply_activation(epilogue.activation, context.output(0), stream_of(context));
@@ -65,11 +64,11 @@ class MatMulCuda final : public Kernel {
 };
 
 /// Gemm's own addend, and then the activation.
-__global__ void add_and_activate(const __grid_constant__ Indexer<2> indexer, const float* addend,
-                                 float beta, Activation activation, float* output) {
+__global__ void add_and_activate(const __grid_constant__ Indexer<2> indexer, FloatsIn addend,
+                                 float beta, Activation activation, FloatsOut output) {
   for (const int64_t index : grid_range(indexer.count)) {
     const auto at = indexer(index);
-    output[at[0]] = activate(output[at[0]] + beta * addend[at[1]], activation);
+    store(activate(load(output, at[0]) + beta * load(addend, at[1]), activation), output, at[0]);
   }
 }
 
@@ -103,25 +102,25 @@ class GemmCuda final : public Kernel {
     const Tensor& a = context.input(0);
     const Tensor& b = context.input(1);
     Tensor& output = context.output(0);
-    const auto epilogue = FloatEpilogue::of(context.epilogue());
-    const bool is_bias = addend && addend->can_be_the_bias && epilogue.bias == nullptr;
+    const auto epilogue = DeviceEpilogue::of(context.epilogue());
+    const bool is_bias = addend && addend->can_be_the_bias && !epilogue.bias;
     blas.multiply({.rows = output.shape()[0],
                    .depth = attributes_.depth_of(a.shape()),
                    .columns = output.shape()[1],
-                   .a = {elements<float>(a), a.shape()[1], 0, attributes_.transpose_a},
-                   .b = {elements<float>(b), b.shape()[1], 0, attributes_.transpose_b},
-                   .c = elements<float>(output),
+                   .a = {floats_in(a), a.shape()[1], 0, attributes_.transpose_a},
+                   .b = {floats_in(b), b.shape()[1], 0, attributes_.transpose_b},
+                   .c = floats_out(output),
                    .c_stride = output.shape()[1],
                    .alpha = attributes_.alpha,
-                   .bias = is_bias ? elements<float>(context.input(2)) : epilogue.bias,
+                   .bias = is_bias ? floats_in(context.input(2)) : epilogue.bias,
                    .residual = epilogue.residual});
     if (!addend || is_bias) {
       apply_activation(epilogue.activation, output, stream_of(context));
       return;
     }
     launch_over(output.element_count(), stream_of(context), add_and_activate, addend->indexer,
-                elements<float>(context.input(2)), attributes_.beta, epilogue.activation,
-                elements<float>(output));
+                floats_in(context.input(2)), attributes_.beta, epilogue.activation,
+                floats_out(output));
   }
 
   const Node& node_;
@@ -133,10 +132,12 @@ constexpr unsigned whole_epilogue = fused::bias | fused::residual | fused::activ
 TARE_CUDA_KERNEL(MatMul, MatMulCuda)
     .named("cublas", 0)
     .types(Float32Type::values)
+    .mixes_floats()
     .accepts(whole_epilogue);
 TARE_CUDA_KERNEL(Gemm, GemmCuda)
     .named("cublas", 0)
     .types(Float32Type::values)
+    .mixes_floats()
     .accepts(whole_epilogue);
 
 }  // namespace
