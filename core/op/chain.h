@@ -13,7 +13,9 @@ namespace tare::internal {
 struct Chain {
   /// In the order in which they run.
   std::vector<const Node*> nodes;
-  /// What they read from outside, each once.
+  /// Of each one's result. One in 16 bits is rounded, whether it is stored or not.
+  std::vector<DataType> types;
+  /// What they read from outside.
   std::vector<ValueId> inputs;
   /// The results that are read afterwards.
   std::vector<ValueId> outputs;

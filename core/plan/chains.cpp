@@ -175,6 +175,9 @@ class ChainFinder {
     for (const Step& step : launch.steps) {
       chain.nodes.push_back(&step.node());
     }
+    for (const Link& link : links_) {
+      chain.types.push_back(link.result.type());
+    }
     for (const AbstractTensor& input : launch.inputs) {
       chain.inputs.push_back(input.value);
       inputs.push_back(&input.tensor);

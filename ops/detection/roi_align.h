@@ -147,23 +147,22 @@ struct RoiGrid {
     return static_cast<float>(std::max<int64_t>(down.samples() * across.samples(), 1));
   }
 
-  /// One bin of one channel. The maximum is over the weighted corners, not the interpolated
-  /// samples, as in ONNX's own reference and in ONNX Runtime.
-  constexpr float pool(int64_t bin_y, int64_t bin_x, bool takes_maximum, const float* plane,
-                       int64_t row_stride, int64_t stride) const {
+  /// One bin of one channel, which `pixel(y, x)` reads. The maximum is over the weighted corners,
+  /// not the interpolated samples, as in ONNX's own reference and in ONNX Runtime.
+  template <typename Pixel>
+  constexpr float pool(int64_t bin_y, int64_t bin_x, bool takes_maximum, const Pixel& pixel) const {
     float result = takes_maximum && down.samples() * across.samples() > 0 ? -INFINITY : 0;
-    const auto take = [&](float weight, int64_t y, int64_t x) {
-      const float corner = weight * plane[y * row_stride + x * stride];
+    const auto take = [&](float corner) {
       result = takes_maximum ? std::max(result, corner) : result + corner;
     };
     for (int64_t i = 0; i < down.samples(); ++i) {
       const RoiSample y = down.sample(bin_y, i);
       for (int64_t j = 0; j < across.samples(); ++j) {
         const RoiSample x = across.sample(bin_x, j);
-        take(y.low_weight * x.low_weight, y.low, x.low);
-        take(y.low_weight * x.high_weight, y.low, x.high);
-        take(y.high_weight * x.low_weight, y.high, x.low);
-        take(y.high_weight * x.high_weight, y.high, x.high);
+        take(y.low_weight * x.low_weight * pixel(y.low, x.low));
+        take(y.low_weight * x.high_weight * pixel(y.low, x.high));
+        take(y.high_weight * x.low_weight * pixel(y.high, x.low));
+        take(y.high_weight * x.high_weight * pixel(y.high, x.high));
       }
     }
     return takes_maximum ? result : result / sample_count();

@@ -39,7 +39,8 @@ class PlainRoiAlign final : public SimpleKernel {
                              (region.image * input[1] + channel) * input[2] * input[3];
         for (int64_t bin = 0; bin < bins; ++bin) {
           *out++ = region.pool(bin / attributes_.width, bin % attributes_.width,
-                               attributes_.takes_maximum, plane, input[3], 1);
+                               attributes_.takes_maximum,
+                               [&](int64_t y, int64_t x) { return plane[y * input[3] + x]; });
         }
       }
     });

@@ -2,14 +2,19 @@
 // writes whole lines.
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
+#include "ops/cuda/lanes.h"
 #include "ops/detection/roi_align.h"
 
 namespace tare::internal::cuda {
 namespace {
 
+/// The levels, with their types.
+using LevelFloats = std::array<FloatsIn, RoiAlignAttributes::most_levels>;
+
 __global__ void align_regions(const __grid_constant__ RoiAlignAttributes attributes,
-                              const __grid_constant__ RoiSources sources, Images<float> output,
-                              Fault fault) {
+                              const __grid_constant__ RoiSources sources,
+                              const __grid_constant__ LevelFloats levels,
+                              ImagesAt<FloatsOut> output, Fault fault) {
   for (const int64_t index : grid_range(output.pixel_count() * output.channels)) {
     int64_t region = index;
     const int64_t channel = peel(region, output.channels);
@@ -20,14 +25,15 @@ __global__ void align_regions(const __grid_constant__ RoiAlignAttributes attribu
       const RoiGrid grid(attributes, sources, region);
       const Images<const float>& input = grid.input;
       if (grid.has_image() && grid.is_workable()) {
-        result = grid.pool(y, x, attributes.takes_maximum,
-                           input.data + input.offset(grid.image, 0, 0) + channel,
-                           input.width * input.channels, input.channels);
+        const FloatsIn plane = levels[sources.level_of[region]] + channel;
+        result = grid.pool(y, x, attributes.takes_maximum, [&](int64_t row, int64_t column) {
+          return load(plane, input.offset(grid.image, row, column));
+        });
       } else {
         fault.raise();
       }
     }
-    output.data[index] = result;
+    store(result, output.data, index);
   }
 }
 
@@ -38,8 +44,15 @@ class RoiAlignCuda final : public SimpleKernel {
   void run(KernelContext& context) const override {
     const Fault fault = queue_of(context).fault(
         "a batch index is out of range, or a region needs too many samples");
-    launch_over(context.output(0).element_count(), stream_of(context), align_regions, attributes_,
-                RoiSources(attributes_, context.inputs()), images_in(context.output(0)), fault);
+    const RoiSources sources(attributes_, context.inputs());
+    const size_t first = attributes_.is_pyramid ? context.inputs().size() - sources.level_count : 0;
+    LevelFloats levels{};
+    for (int64_t level = 0; level < sources.level_count; ++level) {
+      levels[level] = floats_in(context.input(first + level));
+    }
+    Tensor& output = context.output(0);
+    launch_over(output.element_count(), stream_of(context), align_regions, attributes_, sources,
+                levels, images_at(floats_out(output), output.shape()), fault);
   }
 
  private:
@@ -49,6 +62,7 @@ class RoiAlignCuda final : public SimpleKernel {
 EngineBuilder roi_align_engine(std::string op) {
   return engine_of<RoiAlignCuda>(std::move(op))
       .types(Float32Type::values)
+      .mixes_floats()
       .layouts(Reads::channels_last, Writes::like_input);
 }
 

@@ -22,14 +22,15 @@ struct ChainInput {
   std::array<Divisor, most_axes> sizes;
   std::array<int64_t, most_axes> strides;
   int32_t rank;
-  int16_t is_bool;
+  /// A DataType, in a width that leaves no padding.
+  int16_t type;
   /// A thread's elements are neighbouring floats, and aligned for one load.
   int16_t is_packed;
 };
 
 struct ChainJob {
   std::array<ChainInput, ChainProgram::slot_count> inputs;
-  std::array<void*, ChainProgram::most_outputs> outputs;
+  std::array<FloatsOut, ChainProgram::most_outputs> outputs;
   int64_t input_count;
   int64_t element_count;
   ChainProgram program;
@@ -45,15 +46,16 @@ __device__ __forceinline__ Lanes<width> load_input(const ChainInput& input, int6
     offset += peel(index, input.sizes[axis]) * input.strides[axis];
   }
   offset += index * input.strides[input.rank - 1];
+  const FloatsIn floats(input.data, static_cast<DataType>(input.type));
   if (input.is_packed != 0) {
-    return load<width>(static_cast<const float*>(input.data) + offset);
+    return load<width>(floats + offset);
   }
   Lanes<width> lanes{};
   for (int lane = 0; lane < width; ++lane) {
     const int64_t at = offset + lane * input.strides[0];
-    lanes.values[lane] = input.is_bool != 0
+    lanes.values[lane] = floats.type == DataType::boolean
                              ? static_cast<float>(static_cast<const uint8_t*>(input.data)[at] != 0)
-                             : static_cast<const float*>(input.data)[at];
+                             : load(floats, at);
   }
   return lanes;
 }
@@ -163,13 +165,17 @@ struct ChainMachine {
                                           int64_t index) {
     if (instruction.action <= Action::choose) {
       compute(instruction);
+    } else if (instruction.action == Action::round) {
+      for (float& value : accumulator.values) {
+        value = rounded_to(static_cast<DataType>(instruction.slot), value);
+      }
     } else if (instruction.action == Action::keep) {
       branch_on<WriteSlot, 0, ChainProgram::slot_count>(instruction.slot, slots, accumulator);
     } else if (instruction.action == Action::store_float) {
-      store(accumulator, static_cast<float*>(job.outputs[instruction.slot]) + index);
+      store(accumulator, job.outputs[instruction.slot] + index);
     } else if (instruction.action == Action::store_bool) {
       for (int lane = 0; lane < width; ++lane) {
-        static_cast<bool*>(job.outputs[instruction.slot])[index + lane] =
+        job.outputs[instruction.slot].template as<bool>()[index + lane] =
             accumulator.values[lane] != 0;
       }
     } else {
@@ -202,7 +208,7 @@ std::optional<ChainInput> chain_input(const Tensor& tensor, const Tensor& output
   }
   ChainInput input{};
   input.rank = walk.rank();
-  input.is_bool = tensor.type() == DataType::boolean ? 1 : 0;
+  input.type = static_cast<int16_t>(tensor.type());
   for (int axis = 0; axis < walk.rank(); ++axis) {
     input.sizes[axis] = Divisor::of(walk.axis(axis).size);
     input.strides[axis] = walk.axis(axis).strides[1];
@@ -210,21 +216,28 @@ std::optional<ChainInput> chain_input(const Tensor& tensor, const Tensor& output
   return input;
 }
 
+bool is_loaded(Inputs inputs, size_t index) {
+  return inputs.has(index) && !is_on_host(inputs[index]);
+}
+
 void launch_chain(ChainJob job, KernelContext& context) {
   bool takes_four = job.element_count % 4 == 0;
   ChainInput* input = job.inputs.data();
   for (size_t index = 0; index < context.inputs().size(); ++index) {
-    if (const Tensor& tensor = context.input(index); !is_on_host(tensor)) {
+    if (is_loaded(context.inputs(), index)) {
+      const Tensor& tensor = context.input(index);
       input->data = tensor.data();
       input->is_packed =
-          input->is_bool == 0 && input->strides[0] == 1 && is_aligned(tensor.data()) ? 1 : 0;
+          tensor.type() != DataType::boolean && input->strides[0] == 1 && is_aligned(tensor.data())
+              ? 1
+              : 0;
       takes_four = takes_four && input->sizes[0].size % 4 == 0;
       ++input;
     }
   }
   for (size_t index = 0; index < context.output_count(); ++index) {
-    job.outputs[index] = context.output(index).data();
-    takes_four = takes_four && is_aligned(job.outputs[index]);
+    job.outputs[index] = floats_out(context.output(index));
+    takes_four = takes_four && is_aligned(job.outputs[index].address);
   }
   launch_over(job.element_count / (takes_four ? 4 : 1), stream_of(context),
               takes_four ? &interpret_chain<4> : &interpret_chain<1>, job);
@@ -239,8 +252,8 @@ std::optional<BoundKernel> bind_chain(const Chain& chain, const KernelShapes& sh
   job.program = *program;
   job.element_count = shapes.output(0).element_count();
   for (size_t index = 0; index < shapes.inputs().size(); ++index) {
-    if (const Tensor& tensor = shapes.input(index); !is_on_host(tensor)) {
-      const std::optional<ChainInput> input = chain_input(tensor, shapes.output(0));
+    if (is_loaded(shapes.inputs(), index)) {
+      const std::optional<ChainInput> input = chain_input(shapes.input(index), shapes.output(0));
       if (!input) {
         return std::nullopt;
       }
@@ -251,6 +264,16 @@ std::optional<BoundKernel> bind_chain(const Chain& chain, const KernelShapes& sh
 }
 
 }  // namespace
+
+BoundKernel bind_as_chain(const Node& node, const KernelShapes& shapes) {
+  std::optional<BoundKernel> kernel =
+      bind_chain({{&node}, {shapes.output(0).type()}, node.inputs, node.outputs}, shapes);
+  TARE_CHECK_SUPPORTED(kernel.has_value(),
+                       "in 16 bits, an input may be broadcast along at most {} separate axes; keep "
+                       "the node in float32",
+                       ChainInput::most_axes);
+  return std::move(*kernel);
+}
 
 const ChainEngine& chain_engine() {
   static constexpr ChainEngine engine{ChainTypes::values, bind_chain};

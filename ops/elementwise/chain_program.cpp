@@ -43,6 +43,9 @@ class ChainCompiler {
       }
     }
     for (size_t index = 0; index < chain.inputs.size(); ++index) {
+      if (chain.inputs[index] == no_value) {
+        continue;
+      }
       Place& place = places_[chain.inputs[index]];
       if (is_on_host(shapes.input(index))) {
         place.immediate = element_as<float>(shapes.input(index), 0);
@@ -53,9 +56,14 @@ class ChainCompiler {
   }
 
   std::optional<ChainProgram> compile() && {
-    for (const Node* node : chain_.nodes) {
-      compute(*node);
-      accumulated_ = node->outputs[0];
+    for (size_t index = 0; index < chain_.nodes.size(); ++index) {
+      const Node& node = *chain_.nodes[index];
+      compute(node);
+      accumulated_ = node.outputs[0];
+      if (const DataType type = chain_.types[index];
+          is_half(type) && places_[accumulated_].reads_left > 0) {
+        instructions_.push_back({.action = Action::round, .slot = static_cast<int16_t>(type)});
+      }
       store_if_output();
     }
     if (std::ssize(is_taken_) > ChainProgram::slot_count ||

@@ -12,7 +12,7 @@
 
 namespace tare::internal {
 
-using ChainTypes = TypeList<float, bool>;
+using ChainTypes = TypeList<float, Float16, BFloat16, bool>;
 /// An instruction names one by its position here.
 using ChainOperators = unary::Operators::Joined<binary::Operators>::Joined<
     binary::VariadicOperators>::With<binary::FloatPow>;
@@ -25,6 +25,7 @@ struct ChainInstruction {
     load,           ///< accumulator = operand
     choose,         ///< accumulator = condition ? accumulator : operand
     test,           ///< condition = accumulator
+    round,          ///< The accumulator is rounded to the type whose number is `slot`
     keep,           ///< slot = accumulator
     store_float,    ///< The output whose number is `slot` = accumulator
     store_bool,

@@ -27,6 +27,34 @@ void map(KernelContext& context, const Function& function) {
               elements<In>(context.input(0)), elements<Out>(context.output(0)), count, function);
 }
 
+/// Leaves a node with any 16-bit tensor to the interpreter of chains, so that no operator needs a
+/// kernel for each mix of types.
+class WithHalves final : public Kernel {
+ public:
+  static EngineBuilder around(const EngineBuilder& plain) {
+    Engine engine = plain.engine();
+    engine.create = [create = engine.create](const Node& node) {
+      return std::make_unique<WithHalves>(node, create(node));
+    };
+    return EngineBuilder(std::move(engine)).mixes_floats();
+  }
+
+  WithHalves(const Node& node, std::unique_ptr<Kernel> plain)
+      : node_(node), plain_(std::move(plain)) {}
+
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    bool has_half = is_half(shapes.output(0).type());
+    for (size_t index = 0; index < shapes.inputs().size(); ++index) {
+      has_half |= shapes.inputs().has(index) && is_half(shapes.input(index).type());
+    }
+    return has_half ? bind_as_chain(node_, shapes) : plain_->bind(shapes);
+  }
+
+ private:
+  const Node& node_;
+  std::unique_ptr<Kernel> plain_;
+};
+
 template <typename KernelType>
 EngineBuilder mapping(std::string op) {
   return engine_of<KernelType>(std::move(op)).layouts(Reads::any, Writes::like_input).in_place();
@@ -49,9 +77,9 @@ class UnaryCuda final : public SimpleKernel {
 struct DescribeUnary {
   template <typename Operator>
   EngineBuilder operator()() const {
-    return mapping<UnaryCuda<Operator>>(Operator::name)
-        .types(common_types<typename Operator::Types>())
-        .chains(chain_engine());
+    return WithHalves::around(mapping<UnaryCuda<Operator>>(Operator::name)
+                                  .types(common_types<typename Operator::Types>())
+                                  .chains(chain_engine()));
   }
 };
 
@@ -115,7 +143,8 @@ class ClipCuda final : public SimpleKernel {
   float high_;
 };
 
-TARE_CUDA_ENGINE = mapping<ClipCuda>("Clip").types(DeviceNumbers::values).chains(chain_engine());
+TARE_CUDA_ENGINE = WithHalves::around(
+    mapping<ClipCuda>("Clip").types(DeviceNumbers::values).chains(chain_engine()));
 
 template <typename A, typename B, typename Out, typename Operator>
 __global__ void combine_elements(const __grid_constant__ Indexer<3> indexer, const A* a, const B* b,
@@ -187,7 +216,7 @@ class BinaryCuda final : public Kernel {
   Operator expression_;
 };
 
-struct DescribeBinary {
+struct DescribeVariadic {
   template <typename Operator>
   EngineBuilder operator()() const {
     return broadcasting<BinaryCuda<Operator>>(Operator::name)
@@ -195,9 +224,16 @@ struct DescribeBinary {
   }
 };
 
+struct DescribeBinary {
+  template <typename Operator>
+  EngineBuilder operator()() const {
+    return WithHalves::around(DescribeVariadic().operator()<Operator>());
+  }
+};
+
 const auto binary_engines = binary::Operators::register_each<DeferredEngine>(DescribeBinary());
 const auto variadic_engines =
-    binary::VariadicOperators::register_each<DeferredEngine>(DescribeBinary());
+    binary::VariadicOperators::register_each<DeferredEngine>(DescribeVariadic());
 
 class PowCuda final : public Kernel {
  public:

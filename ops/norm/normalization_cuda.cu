@@ -2,6 +2,7 @@
 #include "ops/cuda/collective.h"
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
+#include "ops/cuda/lanes.h"
 #include "ops/elementwise/expression.h"
 #include "ops/norm/normalization.h"
 
@@ -9,23 +10,24 @@ namespace tare::internal::cuda {
 namespace {
 
 template <typename Team>
-__global__ void softmax(const float* input, AxisSplit rows, bool logarithm, float* output) {
+__global__ void softmax(FloatsIn input, AxisSplit rows, bool logarithm, FloatsOut output) {
   for (int64_t outer : Team::rows(rows.outer * rows.inner)) {
     const int64_t within = peel(outer, rows.inner);
     const int64_t start = outer * rows.length * rows.inner + within;
     float largest = -INFINITY;
     for (const int64_t position : Team::share(rows.length)) {
-      largest = larger(largest, input[start + position * rows.inner]);
+      largest = larger(largest, load(input, start + position * rows.inner));
     }
     largest = Team::reduce(largest, [](float a, float b) { return larger(a, b); });
     float sum = 0;
     for (const int64_t position : Team::share(rows.length)) {
-      sum += expf(input[start + position * rows.inner] - largest);
+      sum += expf(load(input, start + position * rows.inner) - largest);
     }
     sum = Team::sum(sum);
     for (const int64_t position : Team::share(rows.length)) {
-      const float shifted = input[start + position * rows.inner] - largest;
-      output[start + position * rows.inner] = logarithm ? shifted - logf(sum) : expf(shifted) / sum;
+      const float shifted = load(input, start + position * rows.inner) - largest;
+      store(logarithm ? shifted - logf(sum) : expf(shifted) / sum, output,
+            start + position * rows.inner);
     }
   }
 }
@@ -44,8 +46,7 @@ class SoftmaxCuda final : public Kernel {
   void run(const AxisSplit& rows, KernelContext& context) const {
     with_team(rows.outer * rows.inner, rows.length, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(rows.outer * rows.inner), stream_of(context), softmax<Team>,
-             elements<float>(context.input(0)), rows, logarithm_,
-             elements<float>(context.output(0)));
+             floats_in(context.input(0)), rows, logarithm_, floats_out(context.output(0)));
     });
   }
 
@@ -60,37 +61,39 @@ struct LayerJob {
   /// Of a row of the result. It differs from `length` only where that is 1.
   int64_t width;
   float epsilon;
-  const float* input;
-  const float* scale;
-  const float* bias;
+  FloatsIn input;
+  FloatsIn scale;
+  FloatsIn bias;
   /// The result, the means and the inverse deviations. The last two may be null.
-  std::array<float*, 3> outputs;
+  std::array<FloatsOut, 3> outputs;
 };
 
 template <typename Team>
 __global__ void normalize_layer(const __grid_constant__ LayerJob job) {
   for (const int64_t row : Team::rows(job.indexer.count / job.width)) {
-    const float* values = job.input + row * job.length;
+    const FloatsIn values = job.input + row * job.length;
     float sum = 0;
     for (const int64_t position : Team::share(job.length)) {
-      sum += values[position];
+      sum += load(values, position);
     }
     const float mean = Team::sum(sum) / static_cast<float>(job.length);
     float squares = 0;
     for (const int64_t position : Team::share(job.length)) {
-      squares += (values[position] - mean) * (values[position] - mean);
+      const float centred = load(values, position) - mean;
+      squares += centred * centred;
     }
     const float inverse =
         1 / sqrtf(Team::sum(squares) / static_cast<float>(job.length) + job.epsilon);
     for (const int64_t position : Team::share(job.width)) {
       const auto at = job.indexer(row * job.width + position);
-      const float value = values[job.length == 1 ? 0 : position];
-      job.outputs[0][at[0]] =
-          (value - mean) * inverse * job.scale[at[1]] + (job.bias != nullptr ? job.bias[at[2]] : 0);
+      const float value = load(values, job.length == 1 ? 0 : position);
+      store((value - mean) * inverse * load(job.scale, at[1]) +
+                (job.bias ? load(job.bias, at[2]) : 0),
+            job.outputs[0], at[0]);
     }
     for (size_t output = 1; output < job.outputs.size() && Team::leads(); ++output) {
-      if (job.outputs[output] != nullptr) {
-        job.outputs[output][row] = output == 1 ? mean : inverse;
+      if (job.outputs[output]) {
+        store(output == 1 ? mean : inverse, job.outputs[output], row);
       }
     }
   }
@@ -115,12 +118,12 @@ class LayerNormalizationCuda final : public Kernel {
                  length,
                  width,
                  attributes_.epsilon,
-                 elements<float>(context.input(0)),
-                 elements<float>(context.input(1)),
-                 elements_or_null<float>(context.inputs().find(2)),
+                 floats_in(context.input(0)),
+                 floats_in(context.input(1)),
+                 floats_in(context.inputs().find(2)),
                  {}};
     for (size_t output = 0; output < context.output_count(); ++output) {
-      job.outputs[output] = elements<float>(context.output(output));
+      job.outputs[output] = floats_out(context.output(output));
     }
     with_team(indexer.count / width, width, [&]<typename Team>(Team /*team*/) {
       launch(Team::grid_for(indexer.count / width), stream_of(context), normalize_layer<Team>, job);
@@ -132,12 +135,12 @@ class LayerNormalizationCuda final : public Kernel {
 
 /// `inputs` are the node's: the data, scale, bias, mean and variance.
 __global__ void normalize_batch(const __grid_constant__ Indexer<2> indexer,
-                                std::array<const float*, 5> inputs, float epsilon, float* output) {
+                                std::array<FloatsIn, 5> inputs, float epsilon, FloatsOut output) {
   for (const int64_t index : grid_range(indexer.count)) {
     const auto [at, channel] = indexer(index);
-    output[at] = (inputs[0][at] - inputs[3][channel]) *
-                     (inputs[1][channel] / sqrtf(inputs[4][channel] + epsilon)) +
-                 inputs[2][channel];
+    const float factor = load(inputs[1], channel) / sqrtf(load(inputs[4], channel) + epsilon);
+    store((load(inputs[0], at) - load(inputs[3], channel)) * factor + load(inputs[2], channel),
+          output, at);
   }
 }
 
@@ -147,12 +150,12 @@ class BatchNormalizationCuda final : public Kernel {
 
   BoundKernel bind(const KernelShapes& shapes) const override {
     return {[this, indexer = Indexer<2>(channel_walk(shapes.input(0)))](KernelContext& context) {
-      std::array<const float*, 5> inputs{};
+      std::array<FloatsIn, 5> inputs{};
       for (size_t index = 0; index < inputs.size(); ++index) {
-        inputs[index] = elements<float>(context.input(index));
+        inputs[index] = floats_in(context.input(index));
       }
       launch_over(indexer.count, stream_of(context), normalize_batch, indexer, inputs, epsilon_,
-                  elements<float>(context.output(0)));
+                  floats_out(context.output(0)));
     }};
   }
 
@@ -160,13 +163,16 @@ class BatchNormalizationCuda final : public Kernel {
   float epsilon_;
 };
 
-TARE_CUDA_KERNEL(Softmax, SoftmaxCuda).types(Float32Type::values).in_place();
-TARE_CUDA_KERNEL(LogSoftmax, SoftmaxCuda).types(Float32Type::values).in_place();
-TARE_CUDA_KERNEL(LayerNormalization, LayerNormalizationCuda).types(Float32Type::values).in_place();
-TARE_CUDA_KERNEL(BatchNormalization, BatchNormalizationCuda)
-    .types(Float32Type::values)
-    .layouts(Reads::any, Writes::like_input)
-    .in_place();
+template <typename KernelType>
+EngineBuilder normalizing(std::string op) {
+  return engine_of<KernelType>(std::move(op)).types(Float32Type::values).mixes_floats().in_place();
+}
+
+TARE_CUDA_ENGINE = normalizing<SoftmaxCuda>("Softmax");
+TARE_CUDA_ENGINE = normalizing<SoftmaxCuda>("LogSoftmax");
+TARE_CUDA_ENGINE = normalizing<LayerNormalizationCuda>("LayerNormalization");
+TARE_CUDA_ENGINE = normalizing<BatchNormalizationCuda>("BatchNormalization")
+                       .layouts(Reads::any, Writes::like_input);
 
 }  // namespace
 }  // namespace tare::internal::cuda

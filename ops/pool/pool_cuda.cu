@@ -12,8 +12,8 @@ struct PoolJob {
   Window window;
   int64_t inner;
   int64_t count;
-  const float* input;
-  float* output;
+  FloatsIn input;
+  FloatsOut output;
 
   /// Takes an element's offset, and leaves its position among its pixel's values.
   __device__ PoolPlace place_of(int64_t& index) const {
@@ -92,8 +92,8 @@ class PoolCuda final : public Kernel {
   void run(const Window& window, KernelContext& context) const {
     const Tensor& input = context.input(0);
     Tensor& output = context.output(0);
-    const PoolJob job{window, values_in_a_pixel(input), output.element_count(),
-                      elements<float>(input), elements<float>(output)};
+    const PoolJob job{window, values_in_a_pixel(input), output.element_count(), floats_in(input),
+                      floats_out(output)};
     int64_t* indices = context.has_output(1) ? elements<int64_t>(context.output(1)) : nullptr;
     with_lanes(indices != nullptr ? 1 : job.inner, {job.input, job.output}, [&]<int width>() {
       if (takes_maximum_) {
@@ -111,15 +111,16 @@ class PoolCuda final : public Kernel {
   PoolDivisor divisor_;
 };
 
-TARE_CUDA_KERNEL(MaxPool, PoolCuda)
-    .types(Float32Type::values)
-    .layouts(Reads::any, Writes::like_input);
-TARE_CUDA_KERNEL(AveragePool, PoolCuda)
-    .types(Float32Type::values)
-    .layouts(Reads::any, Writes::like_input);
-TARE_CUDA_ENGINE = engine_of<PoolCuda>("tare.SumPool")
-                       .types(Float32Type::values)
-                       .layouts(Reads::any, Writes::like_input);
+EngineBuilder pool_engine(std::string op) {
+  return engine_of<PoolCuda>(std::move(op))
+      .types(Float32Type::values)
+      .mixes_floats()
+      .layouts(Reads::any, Writes::like_input);
+}
+
+TARE_CUDA_ENGINE = pool_engine("MaxPool");
+TARE_CUDA_ENGINE = pool_engine("AveragePool");
+TARE_CUDA_ENGINE = pool_engine("tare.SumPool");
 
 }  // namespace
 }  // namespace tare::internal::cuda

@@ -2,6 +2,7 @@
 // shortens it by the same factor, so the order of the sums is fixed.
 #include "ops/cuda/indexer.h"
 #include "ops/cuda/kernel.h"
+#include "ops/cuda/lanes.h"
 #include "ops/reduce/reduce.h"
 
 namespace tare::internal::cuda {
@@ -23,10 +24,32 @@ struct Stage {
   int64_t term_count;
 };
 
-/// `In` is T at the first stage, and Total<T> after it.
-template <typename Operator, typename T, typename In, bool is_first>
-__global__ void reduce_stage(const __grid_constant__ Stage stage, const In* input,
-                             Total<T>* partial, T* output) {
+/// A tensor of T. One of floats may be stored in 16 bits.
+template <typename T>
+struct Stored {
+  void* data;
+  DataType type;
+
+  __device__ T operator[](int64_t index) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return load({data, type}, index);
+    } else {
+      return static_cast<const T*>(data)[index];
+    }
+  }
+  __device__ void set(int64_t index, T value) const {
+    if constexpr (std::is_same_v<T, float>) {
+      store(value, {data, type}, index);
+    } else {
+      static_cast<T*>(data)[index] = value;
+    }
+  }
+};
+
+/// `Input` holds T at the first stage, and Total<T> after it.
+template <typename Operator, typename T, typename Input, bool is_first>
+__global__ void reduce_stage(const __grid_constant__ Stage stage, Input input, Total<T>* partial,
+                             Stored<T> output) {
   for (int64_t outer : grid_range(stage.results.count * stage.splits)) {
     const int64_t inner = peel(outer, stage.results_are_inner ? stage.results.count : stage.splits);
     const int64_t split = stage.results_are_inner ? outer : inner;
@@ -37,7 +60,7 @@ __global__ void reduce_stage(const __grid_constant__ Stage stage, const In* inpu
       total = Operator::add(total, is_first ? Operator::term(value) : value);
     }
     if (stage.splits == 1) {
-      output[at[1]] = static_cast<T>(Operator::finish(total, stage.term_count));
+      output.set(at[1], static_cast<T>(Operator::finish(total, stage.term_count)));
     } else {
       partial[at[1] * stage.splits + split] = total;
     }
@@ -64,17 +87,18 @@ std::vector<Stage> stages_of(const reduce::Walks& walks) {
 
 template <typename Operator, typename T>
 void run_stages(const std::vector<Stage>& stages, KernelContext& context) {
-  T* output = elements<T>(context.output(0));
+  Tensor input = borrow(context.input(0));
+  const Stored<T> output{context.output(0).data(), context.output(0).type()};
   const Total<T>* earlier = nullptr;
   for (const Stage& stage : stages) {
     const int64_t threads = stage.results.count * stage.splits;
     auto* partial = stage.splits > 1 ? context.scratch<Total<T>>(threads) : nullptr;
     if (&stage == &stages.front()) {
-      launch_over(threads, stream_of(context), reduce_stage<Operator, T, T, true>, stage,
-                  elements<T>(context.input(0)), partial, output);
+      launch_over(threads, stream_of(context), reduce_stage<Operator, T, Stored<T>, true>, stage,
+                  Stored<T>{input.data(), input.type()}, partial, output);
     } else {
-      launch_over(threads, stream_of(context), reduce_stage<Operator, T, Total<T>, false>, stage,
-                  earlier, partial, output);
+      launch_over(threads, stream_of(context), reduce_stage<Operator, T, const Total<T>*, false>,
+                  stage, earlier, partial, output);
     }
     earlier = partial;
   }
@@ -98,8 +122,10 @@ class ReduceCuda final : public Kernel {
 
   BoundKernel bind(const KernelShapes& shapes) const override {
     RunStages run = nullptr;
+    const DataType type = shapes.input(0).type();
     visit_common<typename Operator::Types, DeviceNumbers>(
-        shapes.input(0).type(), [&]<typename T>() { run = run_stages<Operator, T>; });
+        is_half(type) ? DataType::float32 : type,
+        [&]<typename T>() { run = run_stages<Operator, T>; });
     return bind_stages(stages_of(reduce::Walks::of(node_, shapes.inputs())), run);
   }
 
@@ -111,6 +137,7 @@ template <typename Operator>
 EngineBuilder reduction(std::string op) {
   return engine_of<ReduceCuda<Operator>>(std::move(op))
       .types(common_types<typename Operator::Types, DeviceNumbers>())
+      .mixes_floats()
       .layouts(Reads::any, Writes::row_major);
 }
 
