@@ -27,7 +27,7 @@ struct Grid {
 /// The block's dynamic shared memory, which holds garbage at first.
 template <typename T>
 __device__ T* shared_memory() {
-  extern __shared__ __align__(16) unsigned char bytes[];
+  extern __shared__ __align__(32) unsigned char bytes[];
   return reinterpret_cast<T*>(bytes);
 }
 #else

@@ -138,6 +138,11 @@ uint64_t exchange_in_warp(unsigned mask, uint64_t value, int source_lane) {
   return runner().exchange(value, source_lane);
 }
 
+void check_square(const void* corner, size_t row_bytes) {
+  require((to_address(corner) - to_address(running.shared)) % 32 == 0 && row_bytes % 16 == 0, "L3",
+          "a tensor core's square is misaligned in shared memory");
+}
+
 cudaError_t enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared_bytes,
                            cudaStream_t stream, std::span<const uintptr_t> argument_words) {
   const Call call("launch");

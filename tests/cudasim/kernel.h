@@ -43,6 +43,8 @@ cudaError_t enqueue_kernel(ThreadLoop loop, dim3 grid, dim3 block, size_t shared
                            cudaStream_t stream, std::span<const uintptr_t> argument_words);
 /// Sets `running.thread` for the thread that starts in that turn.
 void begin_thread(int turn);
+/// For a tensor core's load or store.
+void check_square(const void* corner, size_t row_bytes);
 uint64_t exchange_in_warp(unsigned mask, uint64_t value, int source_lane);
 
 template <typename T>
