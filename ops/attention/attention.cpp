@@ -1,5 +1,7 @@
 // What Attention and RotaryEmbedding mean, and their expansions. They take [batch, heads, tokens,
 // size] or [batch, tokens, heads x size], and work on the first.
+#include "ops/attention/attention.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,22 +9,11 @@
 
 #include "core/base/arithmetic.h"
 #include "core/op/expander.h"
-#include "core/tensor/axes.h"
 
 namespace tare::internal {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-
-/// Either form as [batch, heads, tokens, size]. With `heads` 0, only that form will do.
-Shape by_heads(const Shape& x, int64_t heads) {
-  if (x.rank() == 4 && (heads == 0 || heads == x[1])) {
-    return x;
-  }
-  TARE_CHECK(x.rank() == 3 && heads > 0 && x[2] % heads == 0,
-             "an input of shape {} does not fall into {} heads", x.to_string(), heads);
-  return {x[0], heads, x[1], x[2] / heads};
-}
 
 /// Either form as [batch, heads or 1, tokens, 1 or heads, size], so one Transpose serves both.
 Shape heads_apart_shape(const Node& node, Inputs inputs) {
@@ -353,4 +344,14 @@ TARE_OP(RotaryEmbedding)
     .expands(expand_rotary_embedding);
 
 }  // namespace
+
+Shape by_heads(const Shape& x, int64_t heads) {
+  if (x.rank() == 4 && (heads == 0 || heads == x[1])) {
+    return x;
+  }
+  TARE_CHECK(x.rank() == 3 && heads > 0 && x[2] % heads == 0,
+             "an input of shape {} does not fall into {} heads", x.to_string(), heads);
+  return {x[0], heads, x[1], x[2] / heads};
+}
+
 }  // namespace tare::internal

@@ -1,0 +1,92 @@
+// What tare.Attend means. Only a pass makes it, and only where an engine takes it.
+#include <algorithm>
+#include <numeric>
+
+#include "core/op/schema.h"
+#include "ops/attention/attention.h"
+#include "ops/linalg/matmul.h"
+
+namespace tare::internal {
+namespace {
+
+/// The attribute, or else the axes in order.
+Integers order_of_axes(const Node& node, std::string_view key, int rank) {
+  Integers in_order(rank);
+  std::iota(in_order.begin(), in_order.end(), 0);
+  Integers order = node.attribute(key, in_order);
+  TARE_CHECK(std::ranges::is_permutation(order, in_order), "its {} does not order {} axes", key,
+             rank);
+  return order;
+}
+
+struct Transposed {
+  Shape shape;
+  Strides strides{};
+
+  Transposed() = default;
+  Transposed(const Shape& stored, const Integers& order) {
+    const Strides steps = strides_of(stored);
+    for (const int64_t axis : order) {
+      strides[shape.rank()] = steps[axis];
+      shape.push_back(stored[static_cast<int>(axis)]);
+    }
+  }
+
+  Strides strides_among(int rank) const {
+    Strides aligned{};
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      aligned[rank - shape.rank() + axis] = shape[axis] == 1 ? 0 : strides[axis];
+    }
+    return aligned;
+  }
+};
+
+TARE_SCHEMA =
+    SchemaBuilder("tare.Attend")
+        .since(0)
+        .input("queries")
+        .input("keys")
+        .input("values")
+        .input("factors", is::optional)
+        .input("keeps", is::boolean | is::optional)
+        .input("terms", is::optional)
+        .attributes<Integers>({"queries_perm", "keys_perm", "values_perm", "result_perm"})
+        .attributes<float>({"scale", "filler"})
+        .attributes<int64_t>({"divides", "keeps_if", "zeroes_nans", "rank"})
+        .shape([](const Node& node, Inputs inputs) { return AttendSizes(node, inputs).result; });
+
+}  // namespace
+
+AttendSizes::AttendSizes(const Node& node, Inputs inputs) {
+  constexpr std::array perms{"queries_perm", "keys_perm", "values_perm", "", "", ""};
+  std::array<Transposed, input_count> operands;
+  for (size_t index = 0; index < input_count; ++index) {
+    if (inputs.has(index)) {
+      const Shape& shape = inputs[index].shape();
+      TARE_CHECK(index > values || shape.rank() >= 2, "expected matrices, but got {}",
+                 shape.to_string());
+      operands[index] = {shape, order_of_axes(node, perms[index], shape.rank())};
+    }
+  }
+  const MatMulSizes first(operands[queries].shape, operands[keys].shape);
+  Shape scores = first.output;
+  for (const Input mask : {factors, keeps, terms}) {
+    scores = broadcast_shapes(scores, operands[mask].shape);
+  }
+  TARE_CHECK(node.attribute<int64_t>("rank", scores.rank()) == scores.rank(),
+             "its Softmax is not along the last axis of {}", scores.to_string());
+  depth = first.depth;
+  key_count = scores[scores.rank() - 1];
+  product = MatMulSizes(scores, operands[values].shape).output;
+  for (size_t index = 0; index < input_count; ++index) {
+    input_strides[index] = operands[index].strides_among(product.rank());
+  }
+  const Integers order = order_of_axes(node, "result_perm", product.rank());
+  result = Transposed(product, order).shape;
+  const Strides steps = strides_of(result);
+  for (size_t axis = 0; axis < order.size(); ++axis) {
+    result_strides[order[axis]] = steps[axis];
+  }
+}
+
+}  // namespace tare::internal
