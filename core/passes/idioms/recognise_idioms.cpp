@@ -162,6 +162,8 @@ class Recogniser {
 
 /// An idiom sees the replacements of those before it.
 constexpr std::array all_idioms{
+    Idiom{"Transpose", attention},
+    Idiom{"MatMul", attention},
     Idiom{"Concat", grid_anchors},
     Idiom{"Concat", decode_boxes},
     Idiom{"Concat", clip_boxes},
