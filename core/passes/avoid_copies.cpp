@@ -1,6 +1,10 @@
 // The passes that keep a large tensor from being made, or from being made again at every trip.
+#include <map>
+
 #include "core/graph/loop_attributes.h"
 #include "core/op/engine.h"
+#include "core/op/expander.h"
+#include "core/passes/check.h"
 #include "core/passes/passes.h"
 #include "core/passes/pattern.h"
 
@@ -39,6 +43,32 @@ void take_out_concats(Node& loop) {
 }
 
 }  // namespace
+
+void measure_before_transposes(Model& model) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    std::map<ValueId, Node> transposes;
+    std::vector<Node> nodes;
+    nodes.reserve(graph.nodes.size());
+    for (Node& node : graph.nodes) {
+      if (node.is("Transpose") && !node.integers("perm").empty()) {
+        transposes.emplace(node.outputs[0], node);
+      }
+      if (!node.is("Shape") || !node.attributes.empty() || !transposes.contains(node.inputs[0])) {
+        nodes.push_back(std::move(node));
+        continue;
+      }
+      const Node& transpose = transposes.at(node.inputs[0]);
+      Expander e(model, node);
+      e.give(0, e.add("Gather", {e.add("Shape", {transpose.inputs[0]}),
+                                 e.integers(transpose.attribute<Integers>("perm", {}))}));
+      for (Node& part : std::move(e).take_nodes()) {
+        check_node(model, part);
+        nodes.push_back(std::move(part));
+      }
+    }
+    graph.nodes = std::move(nodes);
+  });
+}
 
 void skip_expanded_indices(Model& model) {
   for_each_graph(model.graph, [&](Graph& graph) {

@@ -11,6 +11,7 @@ void simplify(Model& model, const PassOptions& options) {
     fold_constants(model, options.memory);
     fold_into_convolutions(model, options.memory);
     recognise_composites(model, options.memory);
+    measure_before_transposes(model);
     recognise_idioms(model, options);
     skip_expanded_indices(model);
     append_in_loops(model, options.memory);

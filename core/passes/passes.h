@@ -66,6 +66,9 @@ void fold_into_convolutions(Model& model, const TensorFactory& memory);
 /// Turns the spelled-out forms of Gelu and LayerNormalization into those operators.
 void recognise_composites(Model& model, const TensorFactory& memory);
 
+/// Takes the Shape of a Transpose from its input, so that the Transpose may be merged away.
+void measure_before_transposes(Model& model);
+
 /// Puts one operator in the place of each of the exporters' idioms (see idioms/idiom.h).
 void recognise_idioms(Model& model, const PassOptions& options);
 
