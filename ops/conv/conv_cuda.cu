@@ -250,6 +250,10 @@ TARE_CUDA_ENGINE = convolution_engine<DepthwiseConvolution>("Conv")
 
 }  // namespace
 
+std::unique_ptr<CudaConvolution> create_im2col_convolution(const Node& node) {
+  return std::make_unique<Im2colConvolution>(node);
+}
+
 CudaConvolution::CudaConvolution(const Node& source, const std::array<int, 4>& order)
     : node(source), attributes(node), groups(node.attribute<int64_t>("group", 1)), order_(order) {}
 

@@ -27,6 +27,12 @@ class CudaConvolution : public Kernel {
 
   void prepare(Preparation& preparation) override;
 
+  /// Absent unless they are constant.
+  const Tensor& packed_weights() const { return packed; }
+  Window window_of(const KernelShapes& shapes) const {
+    return attributes.over(shapes.input(0).shape(), shapes.input(1).shape());
+  }
+
  protected:
   /// The memory of one run.
   struct Operands {
@@ -50,10 +56,6 @@ class CudaConvolution : public Kernel {
                      workspace_bytes};
   }
 
-  Window window_of(const KernelShapes& shapes) const {
-    return attributes.over(shapes.input(0).shape(), shapes.input(1).shape());
-  }
-
   /// The most floats of patches or tiles to hold at once, unless a single row of the work takes
   /// more: 64 MiB, or 4 MiB if the node is lean.
   int64_t workspace_floats() const { return int64_t{node.lean ? 1 : 16} << 20U; }
@@ -70,6 +72,9 @@ class CudaConvolution : public Kernel {
 
   std::array<int, 4> order_;
 };
+
+/// It takes any 2-D Conv, and has the weights channels-last.
+std::unique_ptr<CudaConvolution> create_im2col_convolution(const Node& node);
 
 /// `finish` for neighbouring channels, and then the store.
 template <int width>

@@ -9,6 +9,8 @@
 
 namespace tare::internal::cuda {
 
+class CudnnHandle;
+
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(int device);
@@ -32,7 +34,11 @@ class CudaStream final : public Stream {
   void end_range() noexcept override;
 
   cudaStream_t native() const { return current_; }
+  int device() const { return device_; }
   BlasHandle& blas() { return blas_; }
+
+  /// Null until its first use.
+  std::shared_ptr<CudnnHandle> cudnn;
 
  private:
   int device_;
