@@ -15,6 +15,8 @@ struct Settings {
   bool has_virtual_memory = true;
   /// Otherwise cuBLAS finds no algorithm for a product with a bias.
   bool has_bias_epilogue = true;
+  /// Otherwise cuDNN is too old to use.
+  bool has_cudnn = true;
   uint64_t granularity = uint64_t{2} << 20U;
   /// The device memory that each cuBLAS handle takes.
   uint64_t handle_bytes = uint64_t{8} << 20U;
@@ -55,7 +57,9 @@ struct Counts {
   int64_t launches = 0;
   int64_t captures = 0;
   int64_t graph_launches = 0;
-  /// For an algorithm of cuBLAS.
+  /// Those of the launches that are cuDNN's.
+  int64_t convolutions = 0;
+  /// For an algorithm of cuBLAS, or a plan of cuDNN.
   int64_t searches = 0;
   int64_t waits = 0;
 };

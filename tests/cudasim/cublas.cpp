@@ -159,10 +159,9 @@ std::vector<float> pack(int64_t lines, int64_t width, const Product& product, co
   for (int64_t first = 0; first < lines; first += width) {
     for (int64_t step = 0; step < product.k; ++step) {
       for (int64_t line = first; line < std::min(lines, first + width); ++line) {
-        // TF32 keeps 10 bits of the mantissa.
-        const auto bits = std::bit_cast<uint32_t>(element(line, step));
+        const float value = element(line, step);
         panels[first * product.k + step * width + line - first] =
-            std::bit_cast<float>(product.tf32 ? (bits + 0x1000U) & ~0x1FFFU : bits);
+            product.tf32 ? rounded_to_tf32(value) : value;
       }
     }
   }

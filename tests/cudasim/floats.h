@@ -9,6 +9,11 @@
 
 namespace cudasim {
 
+/// It keeps 10 bits of the mantissa.
+inline float rounded_to_tf32(float value) {
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000U) & ~0x1FFFU);
+}
+
 struct Floats {
   using Half = tare::internal::Float16;
   using Brain = tare::internal::BFloat16;
