@@ -80,4 +80,12 @@ if(TARGET tare_cuda)
   set_tests_properties(tare_gpu_tests:0 PROPERTIES SKIP_REGULAR_EXPRESSION "this machine has no GPU")
   target_link_libraries(tare_gpu_tests PRIVATE tare_allocator_contract CUDA::cudart CUDA::cublasLt)
   add_dependencies(tare_gpu_tests tare_cuda)
+
+  # For the slow tier, since cuDNN loads hundreds of megabytes.
+  if(cudnn_headers)
+    tare_add_gtest_program(tare_cudnn_tests cuda/real_cudnn/plans_test.cpp
+                           ../ops/cuda/cudnn_library.cpp ../ops/cuda/cudnn_plan.cpp)
+    target_include_directories(tare_cudnn_tests SYSTEM PRIVATE ${cudnn_headers} ${CUDAToolkit_INCLUDE_DIRS})
+    target_compile_definitions(tare_cudnn_tests PRIVATE TARE_CUDNN_LIBRARY="libcudnn.so.9")
+  endif()
 endif()
