@@ -7,6 +7,7 @@
 #include "core/compare/data_set.h"
 #include "core/compare/detections.h"
 #include "core/compare/elements.h"
+#include "core/compare/outputs.h"
 #include "core/device/host_memory.h"
 #include "core/tensor/booleans.h"
 #include "core/tensor/views.h"
@@ -57,10 +58,12 @@ void check_and_normalise(TensorMap& tensors) {
 
 class Comparer {
  public:
-  Comparer(const TensorMap& actual, const TensorMap& expected, const CompareOptions& options)
+  Comparer(const TensorMap& actual, const TensorMap& expected, const CompareOptions& options,
+           bool ranks_by_size)
       : actual_(actual),
         expected_(expected),
         options_(options),
+        ranks_by_size_(ranks_by_size),
         names_(recognise_detections(expected, options.detections)) {}
 
   Comparison run() && {
@@ -102,7 +105,11 @@ class Comparer {
     if (!ours_ || !theirs_ || ours_->axis() != theirs_->axis()) {
       return;  // The wrong shapes are reported with their outputs.
     }
-    std::optional<DetectionComparison> found = match_detections(*ours_, *theirs_, options_);
+    CompareOptions matching = options_;
+    if (is_one_table(names) && !matching.score_threshold) {
+      matching.score_threshold = 0;  // A table of a fixed size is filled up with such rows.
+    }
+    std::optional<DetectionComparison> found = match_detections(*ours_, *theirs_, matching);
     if (!found) {
       say("too many detections are out of place to match them, so they are compared in order");
       return;
@@ -142,22 +149,25 @@ class Comparer {
     }
     Role role = Role::other;
     if (names_ && name == names_->boxes) {
-      role = Role::boxes;
+      role = is_one_table(*names_) ? Role::table : Role::boxes;
     } else if (names_ && name == names_->masks) {
       role = Role::masks;
     }
     const Tensor& actual = actual_.at(name);
-    if (result_.detections && theirs_ && ours_ && theirs_->is_aligned_with(expected) &&
-        ours_->is_aligned_with(actual)) {
+    const Yardstick yardstick{tolerance, options_.precision, ranks_by_size_};
+    if (result_.detections && theirs_ && ours_ &&
+        (role != Role::other || !is_one_table(result_.detections->outputs)) &&
+        theirs_->is_aligned_with(expected) && ours_->is_aligned_with(actual)) {
       const RowPairs rows{theirs_->axis(), result_.detections->pairs};
-      return compare_elements(name, actual, expected, tolerance, role, &rows);
+      return compare_elements(name, actual, expected, yardstick, role, &rows);
     }
-    return compare_elements(name, actual, expected, tolerance, role);
+    return compare_elements(name, actual, expected, yardstick, role);
   }
 
   const TensorMap& actual_;
   const TensorMap& expected_;
   const CompareOptions& options_;
+  bool ranks_by_size_;
   std::optional<DetectionOutputs> names_;
   std::optional<DetectionTable> ours_;
   std::optional<DetectionTable> theirs_;
@@ -165,24 +175,30 @@ class Comparer {
 };
 
 }  // namespace
-}  // namespace internal
 
-Comparison compare(const TensorMap& actual, const TensorMap& expected,
-                   const CompareOptions& options) {
+Comparison compare_outputs(const TensorMap& actual, const TensorMap& expected,
+                           const CompareOptions& options, bool ranks_by_size) {
   TensorMap ours = actual;
   TensorMap theirs = expected;
   for (const std::string& name : options.skipped) {
     TARE_CHECK(ours.erase(name) + theirs.erase(name) > 0, "there is no output '{}' to skip", name);
   }
   TARE_CHECK(!theirs.empty(), "there are no expected outputs to compare with");
-  internal::check_options(options, theirs);
-  internal::check_and_normalise(ours);
-  internal::check_and_normalise(theirs);
-  Comparison result = internal::Comparer(ours, theirs, options).run();
+  check_options(options, theirs);
+  check_and_normalise(ours);
+  check_and_normalise(theirs);
+  Comparison result = Comparer(ours, theirs, options, ranks_by_size).run();
   for (const std::string& name : options.skipped) {
     result.message += "\n" + name + ": skipped";
   }
   return result;
+}
+
+}  // namespace internal
+
+Comparison compare(const TensorMap& actual, const TensorMap& expected,
+                   const CompareOptions& options) {
+  return internal::compare_outputs(actual, expected, options, false);
 }
 
 Comparison compare(const Session& session, const std::filesystem::path& data_set,

@@ -23,10 +23,47 @@ bool is_whole(const Tensor& tensor) {
   return true;
 }
 
-bool is_boxes(const Tensor& tensor) {
+/// 0 unless it is a matrix of floats, or a batch of one.
+int64_t column_count(const Tensor& tensor) {
   const Shape& shape = tensor.shape();
-  return is_float(tensor.type()) && (shape.rank() == 2 || (shape.rank() == 3 && shape[0] == 1)) &&
-         shape[shape.rank() - 1] == 4;
+  return is_float(tensor.type()) && (shape.rank() == 2 || (shape.rank() == 3 && shape[0] == 1))
+             ? shape[shape.rank() - 1]
+             : 0;
+}
+
+bool is_boxes(const Tensor& tensor) { return column_count(tensor) == 4; }
+
+constexpr int64_t score_column = 4;
+constexpr int64_t label_column = 5;
+
+bool may_be_a_table(const Tensor& tensor) { return column_count(tensor) > label_column; }
+
+/// Some of a table's columns, as float64.
+Tensor columns_of(const Tensor& table, int64_t first, int64_t count) {
+  Shape shape = table.shape();
+  shape[shape.rank() - 1] = count;
+  Tensor columns(DataType::float64, shape);
+  for (int64_t index = 0; index < columns.element_count(); ++index) {
+    elements<double>(columns)[index] =
+        element_as<double>(table, index / count * column_count(table) + first + index % count);
+  }
+  return columns;
+}
+
+bool is_a_table_of_detections(const Tensor& tensor) {
+  bool has_a_fraction = false;
+  for (int64_t start = 0; may_be_a_table(tensor) && start < tensor.element_count();
+       start += column_count(tensor)) {
+    const auto at = [&](int64_t column) { return element_as<double>(tensor, start + column); };
+    const bool fits = at(2) >= at(0) && at(3) >= at(1) && at(score_column) >= 0 &&
+                      at(score_column) <= 1 && at(label_column) >= 0 &&
+                      at(label_column) == std::floor(at(label_column));
+    if (!fits) {
+      return false;
+    }
+    has_a_fraction |= at(score_column) != std::floor(at(score_column));
+  }
+  return has_a_fraction;
 }
 
 bool has_rows_of(const Tensor& boxes, const Tensor& tensor) {
@@ -162,10 +199,19 @@ std::optional<double> cost_of(const Row& actual, const Row& expected, double lea
 
 std::optional<DetectionOutputs> recognise_detections(const TensorMap& outputs,
                                                      const DetectionOutputs& given) {
-  TARE_CHECK(given.boxes.empty() || is_boxes(outputs.at(given.boxes)),
-             "the output '{}' is {}, but boxes are floats of shape [n, 4] or [1, n, 4]",
+  const auto as_table = [&](const std::string& name) {
+    return DetectionOutputs{name, name, name, given.masks};
+  };
+  const bool names_a_table = !given.boxes.empty() && may_be_a_table(outputs.at(given.boxes));
+  TARE_CHECK(given.boxes.empty() || names_a_table || is_boxes(outputs.at(given.boxes)),
+             "the output '{}' is {}, but boxes are floats of shape [n, 4] or [1, n, 4], or a table "
+             "with six columns or more",
              given.boxes, describe(outputs.at(given.boxes)));
-  std::optional<DetectionOutputs> found = Recogniser(outputs, given).run();
+  std::optional<DetectionOutputs> found =
+      names_a_table ? as_table(given.boxes) : Recogniser(outputs, given).run();
+  for (const auto& [name, tensor] : outputs) {
+    found = !found && is_a_table_of_detections(tensor) ? as_table(name) : found;
+  }
   TARE_CHECK(!found || DetectionTable::read(outputs, *found),
              "the scores, labels and masks must have a row for each of the boxes in '{}'",
              found->boxes);
@@ -182,6 +228,11 @@ std::optional<DetectionTable> DetectionTable::read(const TensorMap& outputs,
   table.scores_ = find(names.scores);
   table.labels_ = find(names.labels);
   table.masks_ = find(names.masks);
+  if (const Tensor whole = table.boxes_; is_one_table(names) && may_be_a_table(whole)) {
+    table.boxes_ = columns_of(whole, 0, 4);
+    table.scores_ = columns_of(whole, score_column, 1);
+    table.labels_ = columns_of(whole, label_column, 1);
+  }
   const bool fits = is_boxes(table.boxes_) &&
                     (names.scores.empty() || is_column_of(table.boxes_, table.scores_)) &&
                     (names.labels.empty() || is_column_of(table.boxes_, table.labels_)) &&

@@ -8,9 +8,13 @@
 namespace tare::internal {
 
 /// Completes `given`. Empty if it names no boxes and the outputs do not look like a detector's:
-/// that takes boxes and scores, and labels too unless the boxes' name says what they are.
+/// that takes boxes and scores, and labels too unless the boxes' name says what they are. Or it
+/// takes one table, every row of which has two corners in order, a score from 0 to 1 and a whole
+/// label.
 std::optional<DetectionOutputs> recognise_detections(const TensorMap& outputs,
                                                      const DetectionOutputs& given);
+
+inline bool is_one_table(const DetectionOutputs& names) { return names.boxes == names.scores; }
 
 /// One side's rows.
 class DetectionTable {

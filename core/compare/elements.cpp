@@ -6,7 +6,9 @@
 
 #include "core/base/join.h"
 #include "core/compare/scale.h"
+#include "core/device/host_memory.h"
 #include "core/tensor/axes.h"
+#include "core/tensor/floats.h"
 #include "core/tensor/views.h"
 
 namespace tare::internal {
@@ -14,8 +16,30 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// What is nearest to `value` in the range of a mask's pixel and its neighbours.
+double nearest_around(const Tensor& masks, int64_t index, double value) {
+  const Shape& shape = masks.shape();
+  const int64_t height = shape[shape.rank() - 2];
+  const int64_t width = shape[shape.rank() - 1];
+  const int64_t y = index / width % height;
+  const int64_t x = index % width;
+  double least = infinity;
+  double most = -infinity;
+  for (int64_t row = std::max<int64_t>(y - 1, 0); row < std::min(y + 2, height); ++row) {
+    for (int64_t column = std::max<int64_t>(x - 1, 0); column < std::min(x + 2, width); ++column) {
+      const auto other = element_as<double>(masks, index + (row - y) * width + column - x);
+      least = std::fmin(least, other);
+      most = std::fmax(most, other);
+    }
+  }
+  return std::clamp(value, least, most);
+}
+
 struct Tally {
   double rtol = 0;
+  bool ranks_by_size = false;
+  /// If not null: the expected masks, which may move by a pixel.
+  const Tensor* movable = nullptr;
   /// One, or one for each place along the last axis.
   std::vector<double> atols;
   int64_t failed = 0;
@@ -47,7 +71,11 @@ struct Tally {
       return {infinity, infinity};
     }
     const double error = std::abs(ours - theirs);
-    return {error, error / (atol_at(index) + rtol * std::abs(theirs))};
+    const double allowed = atol_at(index) + rtol * std::abs(theirs);
+    if (error > allowed && movable != nullptr) {
+      return {error, std::abs(ours - nearest_around(*movable, index, ours)) / allowed};
+    }
+    return {error, error / allowed};
   }
 
   template <typename T>
@@ -58,9 +86,11 @@ struct Tally {
           judge(elements<T>(actual)[actual_start + step],
                 elements<T>(expected)[expected_start + step], expected_start + step);
       failed += share > 1 ? 1 : 0;
-      if (share > worst_share || (share == worst_share && error > worst_error)) {
+      const bool is_worst =
+          ranks_by_size || share == worst_share ? error > worst_error : share > worst_share;
+      worst_share = std::max(worst_share, share);
+      if (is_worst) {
         worst_error = error;
-        worst_share = share;
         worst_actual = actual_start + step;
         worst_expected = expected_start + step;
       }
@@ -69,20 +99,44 @@ struct Tally {
 };
 
 /// Never less than the step between neighbours of the type, since honest rounding can move by that.
-double default_rtol(DataType type, Role role) {
-  if (type == DataType::bfloat16) {
-    return 1e-2;
+double default_rtol(DataType type, Role role, DataType precision) {
+  const double usual = role == Role::boxes && type != DataType::float16 ? 1e-4 : 1e-3;
+  if (is_half(precision)) {
+    // A deep network gathers some tens of steps, and those of bfloat16 are 8 times as long.
+    return (precision == DataType::float16 ? 1 : 8) *
+           (role == Role::boxes || role == Role::table ? 2e-3 : 2e-2);
   }
-  return role == Role::boxes && type != DataType::float16 ? 1e-4 : 1e-3;
+  return type == DataType::bfloat16 ? 1e-2 : usual;
 }
 
-std::vector<double> default_atols(const Tensor& expected, double rtol, Role role) {
+/// Each column's largest magnitude, where the four corners count as one.
+std::vector<double> scales_of_table(const Tensor& table) {
+  std::vector<double> scales(table.shape()[table.shape().rank() - 1]);
+  for (int64_t index = 0; index < table.element_count(); ++index) {
+    const double magnitude = std::abs(element_as<double>(table, index));
+    double& scale = scales[index % std::ssize(scales)];
+    scale = std::isfinite(magnitude) ? std::max(scale, magnitude) : scale;
+  }
+  std::fill_n(scales.begin(), 4, std::ranges::max(std::span(scales).first(4)));
+  return scales;
+}
+
+std::vector<double> default_atols(const Tensor& expected, double rtol, Role role,
+                                  DataType precision) {
   // A box's corner near 0 is rounded at the size of the picture, however far that is above it.
-  std::vector<double> atols = scales_of(expected, role == Role::boxes ? 8192 : 10);
+  std::vector<double> atols = role == Role::table
+                                  ? scales_of_table(expected)
+                                  : scales_of(expected, role == Role::boxes ? 8192 : 10);
+  // In 16 bits, each term of a small sum has been rounded at the size of the large ones.
+  const double share = is_half(precision) ? rtol : rtol / 10;
   std::ranges::transform(atols, atols.begin(), [&](double scale) {
     // Pasting a mask turns the rounding of its box into errors at its edge.
-    return role == Role::masks ? rtol * std::max(scale, 1.0) : rtol / 10 * std::max(scale, 1e-3);
+    return role == Role::masks ? rtol * std::max(scale, 1.0) : share * std::max(scale, 1e-3);
   });
+  if (role == Role::table && is_half(precision)) {
+    std::for_each(atols.begin() + 4, atols.end(),
+                  [](double& atol) { atol *= 10; });  // As for other outputs.
+  }
   return atols;
 }
 
@@ -123,7 +177,7 @@ std::string summary_of(const Tally& tally, const OutputComparison& result, const
 }  // namespace
 
 OutputComparison compare_elements(std::string name, const Tensor& actual, const Tensor& expected,
-                                  const Tolerance& tolerance, Role role, const RowPairs* rows) {
+                                  const Yardstick& yardstick, Role role, const RowPairs* rows) {
   OutputComparison result{.name = std::move(name)};
   Shape aligned = actual.shape();
   if (rows != nullptr && aligned.rank() == expected.shape().rank()) {
@@ -136,9 +190,16 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
     return result;
   }
 
-  Tally tally{.rtol = tolerance.rtol.value_or(default_rtol(expected.type(), role))};
-  tally.atols =
-      tolerance.atol ? std::vector{*tolerance.atol} : default_atols(expected, tally.rtol, role);
+  const auto& [tolerance, precision, ranks_by_size] = yardstick;
+  Tally tally{tolerance.rtol.value_or(default_rtol(expected.type(), role, precision)),
+              ranks_by_size};
+  tally.atols = tolerance.atol ? std::vector{*tolerance.atol}
+                               : default_atols(expected, tally.rtol, role, precision);
+  // Pasting rounds a box to whole pixels, so a small error in it can move all of its mask.
+  tally.movable =
+      role == Role::masks && is_half(precision) && !tolerance.atol && aligned.rank() >= 3
+          ? &expected
+          : nullptr;
   AllTypes::visit(expected.type(), [&]<typename T>() {
     if (rows == nullptr) {
       result.element_count = expected.element_count();
@@ -160,6 +221,13 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
   }
   result.message = summary_of(tally, result, actual, expected);
   return result;
+}
+
+Tensor in_type_of(const Tensor& like, const Tensor& tensor) {
+  return is_float(like.type()) && is_float(tensor.type()) && like.type() != tensor.type() &&
+                 has_values(tensor)
+             ? converted(tensor, like.type(), {host_memory({}, {}).allocator, Purpose::output})
+             : tensor;
 }
 
 std::string statistics_of(const Tensor& tensor) {

@@ -8,7 +8,16 @@
 namespace tare::internal {
 
 /// What an output holds decides its default tolerance.
-enum class Role : uint8_t { other, boxes, masks };
+enum class Role : uint8_t { other, boxes, masks, table };
+
+/// How elements are judged.
+struct Yardstick {
+  Tolerance tolerance;
+  /// That of the run, which decides the defaults too.
+  DataType precision = DataType::float32;
+  /// The worst error is then the largest, and not that which is furthest past its tolerance.
+  bool ranks_by_size = false;
+};
 
 /// Which rows go together, and the axis that they lie along. The axes before it have size 1.
 struct RowPairs {
@@ -23,8 +32,11 @@ inline void put_over(const Tolerance& upper, Tolerance& lower) {
 
 /// With `rows`, only those are compared, and the tensors may differ on that axis.
 OutputComparison compare_elements(std::string name, const Tensor& actual, const Tensor& expected,
-                                  const Tolerance& tolerance, Role role = Role::other,
+                                  const Yardstick& yardstick, Role role = Role::other,
                                   const RowPairs* rows = nullptr);
+
+/// Floats in the type of `like`, if that is another type of floats. Anything else stays as it is.
+Tensor in_type_of(const Tensor& like, const Tensor& tensor);
 
 /// As in "float32 [1, 3]: -1 to 2, mean 0.5".
 std::string statistics_of(const Tensor& tensor);

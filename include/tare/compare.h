@@ -17,13 +17,15 @@ namespace tare {
 /// A float passes if |actual - expected| <= atol + rtol * |expected|. Integers must be equal.
 struct Tolerance {
   /// By default 1e-3, and 1e-4 for boxes; but at least 1e-3 for float16 and 1e-2 for bfloat16.
+  /// Both defaults are wider with a `precision` of 16 bits.
   std::optional<double> rtol;
   /// By default rtol / 10 times the size of the output's large elements, and for masks rtol.
   /// Outliers, and values such as the -1e9 that hides a logit, do not count towards that size.
   std::optional<double> atol;
 };
 
-/// The names of a detector's outputs, which have a row for each detection.
+/// The names of a detector's outputs, which have a row for each detection. The first three are the
+/// same for a table whose columns are four corners, a score, a label and any others.
 struct DetectionOutputs {
   std::string boxes;
   std::string scores;
@@ -46,6 +48,8 @@ struct CompareOptions {
   /// Forgives a missing or extra detection whose score is within `score_margin` of this.
   std::optional<double> score_threshold;
   double score_margin = 1e-3;
+  /// If the model computes in float16 or bfloat16, the default tolerances are that type's.
+  DataType precision = DataType::float32;
 };
 
 struct OutputComparison {

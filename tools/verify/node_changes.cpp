@@ -77,7 +77,7 @@ std::string NodeComparer::describe_change(const ConstantPointer& older,
     return fmt::format("was {}, and is {}", before, after);
   }
   const OutputComparison change =
-      compare_elements({}, newer->load(memory_), older->load(memory_), {0.0, 0.0});
+      compare_elements({}, newer->load(memory_), older->load(memory_), {{0.0, 0.0}});
   return change.failed_count == 0
              ? "has the same values, in another type, shape or spelling"
              : fmt::format("differs in {} of {} elements, by up to {:.3g}", change.failed_count,
