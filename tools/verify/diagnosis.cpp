@@ -16,6 +16,8 @@ const char* verdict_on(Divergence::Cause cause) {
       return "every step is right on the reference's inputs, so this is rounding that has gathered";
     case Divergence::Cause::recorded:
       return "it is the first to differ from the intermediate tensors of the case";
+    case Divergence::Cause::overflow:
+      return "it is the first to overflow its 16 bits";
     default:
       return "it is where the two exports part";
   }
@@ -37,6 +39,14 @@ std::string Diagnosis::text() const {
     lines.push_back(fmt::format("  output '{}': {}", difference.name, difference.message));
     std::ranges::transform(inputs, std::back_inserter(lines),
                            [](const std::string& input) { return "  input " + input; });
+  }
+  constexpr size_t most_shown = 5;
+  lines.insert(lines.end(), drift.empty() ? 0 : 1,
+               "the nodes that add most error of their own, as signal over noise:");
+  for (const auto& [node, op, own_db, total_db] :
+       std::span(drift).first(std::min(drift.size(), most_shown))) {
+    lines.push_back(fmt::format("  {:5.1f} dB, and {:5.1f} dB with all before it: node '{}' ({})",
+                                own_db, total_db, node, op));
   }
   lines.insert(lines.end(), notes.begin(), notes.end());
   std::string text;
@@ -76,6 +86,10 @@ std::vector<StepError> Findings::steps(const Findings* own) const {
   return errors;
 }
 
+const std::string& op_to_report(const Node& node) {
+  return node.op == "Cast" && !node.part_of.empty() ? node.part_of : node.op;
+}
+
 CapturedInputs capture_inputs(const Program& program, const TensorMap& inputs, const Visit& visit,
                               const Watcher::Callback& on_output) {
   CapturedInputs captured;
@@ -99,7 +113,7 @@ Divergence describe_divergence(Divergence::Cause cause, const Model& model,
   const Node& node = *failure.visit.node;
   Divergence divergence{cause,
                         node.name,
-                        node.op,
+                        op_to_report(node),
                         node.absorbed,
                         node.engine ? node.engine->name : "view",
                         failure.visit.turn,

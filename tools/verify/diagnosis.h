@@ -20,6 +20,15 @@ struct StepError {
   std::optional<double> own_error;
 };
 
+/// Signal over noise in decibels, for a node of the older of two exports. Lower is worse.
+struct Drift {
+  std::string node;
+  std::string op;
+  /// When it is given the older export's inputs, and as it runs.
+  double own_db = 0;
+  double total_db = 0;
+};
+
 struct Divergence {
   enum class Cause : uint8_t {
     /// It differs on the reference's own inputs.
@@ -30,6 +39,8 @@ struct Divergence {
     recorded,
     /// It differs between two exports.
     change,
+    /// It meets values that its 16-bit type cannot hold.
+    overflow,
   };
 
   Cause cause = Cause::kernel;
@@ -50,6 +61,8 @@ struct Diagnosis {
   /// In the order in which they first end.
   std::vector<StepError> steps;
   std::vector<std::string> notes;
+  /// The worst `own_db` first.
+  std::vector<Drift> drift;
 
   /// Empty if there is nothing to say.
   std::string text() const;
@@ -80,6 +93,9 @@ class Findings {
   std::unordered_map<ValueId, double> by_value_;
   std::vector<Failure> failures_;
 };
+
+/// That of the file's node, for a Cast that a pass has put beside it.
+const std::string& op_to_report(const Node& node);
 
 using CapturedInputs = std::vector<std::pair<ValueId, Tensor>>;
 

@@ -5,12 +5,17 @@
 #include <queue>
 #include <set>
 
-#include "core/compare/elements.h"
+#include "core/tensor/floats.h"
+#include "tools/verify/overflow.h"
 
 namespace tare::internal {
 namespace {
 
-bool is_reorder(const Node& node) { return node.op == "tare.Reorder"; }
+/// It gives its input in another layout or precision, for the nodes after it.
+bool is_copy(const Model& model, const Node& node) {
+  return node.has_output(0) && node.input(0) != no_value &&
+         model.values[node.outputs[0]].copy_of == node.inputs[0];
+}
 
 /// In the whole model, a node may have been given 16-bit floats before they were rounded.
 void answer_anew(ReducedCase& reduced, Device device) {
@@ -47,13 +52,13 @@ std::vector<ValueId> counterparts(const Model& file, const Model& reference, con
 
 class Locator {
  public:
-  Locator(const Program& subject, const TensorMap& inputs, const Tolerance& tolerance)
-      : subject_(subject), inputs_(inputs), tolerance_(tolerance) {
+  Locator(const Program& subject, const TensorMap& inputs, const Yardstick& yardstick)
+      : subject_(subject), inputs_(inputs), yardstick_(yardstick) {
     for_each_node(subject.model().graph, [&](const Node& node) {
-      if (is_reorder(node)) {
-        originals_[node.outputs[0]] = node.inputs[0];
-      } else if (node.engine) {
-        wanted_.insert(node.outputs.begin(), node.outputs.end());
+      if (node.engine && !is_copy(subject.model(), node)) {
+        for (const ValueId id : node.outputs) {
+          wanted_.insert(original_of(id));
+        }
       }
     });
     wanted_.erase(no_value);
@@ -66,6 +71,9 @@ class Locator {
                   log_.add(own_id[id], visit.turn, live);
                 }
               }});
+    if (std::optional<Divergence> overflow = find_overflow(model, subject_, inputs_, log_)) {
+      return {{.divergence = std::move(overflow), .steps = watch(false).steps()}};
+    }
     const Findings gathered = watch(false);
     const Findings own = watch(true);
 
@@ -82,13 +90,13 @@ class Locator {
         describe_divergence(is_kernel ? Divergence::Cause::kernel : Divergence::Cause::rounding,
                             subject_.model(), failure, captured);
     location.reduced = is_as_in_the_file(model, *failure.visit.node, captured)
-                           ? reduce(model, failure.visit, captured)
+                           ? reduce(model, reference.model(), failure.visit, captured)
                            : reduce_whole_node(model, reference, failure.visit);
     return location;
   }
 
  private:
-  ValueId original_of(ValueId id) const { return originals_.contains(id) ? originals_.at(id) : id; }
+  ValueId original_of(ValueId id) const { return subject_.model().original_of(id); }
 
   /// With `corrects`, each result is then replaced by the reference's, so that every step starts
   /// from the reference's inputs.
@@ -96,13 +104,18 @@ class Locator {
     return [this, corrects, &findings](const Visit& visit, ValueId id, const LiveTensor& live) {
       const Node& node = *visit.node;
       // A value from outside a loop is reordered in each of its turns, but was made only once.
-      const bool is_comparable = node.engine && (!is_reorder(node) || visit.turn == 0);
+      const bool is_comparable =
+          node.engine && (!is_copy(subject_.model(), node) || visit.turn == 0);
       const Tensor expected = is_comparable ? log_.find(original_of(id), visit.turn) : Tensor();
       if (!is_present(expected)) {
         return;
       }
-      OutputComparison comparison =
-          compare_elements(subject_.model().values[id].name, live.copy(), expected, tolerance_);
+      // One step's own rounding may pass a tolerance that was meant for float32.
+      const Yardstick yardstick = corrects && is_half(yardstick_.precision)
+                                      ? Yardstick{{}, yardstick_.precision}
+                                      : yardstick_;
+      OutputComparison comparison = compare_elements(subject_.model().values[id].name,
+                                                     live.copy_like(expected), expected, yardstick);
       if (corrects && comparison.worst_share > 0 && node.bodies.empty() &&
           expected.shape() == live.tensor().shape()) {
         live.overwrite(expected);
@@ -166,21 +179,22 @@ class Locator {
     return reduced;
   }
 
-  std::optional<ReducedCase> reduce(const Model& model, const Visit& visit,
+  std::optional<ReducedCase> reduce(const Model& model, const Model& reference, const Visit& visit,
                                     const CapturedInputs& captured) const {
-    if (!visit.node->bodies.empty() || is_reorder(*visit.node)) {
+    if (!visit.node->bodies.empty() || is_copy(subject_.model(), *visit.node)) {
       return std::nullopt;
     }
     std::map<ValueId, Tensor> inputs;
     for (const auto& [id, tensor] : captured) {
       if (!is_present(subject_.executable().constants.tensors[original_of(id)])) {
-        inputs[original_of(id)] = tensor;
+        inputs[original_of(id)] =
+            in_type_of(placeholder(reference.values[original_of(id)].type, {}), tensor);
       }
     }
     std::map<ValueId, Tensor> outputs;
     for (const ValueId id : visit.node->outputs) {
-      if (const Tensor expected = log_.find(id, visit.turn); is_present(expected)) {
-        outputs[id] = expected;
+      if (const Tensor expected = log_.find(original_of(id), visit.turn); is_present(expected)) {
+        outputs[original_of(id)] = expected;
       }
     }
     return cut_out(model, inputs, outputs);
@@ -188,10 +202,8 @@ class Locator {
 
   const Program& subject_;
   const TensorMap& inputs_;
-  const Tolerance& tolerance_;
+  const Yardstick& yardstick_;
   std::set<ValueId> wanted_;
-  /// For each value that a change of layout makes, the one that it is made from.
-  std::map<ValueId, ValueId> originals_;
   TensorLog log_;
 };
 
@@ -201,9 +213,9 @@ ValueId value_called(const Model& model, const std::string& name) {
   for_each_node(model.graph, [&](const Node& node) {
     for (const ValueId id : node.outputs) {
       by_value =
-          id != no_value && !is_reorder(node) && model.values[id].name == name ? id : by_value;
+          id != no_value && !is_copy(model, node) && model.values[id].name == name ? id : by_value;
     }
-    if (!is_reorder(node) && node.has_output(0) &&
+    if (!is_copy(model, node) && node.has_output(0) &&
         (node.name == name || (name.ends_with('/') && node.name.starts_with(name)))) {
       by_node = node.outputs[0];
     }
@@ -218,12 +230,12 @@ ValueId value_called(const Model& model, const std::string& name) {
 }  // namespace
 
 Location locate_fault(const Model& model, const Program& subject, const Program& reference,
-                      const TensorMap& inputs, const Tolerance& tolerance) {
-  return Locator(subject, inputs, tolerance).run(model, reference);
+                      const TensorMap& inputs, const Yardstick& yardstick) {
+  return Locator(subject, inputs, yardstick).run(model, reference);
 }
 
 Diagnosis check_intermediates(const Program& program, const TensorMap& inputs,
-                              std::span<const NamedTensor> recorded, const Tolerance& tolerance) {
+                              std::span<const NamedTensor> recorded, const Yardstick& yardstick) {
   std::multimap<ValueId, const NamedTensor*> wanted;
   for (const NamedTensor& tensor : recorded) {
     wanted.emplace(value_called(program.model(), tensor.name), &tensor);
@@ -231,9 +243,9 @@ Diagnosis check_intermediates(const Program& program, const TensorMap& inputs,
   Findings findings;
   watch_run(program, inputs, {[&](const Visit& visit, ValueId id, const LiveTensor& live) {
               for (auto [at, end] = wanted.equal_range(id); at != end && visit.turn == 0; ++at) {
-                findings.add(
-                    visit, id,
-                    compare_elements(at->second->name, live.copy(), at->second->tensor, tolerance));
+                findings.add(visit, id,
+                             compare_elements(at->second->name, live.copy_like(at->second->tensor),
+                                              at->second->tensor, yardstick));
               }
             }});
 

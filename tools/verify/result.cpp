@@ -39,7 +39,7 @@ Json as_json(const DetectionComparison& detections) {
 }
 
 Json as_json(const Divergence& divergence) {
-  constexpr std::array causes{"kernel", "rounding", "recorded", "change"};
+  constexpr std::array causes{"kernel", "rounding", "recorded", "change", "overflow"};
   return {{"node", divergence.node},
           {"op", divergence.op},
           {"cause", causes[static_cast<size_t>(divergence.cause)]},

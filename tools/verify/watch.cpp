@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/base/byte_size.h"
+#include "core/compare/elements.h"
 
 namespace tare::internal {
 namespace {
@@ -87,8 +88,10 @@ Tensor LiveTensor::copy() const {
   return in_layout(is_on_host(tensor_) ? tensor_ : device_->download(tensor_), Layout::row_major);
 }
 
+Tensor LiveTensor::copy_like(const Tensor& like) const { return in_type_of(like, copy()); }
+
 void LiveTensor::overwrite(const Tensor& values) const {
-  const Tensor arranged = in_layout(values, tensor_.layout());
+  const Tensor arranged = in_layout(in_type_of(tensor_, values), tensor_.layout());
   Tensor place = tensor_;
   if (is_on_host(place)) {
     copy_bytes(arranged.data(), arranged.byte_count(), place.data());

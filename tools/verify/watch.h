@@ -24,7 +24,9 @@ class LiveTensor {
   const Tensor& tensor() const { return tensor_; }
   /// Row-major, on the host. A weight that its kernel has packed gives a placeholder.
   Tensor copy() const;
-  /// With row-major elements of the same type and shape.
+  /// The same, with floats in the type of `like`.
+  Tensor copy_like(const Tensor& like) const;
+  /// With row-major elements of the same shape. Floats are converted.
   void overwrite(const Tensor& values) const;
 
  private:
