@@ -74,6 +74,7 @@ struct Arguments {
   std::string newer_model;
   CompareArguments comparing;
   std::string against;
+  bool find_float32 = false;
   bool check_memory = false;
   /// In percent.
   double memory_slack = 5;

@@ -148,6 +148,8 @@ class CommandLine {
                    "Write the first wrong step and its inputs as a case")
         ->type_name("DIR");
     app.add_flag("--force", arguments_.force, "Let --reduce replace a case");
+    app.add_flag("--find-float32", arguments_.find_float32,
+                 "Search for a few nodes to keep in float32, with which the cases pass");
     CLI::Option* checks = app.add_flag("--check-memory", arguments_.check_memory,
                                        "Fail if the peak has grown since it was recorded");
     app.add_option("--memory-slack", arguments_.memory_slack, "By how much it may grow")

@@ -4,6 +4,7 @@
 
 #include "core/base/check.h"
 #include "tools/commands/commands.h"
+#include "tools/formats/markup.h"
 #include "tools/formats/write_file.h"
 #include "tools/verify/cases.h"
 #include "tools/verify/check.h"
@@ -28,12 +29,51 @@ void keep_out_of_the_cases(const std::string& reduced,
   }
 }
 
+/// For all cases together. Empty if one of them has no such list.
+std::optional<Names> find_float32(Checker& checker,
+                                  std::span<const std::filesystem::path> data_sets) {
+  std::map<std::filesystem::path, std::vector<std::filesystem::path>> cases;
+  for (const std::filesystem::path& data_set : data_sets) {
+    cases[data_set.parent_path()].push_back(data_set);
+  }
+  Names all;
+  bool has_all = true;
+  for (const auto& [folder, own] : cases) {
+    try {
+      const std::optional<Names> found = checker.find_float32(own);
+      has_all = has_all && found;
+      std::ranges::copy_if(
+          found.value_or(Names()), std::back_inserter(all),
+          [&](const std::string& name) { return std::ranges::count(all, name) == 0; });
+    } catch (...) {
+      rethrow_within(folder.string());
+    }
+  }
+  return has_all ? std::optional(all) : std::nullopt;
+}
+
+std::string advice_on(const std::optional<Names>& kept) {
+  if (!kept) {
+    return "no list of nodes in float32 makes every case pass";
+  }
+  if (kept->empty()) {
+    return "no node needs float32";
+  }
+  std::string words;
+  for (const std::string& name : *kept) {
+    words += (words.empty() ? "" : ",") + name;
+  }
+  return "that is with --keep-float32 " + printable(words);
+}
+
 }  // namespace
 
 int verify_command(const Arguments& arguments) {
   const std::vector<std::filesystem::path> data_sets = find_data_sets(arguments.cases);
   keep_out_of_the_cases(arguments.reduce, data_sets);
   Checker checker(arguments);
+  const std::optional<Names> kept =
+      arguments.find_float32 ? find_float32(checker, data_sets) : std::nullopt;
   std::vector<CaseResult> results;
   for (const std::filesystem::path& data_set : data_sets) {
     if (!arguments.json) {
@@ -55,9 +95,14 @@ int verify_command(const Arguments& arguments) {
     for (const CaseResult& result : results) {
       report["cases"].push_back(as_json(result));
     }
+    if (arguments.find_float32) {
+      report["keep_float32"] = kept ? Json(*kept) : Json();
+      report["trials"] = checker.trial_count();
+    }
     print_json(report);
   } else {
     print_now(fmt::format("\n{}\n", summary_of(results)));
+    print_now(arguments.find_float32 ? advice_on(kept) + "\n" : "");
   }
   if (!arguments.junit.empty()) {
     write_file(arguments.junit, {as_junit(results)});

@@ -15,6 +15,7 @@
 #include "tools/commands/loaded_model.h"
 #include "tools/verify/case_writer.h"
 #include "tools/verify/locate.h"
+#include "tools/verify/overflow.h"
 #include "tools/verify/pictures.h"
 #include "tools/verify/settings.h"
 
@@ -50,6 +51,36 @@ class Checker::Job {
     for (const Port& port : model_.outputs) {
       checker_.unused_names_.erase(port.name);
     }
+    choose_precision();
+  }
+
+  const Names& kept_nodes() const { return options_.session.keep_float32; }
+
+  /// The steps that round, in order.
+  Names steps_in_16_bits() const {
+    const Program program(model_, options_);
+    Names names;
+    std::set<std::string> seen;
+    for_each_node(program.model().graph, [&](const Node& node) {
+      if (is_half(node.precision) && node.engine && is_in_the_file(node.name) &&
+          seen.insert(node.name).second) {
+        names.push_back(node.name);
+      }
+    });
+    return names;
+  }
+
+  /// With no search for a cause.
+  bool passes() {
+    expected_ = expected_answers();
+    try {
+      return compare(run_subject(), expected_, comparing_).passed;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_argument) {
+        throw;
+      }
+      return false;  // An overflow may end in an index that is out of range.
+    }
   }
 
   void run() {
@@ -57,7 +88,7 @@ class Checker::Job {
     if (recorded && options_.session.threads == 0) {
       options_.session.threads = recorded->threads;
     }
-    expected_ = checker_.reference_ ? reference_answers() : read_outputs(data_set_, model_.outputs);
+    expected_ = expected_answers();
     const TensorMap actual = run_subject();
     result_.comparison = compare(actual, expected_, comparing_);
     result_.passed = result_.comparison.passed;
@@ -84,6 +115,31 @@ class Checker::Job {
 
  private:
   Device device() const { return options_.session.device; }
+  Yardstick yardstick() const { return {comparing_.tolerance, comparing_.precision}; }
+
+  bool is_in_the_file(const std::string& name) const { return node_names_.contains(name); }
+
+  /// Flags go before the case's settings. They may name the nodes of other cases too.
+  void choose_precision() {
+    for_each_node(model_.graph, [&](const Node& node) { node_names_.insert(node.name); });
+    SessionOptions& session = options_.session;
+    session.precision = arguments_.precision.empty() ? settings_.precision : session.precision;
+    comparing_.precision = session.precision;
+    std::erase_if(session.keep_float32,
+                  [&](const std::string& name) { return !is_in_the_file(name); });
+    for (const std::string& name : session.keep_float32) {
+      checker_.unused_nodes_.erase(name);
+    }
+    if (arguments_.keep_float32.empty()) {
+      session.keep_float32 = settings_.keep_float32;
+    }
+    std::ranges::copy(checker_.more_kept_[data_set_.parent_path()],
+                      std::back_inserter(session.keep_float32));
+  }
+
+  TensorMap expected_answers() {
+    return checker_.reference_ ? reference_answers() : read_outputs(data_set_, model_.outputs);
+  }
 
   /// Outside the budget, so that they take none of the room that the next program needs.
   TensorMap answers_of(const Program& program) const {
@@ -97,6 +153,9 @@ class Checker::Job {
 
   TensorMap run_subject() {
     const Program program(model_, options_);
+    if (!is_half(comparing_.precision)) {
+      comparing_.precision = precision_of(program);
+    }
     TensorMap actual = answers_of(program);
     result_.peak_bytes = program.memory().usage().peak_bytes;
     if (const std::vector<std::string> fallbacks = program.cpu_fallbacks(); !fallbacks.empty()) {
@@ -143,8 +202,7 @@ class Checker::Job {
     const std::vector<NamedTensor> recorded =
         checker_.reference_ ? std::vector<NamedTensor>() : read_role(data_set_, "intermediate");
     if (!recorded.empty()) {
-      result_.diagnosis =
-          check_intermediates(unoptimised(), inputs_, recorded, comparing_.tolerance);
+      result_.diagnosis = check_intermediates(unoptimised(), inputs_, recorded, yardstick());
       result_.passed = result_.passed && !result_.diagnosis.divergence;
     }
   }
@@ -159,9 +217,18 @@ class Checker::Job {
                                        ? "the fault goes away without optimisation (--no-optimize)"
                                        : "the fault stays without optimisation");
     }
-    if (checker_.reference_ || goes_away || device().kind != DeviceKind::cpu) {
-      const Location location = locate_fault(model_, Program(model_, options_), reference(),
-                                             inputs_, comparing_.tolerance);
+    const bool is_16_bit = is_half(comparing_.precision);
+    if (has_failed && is_16_bit) {
+      const bool passes_in_float32 = compare(answers_of(reference()), expected_, comparing_).passed;
+      diagnosis.notes.emplace_back(
+          passes_in_float32
+              ? "it passes in float32; --find-float32 looks for the nodes that need that"
+              : "it fails in float32 too");
+      goes_away = goes_away || passes_in_float32;
+    }
+    if (checker_.reference_ || goes_away || is_16_bit || device().kind != DeviceKind::cpu) {
+      const Location location =
+          locate_fault(model_, Program(model_, options_), reference(), inputs_, yardstick());
       if (takes_over(location.diagnosis, goes_away)) {
         diagnosis.steps = location.diagnosis.steps;
         diagnosis.divergence = has_failed ? location.diagnosis.divergence : std::nullopt;
@@ -182,7 +249,7 @@ class Checker::Job {
   /// Rounding between two devices does not explain why both miss a recorded answer.
   bool takes_over(const Diagnosis& located, bool goes_away) const {
     return checker_.reference_ || goes_away ||
-           (located.divergence && located.divergence->cause == Divergence::Cause::kernel);
+           (located.divergence && located.divergence->cause != Divergence::Cause::rounding);
   }
 
   void write_reduced(const Location& location) {
@@ -240,10 +307,13 @@ class Checker::Job {
   CompareOptions comparing_;
   ProgramOptions options_;
   TensorMap expected_;
+  std::set<std::string> node_names_;
 };
 
 Checker::Checker(const Arguments& arguments)
-    : arguments_(arguments), options_(configure_one(arguments)) {
+    : arguments_(arguments),
+      options_(configure_one(arguments)),
+      unused_nodes_(arguments.keep_float32.begin(), arguments.keep_float32.end()) {
   const Device device = options_.session.device;
   for (const auto& [name, tolerance] : comparing_from(arguments.comparing).by_output) {
     unused_names_.insert(name);
@@ -252,7 +322,8 @@ Checker::Checker(const Arguments& arguments)
   if (!arguments.against.empty()) {
     reference_ = device_info(Device::parse(arguments.against)).device;
     TARE_CHECK(reference_ != device || arguments.optimize || arguments.tf32 ||
-                   !arguments.engines.empty() || !arguments.plugins.empty(),
+                   is_half(options_.session.precision) || !arguments.engines.empty() ||
+                   !arguments.plugins.empty(),
                "with --no-optimize, {} against itself could never fail", device.name());
   }
   if (!arguments.reduce.empty()) {
@@ -279,7 +350,25 @@ CaseResult Checker::check(const fs::path& data_set) {
   return result;
 }
 
+std::optional<Names> Checker::find_float32(std::span<const fs::path> data_sets) {
+  Names& more = more_kept_[data_sets.front().parent_path()];
+  CaseResult ignored;
+  const auto all_pass = [&](const Names& names) {
+    ++trial_count_;
+    more = names;
+    return std::ranges::all_of(data_sets, [&](const fs::path& data_set) {
+      return Job(*this, data_set, ignored).passes();
+    });
+  };
+  const std::optional<Names> found =
+      find_short_list(Job(*this, data_sets.front(), ignored).steps_in_16_bits(), all_pass);
+  more = found.value_or(Names());
+  return found ? std::optional(Job(*this, data_sets.front(), ignored).kept_nodes()) : std::nullopt;
+}
+
 void Checker::expect_every_flag_used() const {
+  TARE_CHECK(unused_nodes_.empty(), "--keep-float32 names {}, but no case has such a node",
+             join(unused_nodes_));
   TARE_CHECK(unused_names_.empty(), "a flag names {}, but no case has such an output",
              join(unused_names_));
 }

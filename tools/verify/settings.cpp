@@ -13,6 +13,7 @@
 #include "core/base/file.h"
 #include "core/base/join.h"
 #include "core/compare/elements.h"
+#include "core/tensor/floats.h"
 
 namespace tare::internal {
 namespace {
@@ -58,6 +59,18 @@ class Section {
   }
 
   std::string text(std::string_view key) const { return get<std::string>(key, "a string"); }
+  std::vector<std::string> texts(std::string_view key) const {
+    const toml::node* node = find(key);
+    std::vector<std::string> all;
+    if (node != nullptr) {
+      const toml::array* list = node->as_array();
+      TARE_CHECK(list != nullptr && (list->empty() || list->is_homogeneous<std::string>()),
+                 "line {}: expected '{}' to be a list of strings", node->source().begin.line, key);
+      std::ranges::transform(*list, std::back_inserter(all),
+                             [](const toml::node& item) { return item.value_or(std::string()); });
+    }
+    return all;
+  }
   Tolerance tolerance() const { return {number("rtol"), number("atol")}; }
 
   int64_t count(std::string_view key, int64_t most) const {
@@ -112,10 +125,12 @@ Settings settings_in(const toml::table& table) {
   TARE_CHECK(version <= format_version,
              "it is of version {}, and this tare reads up to {}; upgrade tare", version,
              format_version);
-  const Section top(table,
-                    {"version", "rtol", "atol", "exact_order", "outputs", "detections", "memory"});
+  const Section top(table, {"version", "rtol", "atol", "exact_order", "outputs", "detections",
+                            "memory", "precision", "keep_float32"});
   Settings settings{
       {.tolerance = top.tolerance(), .exact_order = top.get<bool>("exact_order", "true or false")}};
+  settings.precision = precision_named(top.get<std::string>("precision", "a string", "float32"));
+  settings.keep_float32 = top.texts("keep_float32");
   if (const toml::node* outputs = top.find("outputs")) {
     for (const auto& [name, node] : Section::as_table(*outputs)) {
       const Section own(node, {"rtol", "atol", "skip"});

@@ -25,6 +25,8 @@ struct RecordedMemory {
 struct Settings {
   CompareOptions comparing;
   std::vector<RecordedMemory> memory;
+  DataType precision = DataType::float32;
+  std::vector<std::string> keep_float32;
 };
 
 /// The defaults if the folder has no such file. A key that tare does not know is an error.
