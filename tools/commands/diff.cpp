@@ -28,6 +28,9 @@ std::string describe_changes(const Pairing& pairing, bool in_full) {
   std::string text =
       fmt::format("{} nodes paired by name and {} by structure; {} change{}", pairing.nodes_by_name,
                   pairing.nodes_by_structure, changes.size(), changes.size() == 1 ? "" : "s");
+  if (pairing.roundings > 0) {
+    text += fmt::format(", and {} nodes that only round", pairing.roundings);
+  }
   for (const Change& change : std::span(changes).first(shown)) {
     text += fmt::format("\n  node '{}' ({}): {}", change.node, change.op, change.text);
   }
@@ -47,9 +50,10 @@ int diff_command(const Arguments& arguments) {
   TensorMap inputs = read_requests(older, arguments, memory).front().tensors;
   add_seeded_inputs(older, arguments, memory, inputs);
 
-  const ExportDiff diff =
-      diff_exports(std::move(older), std::move(newer), inputs, options,
-                   comparing_from(arguments.comparing), !arguments.html.empty());
+  CompareOptions comparing = comparing_from(arguments.comparing);
+  comparing.precision = options.session.precision;
+  const ExportDiff diff = diff_exports(std::move(older), std::move(newer), inputs, options,
+                                       comparing, !arguments.html.empty());
   CaseResult result{.name = arguments.model + " to " + arguments.newer_model,
                     .passed = diff.comparison.passed,
                     .message = diff.comparison.message,
@@ -65,13 +69,17 @@ int diff_command(const Arguments& arguments) {
 
   if (arguments.json) {
     const Json details = as_json(result);
-    Json report{{"same", result.passed}, {"changes", Json::array()}};
+    Json report{{"same", result.passed}, {"changes", Json::array()}, {"drift", Json::array()}};
     for (const char* key : {"first_divergence", "message", "outputs", "detections"}) {
       report[key] = details[key];
     }
     for (const Change& change : diff.pairing.changes) {
       report["changes"].push_back(
           {{"kind", change.kind}, {"node", change.node}, {"op", change.op}, {"text", change.text}});
+    }
+    for (const auto& [node, op, own_db, total_db] : diff.diagnosis.drift) {
+      report["drift"].push_back(
+          {{"node", node}, {"op", op}, {"own_db", own_db}, {"total_db", total_db}});
     }
     print_json(report);
   } else {

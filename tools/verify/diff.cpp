@@ -5,10 +5,13 @@
 #include <set>
 
 #include "core/compare/elements.h"
+#include "core/compare/outputs.h"
 #include "core/device/host_memory.h"
 #include "core/graph/ports.h"
 #include "core/passes/check.h"
 #include "core/run/replicas.h"
+#include "core/tensor/floats.h"
+#include "tools/verify/drift.h"
 
 namespace tare::internal {
 namespace {
@@ -26,7 +29,7 @@ void settle_constants(Model& model, const PassOptions& options) {
 class Tracer {
  public:
   Tracer(const Model& model, const Findings& findings, const Pairing& pairing)
-      : findings_(findings), pairing_(pairing) {
+      : model_(model), findings_(findings), pairing_(pairing) {
     for_each_node(model.graph, [&](const Node& node) {
       for (const ValueId id : node.outputs) {
         producers_[id] = &node;
@@ -72,6 +75,14 @@ class Tracer {
     return producers_.contains(id) ? producers_.at(id) : nullptr;
   }
 
+  /// The node whose result it rounds, if it does no more than that.
+  const Node* before_roundings(const Node* node) const {
+    const Node* earlier = only_rounds(model_, *node) || node->op == "tare.Reorder"
+                              ? producer_of(node->inputs[0])
+                              : nullptr;
+    return earlier != nullptr ? before_roundings(earlier) : node;
+  }
+
  private:
   double error_of(const Change& change) const {
     return findings_.error_of(change.value).value_or(0);
@@ -94,6 +105,7 @@ class Tracer {
     return found;
   }
 
+  const Model& model_;
   const Findings& findings_;
   const Pairing& pairing_;
   std::map<ValueId, const Node*> producers_;
@@ -132,7 +144,8 @@ ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, Progr
   TensorMap newer_inputs;
   for (size_t index = 0; const int64_t position : pair_ports(older.inputs, newer.inputs)) {
     if (position >= 0 && inputs.contains(older.inputs[position].name)) {
-      newer_inputs[newer.inputs[index].name] = inputs.at(older.inputs[position].name);
+      newer_inputs[newer.inputs[index].name] = in_type_of(placeholder(newer.inputs[index].type, {}),
+                                                          inputs.at(older.inputs[position].name));
     }
     ++index;
   }
@@ -145,8 +158,14 @@ ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, Progr
   // One at a time, so that a limit that fits either one is enough.
   options.session.optimize = false;
   const auto load = [&](const Model& model, const TensorMap& tensors) {
-    options.session.expected_shapes = shapes_of(tensors);
-    return Program(model, options);
+    ProgramOptions own = options;
+    own.session.expected_shapes = shapes_of(tensors);
+    own.keeps_halves = true;
+    if (&model == &older) {
+      own.session.precision = DataType::float32;
+      own.session.keep_float32.clear();
+    }
+    return Program(model, own);
   };
   const auto keep = [&](TensorMap& outputs, const std::string& name, const Tensor& tensor) {
     outputs[name] = memory.copy(tensor);
@@ -155,10 +174,14 @@ ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, Progr
     keep(diff.older_outputs, name, tensor);
   }
   for (size_t index = 0; const Tensor& tensor : load(newer, newer_inputs).run(newer_inputs)) {
-    keep(diff.newer_outputs, output_names[index++], tensor);
+    const std::string& name = output_names[index++];
+    const bool is_halved = diff.older_outputs.contains(name) && is_half(tensor.type());
+    keep(diff.newer_outputs, name,
+         is_halved ? in_type_of(diff.older_outputs.at(name), tensor) : tensor);
   }
-  diff.comparison = compare(diff.newer_outputs, diff.older_outputs, comparing);
-  if (diff.comparison.passed && !traces) {
+  diff.comparison = compare_outputs(diff.newer_outputs, diff.older_outputs, comparing, true);
+  if (diff.comparison.passed && !traces && diff.pairing.roundings == 0 &&
+      !is_half(options.session.precision)) {
     return diff;
   }
 
@@ -176,12 +199,14 @@ ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, Progr
               const Tensor expected =
                   id < std::ssize(older_of) ? log.find(older_of[id], visit.turn) : Tensor();
               if (is_present(expected)) {
-                findings.add(visit, id,
-                             compare_elements(newer.values[id].name, live.copy(), expected,
-                                              comparing.tolerance));
+                findings.add(
+                    visit, id,
+                    compare_elements(newer.values[id].name, live.copy_like(expected), expected,
+                                     {comparing.tolerance, comparing.precision, true}));
               }
             }});
   diff.diagnosis.steps = findings.steps();
+  diff.diagnosis.drift = measure_drift(older, log, program, newer_inputs, older_of);
 
   const Tracer tracer(program.model(), findings, diff.pairing);
   const std::vector<ValueId> wrong = wrong_outputs(diff.comparison, newer, output_names);
@@ -193,6 +218,7 @@ ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, Progr
                 .message = "no tensor before the model's output differs from its counterpart"}};
   }
   if (failure) {
+    failure->visit.node = tracer.before_roundings(failure->visit.node);
     diff.diagnosis.divergence =
         describe_divergence(Divergence::Cause::change, program.model(), *failure,
                             capture_inputs(program, newer_inputs, failure->visit));

@@ -16,7 +16,8 @@ struct ExportDiff {
 };
 
 /// `inputs` are the older model's. Both run node by node, so that the answer is one node. Their
-/// tensors are compared only if the outputs differ, or if `traces` asks for it.
+/// tensors are compared only if the outputs differ, one rounds more, or `traces` asks for it. The
+/// precision of `options` is for the newer alone.
 ExportDiff diff_exports(Model older, Model newer, const TensorMap& inputs, ProgramOptions options,
                         const CompareOptions& comparing, bool traces);
 

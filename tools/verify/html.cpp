@@ -1,4 +1,4 @@
-// The HTML report, with its plot of error along the graph.
+// The HTML report, with its plots of error along the graph and by node.
 #include <algorithm>
 #include <cmath>
 
@@ -25,6 +25,9 @@ figcaption { color: #555; font-size: 13px } svg { width: 100%; font: 12px sans-s
 </style>
 )";
 
+constexpr const char* gathered_colour = "#0072b2";
+constexpr const char* own_colour = "#e69f00";
+
 class ErrorPlot {
  public:
   explicit ErrorPlot(const Diagnosis& diagnosis) : diagnosis_(diagnosis), steps_(diagnosis.steps) {}
@@ -43,8 +46,6 @@ class ErrorPlot {
   }
 
  private:
-  static constexpr const char* gathered_colour = "#0072b2";
-  static constexpr const char* own_colour = "#e69f00";
   static constexpr int decades = 5;
 
   double x_of(size_t index) const {
@@ -102,6 +103,31 @@ class ErrorPlot {
   const std::vector<StepError>& steps_;
 };
 
+/// A pair of bars for each of the worst nodes, as long as its noise is loud.
+std::string drift_plot(std::span<const Drift> drift) {
+  constexpr size_t most_nodes = 20;
+  static constexpr double quietest = 100;
+  constexpr size_t row_height = 36;
+  std::string svg;
+  size_t top = 0;
+  for (const auto& [node, op, own_db, total_db] : drift.first(std::min(drift.size(), most_nodes))) {
+    const auto length = [](double decibels) {
+      return 2 + 9 * std::clamp(quietest - decibels, 0.0, quietest);
+    };
+    svg += fmt::format(
+        R"(<text y="{}">{} ({}): {:.1f} dB, and {:.1f} dB in all</text>)"
+        R"(<rect y="{}" width="{:.1f}" height="10" fill="{}"/><rect y="{}" width="{:.1f}" height="4" fill="{}"/>)",
+        top + 12, escaped(node), escaped(op), own_db, total_db, top + 16, length(own_db),
+        own_colour, top + 27, length(total_db), gathered_colour);
+    top += row_height;
+  }
+  return fmt::format(
+      R"(<figure><svg viewBox="0 0 1000 {}" role="img">{}</svg><figcaption>The nodes that add most error, as signal over noise. )"
+      R"(A longer bar is more noise: <span style="color:{}">■</span> its own, and <span style="color:{}">■</span> with all before it.</figcaption></figure>)"
+      "\n",
+      top, svg, own_colour, gathered_colour);
+}
+
 }  // namespace
 
 std::string as_html(std::string_view title, std::span<const CaseResult> results) {
@@ -112,10 +138,11 @@ std::string as_html(std::string_view title, std::span<const CaseResult> results)
       if (result.passed == passed) {
         page += fmt::format(
             "<details{0}><summary><b "
-            "class=\"{1}\">{1}</b>{2}</summary>\n<pre>{3}</pre>\n{4}{5}</details>\n",
+            "class=\"{1}\">{1}</b>{2}</summary>\n<pre>{3}</pre>\n{4}{5}{6}</details>\n",
             !passed || results.size() == 1 ? " open" : "", result.verdict(), escaped(result.name),
             escaped(result.message), result.pictures,
-            result.diagnosis.steps.empty() ? "" : ErrorPlot(result.diagnosis).html());
+            result.diagnosis.steps.empty() ? "" : ErrorPlot(result.diagnosis).html(),
+            result.diagnosis.drift.empty() ? "" : drift_plot(result.diagnosis.drift));
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/tensor/floats.h"
 #include "tools/verify/node_changes.h"
 
 namespace tare::internal {
@@ -109,6 +110,9 @@ class Pairer {
 
   /// 0 unless two of these agree: the operator, the inputs, the name and the weights.
   int likeness(const Node& older, const Node& newer) {
+    if (only_rounds(older_, older) != only_rounds(newer_, newer)) {
+      return 0;
+    }
     const std::optional<size_t> key = weights_key(newer_, newer);
     const std::array<std::pair<bool, int>, 4> signs{
         {{older.op == newer.op, 4},
@@ -200,14 +204,20 @@ class Pairer {
         pair_nodes(*counterpart, node);
         continue;
       }
-      note(node, "added", "it is new");
+      if (only_rounds(newer_, node)) {
+        ++pairing_.roundings;
+      } else {
+        note(node, "added", "it is new");
+      }
       // If it has been put between two old nodes, the second can still be found from its input.
       if (node.has_output(0) && is_computed(node.input(0))) {
         stands_for_[node.outputs[0]] = stands_for_[node.inputs[0]];
       }
     }
     for (const Node& node : older.nodes) {
-      if (!taken_.contains(&node)) {
+      if (!taken_.contains(&node) && only_rounds(older_, node)) {
+        ++pairing_.roundings;
+      } else if (!taken_.contains(&node)) {
         note(node, "removed", "it is gone");
       }
     }
@@ -225,6 +235,12 @@ class Pairer {
 };
 
 }  // namespace
+
+bool only_rounds(const Model& model, const Node& node) {
+  return node.op == "QuantizeLinear" || node.op == "DequantizeLinear" ||
+         (node.op == "Cast" && is_float(model.values[node.inputs[0]].type) &&
+          is_float(model.values[node.outputs[0]].type));
+}
 
 std::vector<int64_t> pair_ports(std::span<const Port> older, std::span<const Port> newer) {
   std::vector<int64_t> positions;

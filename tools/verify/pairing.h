@@ -25,7 +25,12 @@ struct Pairing {
   std::vector<Change> changes;
   int64_t nodes_by_name = 0;
   int64_t nodes_by_structure = 0;
+  /// The nodes that only round, and that one model alone has. They are not among the changes.
+  int64_t roundings = 0;
 };
+
+/// A Cast between floats, or a step into or out of quantisation.
+bool only_rounds(const Model& model, const Node& node);
 
 /// For each of `newer`, the position in `older` of the port with its name or, failing that, of the
 /// next one whose name `newer` lacks; or -1.
