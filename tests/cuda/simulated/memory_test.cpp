@@ -208,6 +208,8 @@ TEST_F(DeviceMemoryTest, TenThousandRunsAndAThousandLoadsLeaveItFlat) {
     return std::tuple(now.device_bytes, now.pinned_bytes, now.objects);
   };
   builder.run({{.device = gpu, .threads = 1}});
+  program->run(builder.inputs());
+  program->run(builder.inputs());  // From here on it holds its graph.
   const auto before = holdings();
   for (int turn = 0; turn < soak_turns(10'000); ++turn) {
     program->run(builder.inputs());
