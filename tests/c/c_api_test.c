@@ -177,6 +177,18 @@ static void null_pointers_are_refused(void) {
   tare_session_destroy(session);
 }
 
+static void the_precision_and_its_exceptions_are_checked(void) {
+  const char* const names[] = {"absent"};
+  tare_session_options options = {.struct_size = sizeof options, .precision = TARE_INT32};
+  tare_session* session = NULL;
+  REFUSED(tare_session_create("model.onnx", &options, &session), "float16 or bfloat16");
+  options.precision = TARE_BFLOAT16;
+  tare_session_destroy(load(&options));
+  options.keep_float32 = names;
+  options.keep_float32_count = 1;
+  REFUSED(tare_session_create("model.onnx", &options, &session), "no node 'absent'");
+}
+
 static void structs_are_held_to_their_size(void) {
   struct {
     tare_session_options known;
@@ -408,6 +420,7 @@ static const struct {
     TEST(the_callers_memory_is_used_where_it_lies),
     TEST(impossible_tensors_are_refused),
     TEST(null_pointers_are_refused),
+    TEST(the_precision_and_its_exceptions_are_checked),
     TEST(structs_are_held_to_their_size),
     TEST(each_kind_of_failure_has_its_status),
     TEST(a_run_stops_when_it_is_told_to),

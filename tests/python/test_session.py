@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from support.command import SHAPES, assert_same, read_tensors
-from support.graphs import floats
+from support.graphs import floats, parse
 from support.package import tare
 
 COUNT_UP = """g (int64 trips) => (float y) <float zero = {0}, float one = {1}> {
@@ -71,6 +71,16 @@ def test_the_plan_foretells_the_peak_and_the_largest_batch(negation):
     assert (error.allowed_bytes, str(error)) == (1 << 20, str(caught.value))
     assert error.requested_bytes + error.used_bytes > 1 << 20
     assert session.run({"x": floats(128, 1024)})["y"].shape == (128, 1024)
+
+
+def test_precision_rounds_the_factors_of_a_product_unless_its_node_is_kept(saved):
+    model = parse("g (float[1, 1] x) => (float[1, 1] y) { y = MatMul(x, x) }")
+    model.graph.node[0].name = "square"
+    path, x = saved(model), {"x": np.float32([[2049]])}
+    assert tare.Session(path, precision="float16").run(x)["y"] == 2048**2
+    assert tare.Session(path, precision="bfloat16", keep_float32=["square"]).run(x)["y"] == 2049**2
+    with pytest.raises(tare.InvalidArgumentError, match="no precision 'half'"):
+        tare.Session(path, precision="half")
 
 
 def test_a_plan_names_the_nodes_where_data_decides():
