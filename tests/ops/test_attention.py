@@ -22,8 +22,11 @@ def answers(allowed, bias=0):
 
 
 def attend(tare, *others, arrays=(QUERIES, KEYS, VALUES), **attributes):
+    """Also holds the result to that of a node that gives no weights, which a GPU fuses."""
     options = {"opset": 24, "outputs": 4, "computed": 7, "qk_matmul_output_mode": 3} | attributes
     outputs = tare.compute(*single_node("Attention", *arrays, *others, **options))
+    fused = tare.compute(*single_node("Attention", *arrays, *others, **options | {"outputs": 3}))
+    assert_same(fused, outputs[:3], atol=1e-5 if arrays[0].dtype == np.float32 else 5e-3)
     return [outputs[0], outputs[3]]
 
 

@@ -169,9 +169,11 @@ def test_small_errors_that_add_up_are_not_blamed_on_a_kernel(on_cuda, build, tmp
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize("op", ["Attention", "Softmax"])
 def test_a_fault_in_a_part_of_a_node_is_reduced_to_that_node(on_cuda, build, op, dtype):
+    # The fused kernel does not give the scores, so such an Attention is expanded.
+    ports = (["t"] * 3, ["a", "", "", "scores"]) if op == "Attention" else (["t"], ["a"])
     nodes = [
         onnx.helper.make_node("Tanh", ["x"], ["t"]),
-        onnx.helper.make_node(op, ["t"] * (3 if op == "Attention" else 1), ["a"], "culprit"),
+        onnx.helper.make_node(op, *ports, "culprit"),
         onnx.helper.make_node("Neg", ["a"], ["y"]),
     ]
     inputs = {"x": floats(1, 2, 40, 32).astype(dtype)}
