@@ -26,6 +26,7 @@ def check_export(
     inputs: Any,
     *,
     device: str = "cpu",
+    precision: str = "float32",
     rtol: float | None = None,
     atol: float | None = None,
     save: str | os.PathLike[str] | None = None,
@@ -39,6 +40,7 @@ def check_export(
             mapping, or the one argument. The tensors in them, at any depth, become the inputs of
             the export.
         device: Where tare runs it.
+        precision: "float16" or "bfloat16" runs it in mixed precision, with that type's tolerances.
         rtol: By default, that of `tare verify`.
         atol: Likewise.
         save: A new folder to keep the case in, whether it passes or not.
@@ -58,21 +60,24 @@ def check_export(
 
     tare.memory_info(device)  # A missing device should not take an export to find.
     keywords = export_options.pop("kwargs", None) or {}
-    tolerances = {key: float(x) for key, x in {"rtol": rtol, "atol": atol}.items() if x is not None}
+    tolerances = {"rtol": rtol, "atol": atol}
+    settings = [f"{key} = {float(x)}" for key, x in tolerances.items() if x is not None]
+    if precision != "float32":
+        settings.append(f"precision = {json.dumps(precision)}")
     place = None if save is None else _vacant(Path(save).resolve())
     # Beside its place, so that the case appears there whole or not at all.
     scratch = tempfile.TemporaryDirectory(prefix=".tare-", dir=place.parent if place else None)
     with scratch as folder, _export.in_eval_mode(model):
         case = Path(folder) / "case"
         outputs = _export.Call(model, inputs, keywords).write_case(case, export_options)
-        _write_settings(case, tolerances)
+        _write_settings(case, settings)
         result = _verify(case.rename(place) if place else case, device)
         if result["passed"]:
             return
         try:
             tapped = _export.TappedCall(model, inputs, keywords)
             options = _without_outputs(export_options, outputs)
-            blame = _first_difference(tapped, Path(folder), device, tolerances, options)
+            blame = _first_difference(tapped, Path(folder), device, settings, options)
         except Exception as error:  # Whatever stops the search, the mismatch is the news.
             blame = f"the search for the module stopped: {error}"
     saved = f"\nthe case is saved in {place}" if place else ""
@@ -86,10 +91,9 @@ def _vacant(place: Path) -> Path:
     return place
 
 
-def _write_settings(case: Path, tolerances: dict[str, float]) -> None:
-    if tolerances:
-        lines = [f"{key} = {value}\n" for key, value in ({"version": 1} | tolerances).items()]
-        (case / "tare.toml").write_text("".join(lines))
+def _write_settings(case: Path, settings: list[str]) -> None:
+    if settings:
+        (case / "tare.toml").write_text("\n".join(["version = 1", *settings, ""]))
 
 
 def _verify(case: Path, device: str, *flags: str) -> Any:
@@ -115,13 +119,13 @@ def _first_difference(
     tapped: "TappedCall",
     folder: Path,
     device: str,
-    tolerances: dict[str, float],
+    settings: list[str],
     export_options: dict[str, Any],
 ) -> str:
     names = [f"module_{index}" for index in range(len(tapped.answers))]
     case = folder / "modules"
     tapped.write_case(case, export_options | {"output_names": names})
-    _write_settings(case, tolerances)
+    _write_settings(case, settings)
     outputs = {out["name"]: out for out in _verify(case, device, "--exact-order")["outputs"]}
     before = ""
     for name, module in zip(names, tapped.answers, strict=True):

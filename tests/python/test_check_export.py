@@ -73,6 +73,14 @@ def test_a_mismatch_has_verifys_message_and_names_the_module(image, build, tmp_p
     assert verified.stdout.splitlines()[1].strip() in message
 
 
+def test_an_export_that_overflows_float16_is_caught_on_the_cpu(image):
+    model = Net(nn.Tanh())
+    check_export(model, image, precision="float16", dynamo=False)
+    check_export(model, image * 1e6, dynamo=False)
+    with pytest.raises(AssertionError, match="first to overflow"):
+        check_export(model, image * 1e6, precision="float16", dynamo=False)
+
+
 def test_tolerances_apply_and_are_saved(image, build, tmp_path):
     check_export(ExportsWrongly(), image, rtol=0.06, save=tmp_path / "case", dynamo=False)
     Command(build / "bin" / "tare", tmp_path).succeeds("verify", "case")

@@ -42,6 +42,7 @@ void warn_of_nan(const NamedTensor& output) {
 int record_command(const Arguments& arguments) {
   CaseWriter writer(arguments.output, CaseWriter::Kind::recorded, arguments.force);
   ProgramOptions options = configure_one(arguments);
+  choose_precision(read_settings(arguments.output), arguments, options.session);
   const Device device = options.session.device;
   const Model model = import_model(arguments.model);
   require_operators(model);
@@ -62,7 +63,7 @@ int record_command(const Arguments& arguments) {
                        device.name().substr(0, device.name().find(':')), program.thread_count(),
                        program.memory().usage().peak_bytes});
   }
-  writer.write(settings_name, settings_with(figures, arguments.output));
+  writer.write(settings_name, settings_with(figures, options.session, arguments.output));
   for (const auto& [path, name] : files_of_model(arguments.model)) {
     writer.copy(path, name);
   }

@@ -51,7 +51,7 @@ class Checker::Job {
     for (const Port& port : model_.outputs) {
       checker_.unused_names_.erase(port.name);
     }
-    choose_precision();
+    settle_precision();
   }
 
   const Names& kept_nodes() const { return options_.session.keep_float32; }
@@ -120,19 +120,16 @@ class Checker::Job {
   bool is_in_the_file(const std::string& name) const { return node_names_.contains(name); }
 
   /// Flags go before the case's settings. They may name the nodes of other cases too.
-  void choose_precision() {
+  void settle_precision() {
     for_each_node(model_.graph, [&](const Node& node) { node_names_.insert(node.name); });
     SessionOptions& session = options_.session;
-    session.precision = arguments_.precision.empty() ? settings_.precision : session.precision;
-    comparing_.precision = session.precision;
     std::erase_if(session.keep_float32,
                   [&](const std::string& name) { return !is_in_the_file(name); });
     for (const std::string& name : session.keep_float32) {
       checker_.unused_nodes_.erase(name);
     }
-    if (arguments_.keep_float32.empty()) {
-      session.keep_float32 = settings_.keep_float32;
-    }
+    choose_precision(settings_, arguments_, session);
+    comparing_.precision = session.precision;
     std::ranges::copy(checker_.more_kept_[data_set_.parent_path()],
                       std::back_inserter(session.keep_float32));
   }

@@ -157,39 +157,52 @@ Settings settings_in(const toml::table& table) {
   return settings;
 }
 
-/// The lines that the figures of memory take, counted from 1.
-std::set<size_t> lines_of_memory(const toml::table& settings) {
-  std::set<size_t> lines;
-  const auto add = [&](const toml::node& node) {
-    for (size_t line = node.source().begin.line; line <= node.source().end.line; ++line) {
-      lines.insert(line);
-    }
-  };
+/// Counted from 1.
+using Lines = std::set<size_t>;
+
+void add_lines_of(const toml::node& node, Lines& lines) {
+  for (size_t line = node.source().begin.line; line <= node.source().end.line; ++line) {
+    lines.insert(line);
+  }
+}
+
+Lines lines_of_memory(const toml::table& settings) {
+  Lines lines;
   const toml::array* entries = settings["memory"].as_array();
   if (entries == nullptr) {
     return lines;
   }
   if (entries->empty() || entries->front().as_table()->is_inline()) {
-    add(*entries);
+    add_lines_of(*entries, lines);
     return lines;
   }
   for (const toml::node& entry : *entries) {
     lines.insert(entry.source().begin.line);
     for (const auto& [key, value] : *entry.as_table()) {
-      add(value);
+      add_lines_of(value, lines);
     }
   }
   return lines;
 }
 
-/// Line by line, since toml++ would drop the comments.
-std::string without_memory(const std::string& text) {
-  const std::set<size_t> dropped = lines_of_memory(parse_settings(text));
+/// Without the figures of memory, and with `changed` right after the version. It goes line by line,
+/// since toml++ would drop the comments.
+std::string edited(const std::string& text, const toml::table& changed) {
+  const toml::table settings = parse_settings(text);
+  Lines dropped = lines_of_memory(settings);
+  std::ostringstream added;
+  for (const auto& [key, value] : changed) {
+    if (settings.contains(key)) {
+      add_lines_of(settings.at(key), dropped);
+    }
+    added << toml::table{{key, value}} << '\n';
+  }
   std::istringstream lines(text);
   std::string kept;
   std::string line;
   for (size_t number = 1; std::getline(lines, line); ++number) {
     kept += dropped.contains(number) ? "" : line + "\n";
+    kept += number == settings.at("version").source().end.line ? added.str() : "";
   }
   return kept.erase(kept.find_last_not_of("\r\n") + 1);
 }
@@ -220,8 +233,27 @@ Settings read_settings(const fs::path& folder) {
   }
 }
 
-std::string settings_with(const std::vector<RecordedMemory>& memory, const fs::path& folder) {
-  read_settings(folder);  // Refuses those that are not valid.
+void choose_precision(const Settings& settings, const Arguments& flags, SessionOptions& session) {
+  if (flags.precision.empty()) {
+    session.precision = settings.precision;
+  }
+  if (flags.keep_float32.empty()) {
+    session.keep_float32 = settings.keep_float32;
+  }
+}
+
+std::string settings_with(const std::vector<RecordedMemory>& memory, const SessionOptions& session,
+                          const fs::path& folder) {
+  const Settings earlier = read_settings(folder);
+  toml::table changed;
+  if (session.precision != earlier.precision) {
+    changed.insert("precision", name_of(session.precision));
+  }
+  if (session.keep_float32 != earlier.keep_float32) {
+    toml::array names;
+    names.insert(names.cend(), session.keep_float32.begin(), session.keep_float32.end());
+    changed.insert("keep_float32", names);
+  }
   toml::array entries;
   for (const auto& [data_set, device, threads, peak_bytes] : memory) {
     entries.push_back(toml::table{{"data_set", data_set},
@@ -230,7 +262,7 @@ std::string settings_with(const std::vector<RecordedMemory>& memory, const fs::p
                                   {"peak_bytes", static_cast<int64_t>(peak_bytes)}});
   }
   std::ostringstream text;
-  text << without_memory(text_of_settings(folder / settings_name)) << "\n\n"
+  text << edited(text_of_settings(folder / settings_name), changed) << "\n\n"
        << toml::table{{"memory", entries}} << '\n';
   return text.str();
 }

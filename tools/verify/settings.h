@@ -32,9 +32,12 @@ struct Settings {
 /// The defaults if the folder has no such file. A key that tare does not know is an error.
 Settings read_settings(const std::filesystem::path& folder);
 
-/// The text of a file with these figures, of which there is at least one, and with the other
-/// settings and the comments that `folder` has.
-std::string settings_with(const std::vector<RecordedMemory>& memory,
+/// Gives `session` the precision and the kept nodes of the settings, where no flag has named any.
+void choose_precision(const Settings& settings, const Arguments& flags, SessionOptions& session);
+
+/// The text of a file with these figures, of which there is at least one, and with the session's
+/// precision. The other settings and the comments are those that `folder` has.
+std::string settings_with(const std::vector<RecordedMemory>& memory, const SessionOptions& session,
                           const std::filesystem::path& folder);
 
 /// What the flags say.
