@@ -1,10 +1,17 @@
 """The models that models/export.py makes, against the answers stored with them."""
 
+import json
+import types
+
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 from support.command import ROOT, assert_same, read_tensors, tensor_files
+from support.faults import change_constant, find
+from support.halves import PRECISIONS
+from support.idioms import maker_of
 
 pytestmark = pytest.mark.slow
 
@@ -109,6 +116,37 @@ def test_a_warm_run_takes_few_submissions_and_waits(on_cuda, name, submissions, 
     report = on_cuda.json("bench", EXPORTED / name, *inputs, "--runs=1")
     assert report["submissions_per_run"] <= submissions
     assert report["waits_per_run"] <= waits
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "bert_base"])
+def test_networks_pass_verify_in_16_bits(each_device, name, precision):
+    each_device.succeeds("verify", EXPORTED / name / "test_data_set_0", "--precision", precision)
+
+
+def test_berts_plan_on_a_gpu_shrinks_in_16_bits(on_cuda):
+    inputs = tensor_files(EXPORTED / "bert_base" / "test_data_set_0", "input")
+    whole, half = (
+        on_cuda.json("plan", EXPORTED / "bert_base", *inputs, "--precision", precision)
+        for precision in ("float32", "float16")
+    )
+    assert half["total_bytes"] <= 0.6 * whole["total_bytes"]
+
+
+def test_drift_names_the_coarse_convolution_of_a_quantised_resnet(tare):
+    from onnxruntime import quantization  # noqa: PLC0415
+
+    source, path = EXPORTED / "resnet50" / "model.onnx", tare.folder / "quantised.onnx"
+    data_set = EXPORTED / "resnet50" / "test_data_set_0"
+    samples = iter([{"image": read_tensors(data_set, "input")[0]}])
+    reader = types.SimpleNamespace(get_next=lambda: next(samples, None))
+    quantization.quantize_static(source, path, reader, per_channel=True)
+    model = onnx.load(path)
+    culprit = find(model, "Conv", position=30)
+    change_constant(model, maker_of(model, culprit.input[1]), 0, lambda w: w // 32 * 32)
+    onnx.save(model, path)
+    result = tare("diff", source, path, *tensor_files(data_set, "input"), "--json")
+    assert json.loads(result.stdout)["drift"][0]["node"] == culprit.name
 
 
 def test_resnet_gives_its_answers_in_120_mebibytes(each_device):
