@@ -20,7 +20,7 @@ def test_the_bundle_is_small_and_runs_from_anywhere(build, example, tmp_path):
 
     shell(checking.replace("build/gpu-bundle", f"'{bundle}'") + " --simulated", timeout=480)
     report = (tmp_path / "gpu-report.md").read_text()
-    assert report.count(": passed") == 6
+    assert report.count(": passed") == 7
     assert "holds     X8 " in report
     assert "8 passed, 0 failed" in report
     assert "so there are no times" in report
