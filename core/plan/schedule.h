@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/op/operation.h"
-#include "core/plan/weights.h"
+#include "core/weights/weight_loader.h"
 
 namespace tare::internal {
 

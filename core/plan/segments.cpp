@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/plan/weight_store.h"
+#include "core/weights/weight_store.h"
 
 namespace tare::internal {
 namespace {

@@ -15,6 +15,7 @@ LAYERS = (
     "import",
     "op",
     "passes",
+    "weights",
     "plan",
     "run",
     "compare",

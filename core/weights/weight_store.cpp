@@ -1,4 +1,4 @@
-#include "core/plan/weight_store.h"
+#include "core/weights/weight_store.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/op/operation.h"
-#include "core/plan/weight_store.h"
+#include "core/weights/weight_store.h"
 
 namespace tare::internal {
 

@@ -1,4 +1,4 @@
-#include "core/plan/weights.h"
+#include "core/weights/weight_loader.h"
 
 namespace tare::internal {
 
