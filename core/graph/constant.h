@@ -22,6 +22,8 @@ struct Constant {
   uint64_t working_bytes = 0;
   /// Its bytes are in memory already, so `load` takes none.
   bool is_resident = false;
+  /// It is another constant, rearranged for a kernel.
+  bool is_packed = false;
 
   uint64_t byte_count() const {
     return static_cast<uint64_t>(shape.element_count()) * size_of(type);

@@ -95,12 +95,17 @@ class KernelContext : public KernelShapes {
   }
   void give_scratch(std::span<std::byte> scratch) { scratch_ = scratch; }
 
+  /// What the kernel packed as it was prepared. It may lie elsewhere in each run.
+  const Tensor& packed(size_t slot) const { return packed_[slot]; }
+  void give_packed(std::span<const Tensor> packed) { packed_ = packed; }
+
  private:
   void* take_scratch(uint64_t bytes);
 
   KernelHost& host_;
   const Epilogue& epilogue_;
   std::span<std::byte> scratch_;
+  std::span<const Tensor> packed_;
 };
 
 /// Fills `packed` from a constant as the model has it. Both are on the host.
@@ -114,10 +119,11 @@ class Preparation {
   /// Null if the input is computed or left out.
   virtual const Constant* constant(size_t input) const = 0;
 
-  /// Rearranges a constant input into `count` elements of `type`, which `write` fills. Kernels that
-  /// name the same `format` and type for one weight share the result. In a run, the input may have
-  /// no values.
-  virtual Tensor pack(size_t input, std::string_view format, DataType type, int64_t count,
+  static constexpr size_t most_packed = 2;
+  /// Rearranges a constant input into `count` elements of `type`, which `write` fills, and gives
+  /// their slot for `KernelContext::packed`. Kernels that name the same `format` and type for one
+  /// weight share the result. In a run, the input may have no values.
+  virtual size_t pack(size_t input, std::string_view format, DataType type, int64_t count,
                       Packer write) = 0;
 
   /// For a tensor attribute.

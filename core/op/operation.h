@@ -20,6 +20,8 @@ class Operation {
   bool is_on_device() const { return is_on_device_; }
 
   void prepare(Preparation& preparation);
+  /// The values that hold what its kernel has packed, by slot.
+  std::vector<ValueId> packed;
 
   /// Fills `outputs` with placeholders, which are empty if data decides their shapes.
   void describe_outputs(Inputs inputs, std::span<Tensor> outputs) const;

@@ -16,7 +16,7 @@ class LoadTimeHost final : public KernelHost, public Preparation {
   std::vector<Tensor> run_body(size_t /*body*/, std::vector<Tensor> /*inputs*/) override {
     fail(ErrorCode::internal, "a nested graph cannot run while the model loads");
   }
-  Tensor pack(size_t /*input*/, std::string_view /*format*/, DataType /*type*/, int64_t /*count*/,
+  size_t pack(size_t /*input*/, std::string_view /*format*/, DataType /*type*/, int64_t /*count*/,
               Packer /*write*/) override {
     fail(ErrorCode::internal, "a kernel packs an input that is not constant");
   }

@@ -10,7 +10,9 @@ namespace tare::internal {
 
 /// It cannot move, because its steps point into its model.
 struct Executable {
-  Executable(Model specialised, Device target, WeightStore& store, ThreadPool& threads);
+  /// For `made`, see WeightList.
+  Executable(Model specialised, Device target, WeightStore& store, ThreadPool& threads,
+             const AllocatorStatistics& made = {});
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
@@ -19,6 +21,7 @@ struct Executable {
   Device device;
   std::unique_ptr<Schedule> schedule;
   ValueTable constants;
+  WeightList weights;
   /// For each input; absent unless it may be left out.
   std::vector<Tensor> defaults;
 };

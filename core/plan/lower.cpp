@@ -333,7 +333,7 @@ class Lowering final : private KernelHost {
     }
   }
 
-  /// Brings each input to the side where the kernel reads it, and gives the bias and residual.
+  /// Brings each input to the side where the kernel reads it, and gives the extras but scratch.
   Extras place_inputs(const Step& step, const Operation& operation, bool has_tail) {
     const Node& node = step.node();
     const Side side = operation.is_on_device() ? Side::device : Side::host;
@@ -352,6 +352,9 @@ class Lowering final : private KernelHost {
     }
     if (step.tail && !has_tail) {
       extras[OperandList::residual] = values_.on(side, node.fusion.residual);
+    }
+    for (size_t slot = 0; slot < operation.packed.size(); ++slot) {
+      extras[OperandList::first_packed + slot] = values_[operation.packed[slot]];
     }
     values_.await_downloads();
     return extras;

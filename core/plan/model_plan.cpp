@@ -15,13 +15,14 @@ std::string as_limit(uint64_t bytes) {
 
 }  // namespace
 
-MemoryPlan plan_run(const Executable& executable, const WeightTally& weights,
-                    const ShapeMap& shapes, const DryRunOptions& options) {
+MemoryPlan plan_run(const Executable& executable, const ShapeMap& shapes,
+                    const DryRunOptions& options) {
   Ledger ledger(executable);
   MemoryPlan plan;
   const int64_t first_inexact_step = dry_run(executable, shapes, options, ledger, plan);
   ledger.describe(plan);
 
+  const WeightTally weights = executable.weights.tally(executable.device);
   const auto total = [&](uint64_t run_bytes) {
     return std::max(weights.loading_bytes,
                     checked_add(checked_add(weights.bytes, plan.inputs_bytes), run_bytes));

@@ -7,8 +7,8 @@
 namespace tare::internal {
 
 /// What follows from an input that has neither a shape nor a default is left out.
-MemoryPlan plan_run(const Executable& executable, const WeightTally& weights,
-                    const ShapeMap& shapes, const DryRunOptions& options);
+MemoryPlan plan_run(const Executable& executable, const ShapeMap& shapes,
+                    const DryRunOptions& options);
 
 /// No run fits in less. Where data decides some sizes, one may need more.
 inline uint64_t surely_needed_bytes(const MemoryPlan& plan) {

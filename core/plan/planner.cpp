@@ -94,7 +94,7 @@ Planner::Request Planner::request_for(const ShapeMap& shapes, bool may_fail) con
   PassOptions options = options_;
   options.optimize = false;
   specialise(model, ExpectedShapes(model.values.size()), options);
-  CountingStore store(options.memory, device_, 0, most_known_elements);
+  PlaceholderStore store(options.memory, device_, most_known_elements);
   const Executable executable(std::move(model), device_, store, *threads_);
   const ShapeMap inputs = with_single_samples(model_, shapes);
   return {inputs, expected_shapes(executable, inputs, {*threads_, options.memory, false}),
@@ -107,22 +107,20 @@ Planner::Choice Planner::try_out(const Request& request, const LeanNodes& lean) 
   Choice choice{model_};
   specialise(choice.model, request.values, options);
 
-  CountingStore store(options.memory, device_, made_.used_bytes);
-  const Executable executable(choice.model, device_, store, *threads_);
-  choice.weights = store.tally();
-  if (device_.kind == DeviceKind::cpu) {
-    choice.weights.loading_bytes = std::max(choice.weights.loading_bytes, made_.peak_bytes);
-  }
+  PlaceholderStore store(options.memory, device_);
+  const Executable executable(choice.model, device_, store, *threads_, made_);
+  choice.weights = executable.weights;
   try {
-    choice.plan = plan_run(executable, choice.weights, request.inputs, {*threads_, options.memory});
+    choice.plan = plan_run(executable, request.inputs, {*threads_, options.memory});
   } catch (const Error&) {
     if (!request.may_fail) {
       throw;
     }
-    choice.plan = {.weights_bytes = choice.weights.bytes,
-                   .loading_bytes = choice.weights.loading_bytes,
-                   .total_bytes = std::max(choice.weights.bytes, choice.weights.loading_bytes),
-                   .least_bytes = choice.weights.loading_bytes,
+    const WeightTally weights = choice.weights.tally(device_);
+    choice.plan = {.weights_bytes = weights.bytes,
+                   .loading_bytes = weights.loading_bytes,
+                   .total_bytes = std::max(weights.bytes, weights.loading_bytes),
+                   .least_bytes = weights.loading_bytes,
                    .exact = false};
   }
   return choice;
@@ -164,9 +162,9 @@ MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit,
   const Request request = request_for(all_input_shapes(model_, shapes), false);
   Choice choice = fit(request, limit);
   if (listing != nullptr) {
-    CountingStore store(options_.memory, device_, 0);
-    plan_run(Executable(std::move(choice.model), device_, store, *threads_), choice.weights,
-             request.inputs, {*threads_, options_.memory, true, listing, uses_graphs_});
+    PlaceholderStore store(options_.memory, device_);
+    plan_run(Executable(std::move(choice.model), device_, store, *threads_), request.inputs,
+             {*threads_, options_.memory, true, listing, uses_graphs_});
   }
   return std::move(choice.plan);
 }

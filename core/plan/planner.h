@@ -36,7 +36,7 @@ class Planner {
   struct Choice {
     /// Specialised for the shapes.
     Model model;
-    WeightTally weights;
+    WeightList weights;
     MemoryPlan plan;
   };
 

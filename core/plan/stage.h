@@ -2,6 +2,7 @@
 // run replays it, and a plan reads it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <variant>
 #include <vector>
@@ -30,8 +31,8 @@ using OperandId = int32_t;
 
 /// A node's tensors, as consecutive operands: its inputs, its outputs, then its extras.
 struct OperandList {
-  enum Extra : uint8_t { scratch, bias, residual };
-  static constexpr size_t most_extras = 3;
+  enum Extra : uint8_t { scratch, bias, residual, first_packed };
+  static constexpr size_t most_extras = first_packed + Preparation::most_packed;
 
   OperandId first = 0;
   int32_t input_count = 0;
@@ -152,6 +153,9 @@ class OperandTensors {
   Inputs inputs() const { return Inputs(inputs_); }
   std::span<Tensor> outputs() {
     return std::span(tensors_).subspan(list_.input_count, list_.output_count);
+  }
+  std::span<const Tensor> packed() const {
+    return std::span(tensors_).last(std::max(list_.extra_count - OperandList::first_packed, 0));
   }
   /// Null if the list lacks it.
   Tensor* extra(OperandList::Extra which) {

@@ -121,14 +121,18 @@ class InstructionPrinter {
   }
 
   std::string extras(const Instruction::Launch& launch) const {
-    constexpr std::array<std::string_view, OperandList::most_extras> names{"scratch", "bias",
-                                                                           "residual"};
+    constexpr std::array names{"scratch", "bias", "residual", "packed"};
     const OperandList& list = launch.operands;
     std::string result;
     for (int32_t index = 0; index < list.extra_count; ++index) {
       const OperandId id = list.first + list.input_count + list.output_count + index;
-      if (stage_.operands[id].type != DataType::undefined) {
-        result += fmt::format("; {} {}", names[index], text(id));
+      const Operand& operand = stage_.operands[id];
+      // The inputs already name a packed weight that lies among the weights.
+      const bool is_plain =
+          index >= OperandList::first_packed && operand.reference.place == Reference::Place::weight;
+      if (operand.type != DataType::undefined && !is_plain) {
+        result += fmt::format("; {} {}", names[std::min<int32_t>(index, OperandList::first_packed)],
+                              text(id));
       }
     }
     if (const auto [kind, low, high] = launch.activation; kind != Activation::Kind::none) {

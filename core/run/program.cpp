@@ -6,6 +6,7 @@
 #include "core/base/join.h"
 #include "core/graph/ports.h"
 #include "core/plan/max_batch.h"
+#include "core/run/loading_store.h"
 #include "core/run/replay.h"
 #include "core/tensor/booleans.h"
 
@@ -61,15 +62,14 @@ Program::Program(Model model, const ProgramOptions& options)
       uses_arenas_(options.uses_arenas && memory_.allows_arenas()) {
   TARE_CHECK(!timeout_ || timeout_->count() > 0, "expected a timeout of more than 0 seconds");
   Planner::Choice choice = choose(std::move(model), options);
-  const MemoryPlan& plan = choice.plan;
+  const MemoryPlan plan = std::move(choice.plan);
   const auto shortage = [&] { return does_not_fit(plan, device_, memory_.limit_bytes()); };
   if ((options.must_fit ? plan.least_bytes : plan.weights_bytes) > memory_.limit_bytes()) {
     throw shortage();
   }
-  weights_ = choice.weights;
   lean_nodes_ = plan.lean_nodes;
   try {
-    load(std::move(choice.model));
+    load(std::move(choice));
   } catch (const OutOfMemory&) {
     if (plan.total_bytes > memory_.limit_bytes()) {
       throw shortage();
@@ -102,21 +102,18 @@ Planner::Choice Program::choose(Model model, const ProgramOptions& options) cons
   }
 }
 
-void Program::load(Model model) {
-  std::optional<DeviceQueue> queue;
+void Program::load(Planner::Choice choice) {
   if (const DeviceMemory* memory = memory_.device()) {
-    queue.emplace(*memory, Purpose::weights);
     wait_on_close_ = {nullptr, [device = memory->device](void*) { device->wait_for_runs(); }};
   }
-  LoadingStore store(memory_.host(Purpose::weights), queue ? &*queue : nullptr);
-  executable_ = std::make_unique<Executable>(std::move(model), device_, store, *threads_);
-  if (queue) {
-    queue->finish();
-  }
+  LoadingStore store(memory_);
+  executable_ = std::make_unique<Executable>(std::move(choice.model), device_, store, *threads_,
+                                             choice.weights.made);
+  store.finish();
 }
 
 MemoryPlan Program::plan(const ShapeMap& shapes) const {
-  MemoryPlan plan = plan_run(*executable_, weights_, all_input_shapes(model(), shapes),
+  MemoryPlan plan = plan_run(*executable_, all_input_shapes(model(), shapes),
                              {*threads_, {memory_.unbudgeted(), Purpose::arena}, uses_arenas_});
   plan.lean_nodes = lean_nodes_;
   return plan;

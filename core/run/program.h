@@ -55,7 +55,7 @@ class Program {
 
  private:
   Planner::Choice choose(Model model, const ProgramOptions& options) const;
-  void load(Model model);
+  void load(Planner::Choice choice);
   std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
                               const RunProbes& probes, const Stopper& stopper) const;
   /// Throws the error that says what would fit, if these inputs never could.
@@ -71,7 +71,6 @@ class Program {
   /// Before all that holds tensors, so that it can trim after they have been freed.
   SessionMemory memory_;
   std::shared_ptr<ThreadPool> threads_;
-  WeightTally weights_;
   std::vector<std::string> lean_nodes_;
   std::unique_ptr<Executable> executable_;
   bool uses_arenas_;

@@ -204,6 +204,7 @@ void Replay::run_kernel(const Instruction::Launch& launch, OperandTensors& tenso
   if (Tensor* scratch = tensors.extra(OperandList::scratch)) {
     context.give_scratch({elements<std::byte>(*scratch), launch.kernel.scratch_bytes});
   }
+  context.give_packed(tensors.packed());
   launch.kernel.run(context);
 }
 

@@ -4,8 +4,9 @@ namespace tare::internal {
 
 class WeightLoader::ForNode final : public Preparation {
  public:
-  ForNode(WeightLoader& loader, const Operation& operation)
+  ForNode(WeightLoader& loader, Operation& operation)
       : loader_(loader),
+        slots_(operation.packed),
         node_(operation.node()),
         for_device_(operation.is_on_device()),
         is_packed_(node_.inputs.size()) {}
@@ -16,34 +17,47 @@ class WeightLoader::ForNode final : public Preparation {
     return loader_.model_.constant(node_.input(input)).get();
   }
 
-  Tensor pack(size_t input, std::string_view format, DataType type, int64_t count,
+  size_t pack(size_t input, std::string_view format, DataType type, int64_t count,
               Packer write) override {
-    const ValueId id = node_.inputs[input];
-    Tensor& packed = loader_.packed_[{
-        id, fmt::format("{} of {}{}", format, name_of(type), for_device_ ? " on the device" : "")}];
-    if (!is_present(packed)) {
-      packed = loader_.store_.pack(*constant(input), type, count, write,
-                                   for_device_ ? Side::device : Side::host);
+    TARE_CHECK_AS(internal, slots_.size() < most_packed, "a kernel packs too many inputs");
+    const Constant& raw = *constant(input);
+    const auto load = [&](const TensorFactory& memory) {
+      // What stays is allocated first, so that what goes leaves no hole.
+      Tensor packed = memory.make(type, {count});
+      write(raw.load(memory), packed);
+      return packed;
+    };
+    const auto [packed, is_new] = loader_.packed_.try_emplace(
+        {node_.inputs[input],
+         fmt::format("{} of {}{}", format, name_of(type), for_device_ ? " on the device" : "")});
+    if (is_new) {
+      packed->second = loader_.pack(node_.inputs[input],
+                                    {.type = type,
+                                     .shape = {count},
+                                     .load = load,
+                                     .working_bytes = raw.loading_bytes(),
+                                     .is_packed = true},
+                                    for_device_ ? Side::device : Side::host);
     }
     is_packed_[input] = true;
-    return packed;
+    slots_.push_back(packed->second);
+    return slots_.size() - 1;
   }
 
-  Tensor load(const Constant& constant) override {
-    return loader_.store_.load(constant, Side::host);
-  }
+  Tensor load(const Constant& constant) override { return loader_.load(constant, Side::host); }
   ThreadPool& threads() override { return loader_.threads_; }
 
  private:
   WeightLoader& loader_;
+  std::vector<ValueId>& slots_;
   const Node& node_;
   bool for_device_;
   std::vector<bool> is_packed_;
 };
 
-WeightLoader::WeightLoader(const Model& model, WeightStore& store, ThreadPool& threads,
-                           bool has_device)
+WeightLoader::WeightLoader(Model& model, WeightStore& store, ThreadPool& threads, bool has_device)
     : model_(model),
+      has_device_(has_device),
       store_(store),
       threads_(threads),
       constants_(model.values.size(), has_device),
@@ -53,6 +67,19 @@ WeightLoader::WeightLoader(const Model& model, WeightStore& store, ThreadPool& t
       constants_.tensors[id] = placeholder(constant->type, constant->shape);
     }
   }
+}
+
+Tensor WeightLoader::put(ValueId id, const Constant& constant, Side side) {
+  list_.push_back(
+      {id, side, constant.byte_count(), constant.loading_bytes(), constant.is_resident});
+  return store_.load(id, constant, side);
+}
+
+ValueId WeightLoader::pack(ValueId id, const Constant& packed, Side side) {
+  const ValueId added = model_.add_value({.name = model_.values[id].name, .type = packed.type});
+  constants_.tensors.push_back(put(added, packed, side));
+  constants_.mirrors.resize(has_device_ ? constants_.tensors.size() : 0);
+  return added;
 }
 
 void WeightLoader::prepare(Operation& operation) {
@@ -82,11 +109,11 @@ void WeightLoader::load(ValueId id, bool for_device) {
     Tensor& tensor = constants_.tensors[id];
     if (!is_loaded_[id]) {
       const bool is_large = constant->shape.element_count() > small_elements;
-      tensor = store_.load(*constant, for_device && is_large ? Side::device : Side::host);
+      tensor = put(id, *constant, for_device && is_large ? Side::device : Side::host);
       is_loaded_[id] = true;
     }
     if (is_on_host(tensor) == for_device && !is_present(constants_.mirrors[id])) {
-      constants_.mirrors[id] = store_.load(*constant, for_device ? Side::device : Side::host);
+      constants_.mirrors[id] = put(id, *constant, for_device ? Side::device : Side::host);
     }
   } catch (...) {
     rethrow_within(fmt::format("tensor '{}'", model_.values[id].name));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/op/operation.h"
-#include "core/weights/weight_store.h"
+#include "core/weights/weight_list.h"
 
 namespace tare::internal {
 
@@ -23,7 +23,8 @@ struct ValueTable {
 /// Reads, packs and frees one weight at a time, as each operation asks for it.
 class WeightLoader {
  public:
-  WeightLoader(const Model& model, WeightStore& store, ThreadPool& threads, bool has_device);
+  /// It adds a value to the model for each weight that is packed.
+  WeightLoader(Model& model, WeightStore& store, ThreadPool& threads, bool has_device);
 
   /// Lets the operation pack what it wants, and loads its other constant inputs.
   void prepare(Operation& operation);
@@ -31,19 +32,27 @@ class WeightLoader {
   void prepare_twin(Operation& operation);
   /// Does nothing unless the value is a constant.
   void load(ValueId id, bool for_device);
+  /// For a constant that is no value.
+  Tensor load(const Constant& constant, Side side) { return put(no_value, constant, side); }
 
+  std::vector<ListedWeight> take_list() { return std::move(list_); }
   /// A constant that is needed only in its packed form is a placeholder.
   ValueTable take_constants() { return std::move(constants_); }
 
  private:
   class ForNode;
 
-  const Model& model_;
+  Tensor put(ValueId id, const Constant& constant, Side side);
+  ValueId pack(ValueId id, const Constant& packed, Side side);
+
+  Model& model_;
+  bool has_device_;
   WeightStore& store_;
   ThreadPool& threads_;
   ValueTable constants_;
   std::vector<bool> is_loaded_;
-  std::map<std::pair<ValueId, std::string>, Tensor> packed_;
+  std::map<std::pair<ValueId, std::string>, ValueId> packed_;
+  std::vector<ListedWeight> list_;
 };
 
 }  // namespace tare::internal

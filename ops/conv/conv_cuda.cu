@@ -272,7 +272,7 @@ void CudaConvolution::prepare(Preparation& preparation) {
 }
 
 std::optional<StridedCopy> CudaConvolution::rearranging_copy(const KernelShapes& shapes) const {
-  if (is_present(packed)) {
+  if (packed) {
     return std::nullopt;
   }
   return StridedCopy(rearrangement(shapes.input(1), groups, order_));
@@ -280,7 +280,7 @@ std::optional<StridedCopy> CudaConvolution::rearranging_copy(const KernelShapes&
 
 CudaConvolution::Operands CudaConvolution::operands_of(
     KernelContext& context, const std::optional<StridedCopy>& rearrange) const {
-  FloatsIn weights = floats_in(packed);
+  FloatsIn weights = floats_in(weights_in(context));
   if (rearrange) {
     const Tensor& raw = context.input(1);
     Tensor fresh(raw.type(), raw.shape(),

@@ -27,8 +27,10 @@ class CudaConvolution : public Kernel {
 
   void prepare(Preparation& preparation) override;
 
-  /// Absent unless they are constant.
-  const Tensor& packed_weights() const { return packed; }
+  /// As the model has them, unless they are constant.
+  const Tensor& weights_in(const KernelContext& context) const {
+    return packed ? context.packed(*packed) : context.input(1);
+  }
   Window window_of(const KernelShapes& shapes) const {
     return attributes.over(shapes.input(0).shape(), shapes.input(1).shape());
   }
@@ -63,7 +65,7 @@ class CudaConvolution : public Kernel {
   const Node& node;
   WindowAttributes attributes;
   int64_t groups;
-  Tensor packed;
+  std::optional<size_t> packed;
 
  private:
   /// Empty if the weights are packed.

@@ -61,7 +61,7 @@ class CudnnConvolutionKernel final : public Kernel {
   bool try_run(CudnnConvolution convolution, KernelContext context) const {
     convolution.allows_tf32 = queue_of(context).allows_rounding;
     const std::array<const void*, 4> addresses{
-        context.input(0).data(), own_->packed_weights().data(), context.output(0).data(),
+        context.input(0).data(), own_->weights_in(context).data(), context.output(0).data(),
         floats_in(context.inputs().find(2)).address};
     void* workspace = context.scratch<char>(static_cast<int64_t>(convolution.workspace_bytes));
     if (!std::ranges::all_of(addresses, is_aligned) ||

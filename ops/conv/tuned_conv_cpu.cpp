@@ -17,8 +17,8 @@ void TunedConvolution::prepare(Preparation& preparation) {
 
 TunedConvolution::Operands TunedConvolution::operands_of(KernelContext& context, int64_t fresh_size,
                                                          int64_t workspace_size) const {
-  const float* packed = elements<float>(packed_);
-  if (!is_present(packed_)) {
+  const float* packed = packed_ ? elements<float>(context.packed(*packed_)) : nullptr;
+  if (!packed_) {
     auto* fresh = context.scratch<float>(fresh_size);
     pack(context.input(1), fresh, context.threads());
     packed = fresh;

@@ -1,6 +1,7 @@
 // What the tuned engines of Conv and ConvTranspose share.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "ops/conv/images.h"
@@ -34,7 +35,7 @@ class TunedConvolution : public Kernel {
   template <typename Convolve>
   BoundKernel bind_to(const KernelShapes& shapes, int64_t workspace_size,
                       const Convolve& convolve) const {
-    const int64_t fresh_size = is_present(packed_) ? 0 : packed_size(shapes.input(1).shape());
+    const int64_t fresh_size = packed_ ? 0 : packed_size(shapes.input(1).shape());
     const auto run = [=, this](KernelContext& context) {
       convolve(operands_of(context, fresh_size, workspace_size));
     };
@@ -58,7 +59,7 @@ class TunedConvolution : public Kernel {
   WindowAttributes attributes_;
   int64_t groups_;
   std::string format_;
-  Tensor packed_;
+  std::optional<size_t> packed_;
 };
 
 /// Describes an engine that takes float32, channels last, with a fused activation and residual.

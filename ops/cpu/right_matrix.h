@@ -2,6 +2,8 @@
 // constant.
 #pragma once
 
+#include <optional>
+
 #include "core/base/check.h"
 #include "ops/cpu/packed_matrix.h"
 
@@ -27,12 +29,12 @@ class RightMatrix {
   }
 
   uint64_t scratch_bytes(const PackedLayout& layout) const {
-    return is_present(packed_) ? 0 : scratch_for<float>(layout.size());
+    return packed_ ? 0 : scratch_for<float>(layout.size());
   }
 
   const float* packed(KernelContext& context, const PackedLayout& layout) const {
-    if (is_present(packed_)) {
-      return elements<float>(packed_);
+    if (packed_) {
+      return elements<float>(context.packed(*packed_));
     }
     auto* fresh = context.scratch<float>(layout.size());
     pack(elements<float>(context.input(input_)), layout, fresh, context.threads());
@@ -54,7 +56,7 @@ class RightMatrix {
   size_t input_;
   bool transposed_;
   float factor_;
-  Tensor packed_;
+  std::optional<size_t> packed_;
 };
 
 }  // namespace tare::internal
