@@ -87,6 +87,11 @@ SchemaBuilder& SchemaBuilder::shapes(ShapeRule rule) {
   return *this;
 }
 
+SchemaBuilder& SchemaBuilder::reaches(ReachRule rule) {
+  schema_.reach_rule = rule;
+  return *this;
+}
+
 SchemaBuilder& SchemaBuilder::at_most(ShapeRule rule) {
   schema_.bound_rule = std::move(rule);
   return *this;

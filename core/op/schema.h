@@ -10,7 +10,7 @@
 
 #include "core/base/check.h"
 #include "core/graph/model.h"
-#include "core/op/inputs.h"
+#include "core/op/reach.h"
 #include "tare/registration.h"
 
 namespace tare::internal {
@@ -66,6 +66,8 @@ struct Schema {
   ShapeRule shape_rule;
   /// For plans, if data decides the shapes: the largest that they can be. May be empty.
   ShapeRule bound_rule;
+  /// Null if it cannot run in bands. A view needs none.
+  ReachRule reach_rule = nullptr;
   /// The output is the first input's bytes under another shape, and there is no kernel.
   bool is_view = false;
   /// Asked when the output has as many elements as the first input: whether it has them in the
@@ -107,6 +109,7 @@ class SchemaBuilder {
   SchemaBuilder& shape(Shape (*rule)(const Node& node, Inputs inputs));
   SchemaBuilder& shapes(ShapeRule rule);
   SchemaBuilder& at_most(ShapeRule rule);
+  SchemaBuilder& reaches(ReachRule rule);
   SchemaBuilder& view();
   SchemaBuilder& expands(Expansion expansion);
   SchemaBuilder& canonicalises(Expansion canonicalisation);

@@ -36,6 +36,27 @@ Shape conv_transpose_shape(const Node& node, Inputs inputs) {
                         checked_multiply(weights[1], group_count(node, weights)));
 }
 
+std::optional<Reach> conv_reach(const Node& node, Inputs inputs, const Shape& /*output*/,
+                                int axis) {
+  return WindowAttributes(node).over(inputs[0].shape(), inputs[1].shape()).reach(axis);
+}
+
+std::optional<Reach> conv_transpose_reach(const Node& node, Inputs inputs, const Shape& /*output*/,
+                                          int axis) {
+  if (!node.integers("output_shape").empty() && axis > 0) {
+    return std::nullopt;
+  }
+  Window window = WindowAttributes(node).transposed_over(inputs[0].shape(), inputs[1].shape());
+  std::optional<Reach> reach = window.reach(axis);
+  if (reach && axis > 0) {
+    const WindowAxis& along = window.axis(axis - 2);
+    // With a row to spare, so that a band past the last tap still has an input.
+    const int64_t rows = ceil_divide(along.extent(), along.stride) + 1;
+    reach = {.axes = {axis}, .output_rows = along.stride, .before = rows, .after = rows};
+  }
+  return reach;
+}
+
 SchemaBuilder convolution(std::string op) {
   return SchemaBuilder(std::move(op))
       .input("X")
@@ -47,10 +68,11 @@ SchemaBuilder convolution(std::string op) {
       .canonicalises(expand_as_planar);
 }
 
-TARE_SCHEMA = convolution("Conv").shape(conv_shape);
+TARE_SCHEMA = convolution("Conv").shape(conv_shape).reaches(conv_reach);
 TARE_SCHEMA = convolution("ConvTranspose")
                   .attributes<Integers>({"output_padding", "output_shape"})
-                  .shape(conv_transpose_shape);
+                  .shape(conv_transpose_shape)
+                  .reaches(conv_transpose_reach);
 
 }  // namespace
 }  // namespace tare::internal

@@ -46,6 +46,20 @@ Shape Window::output_shape(int64_t batch, int64_t channels) const {
                      sub_shape({depth.output, height.output, width.output}, 3 - rank, 3));
 }
 
+std::optional<Reach> Window::reach(int output_axis) {
+  if (output_axis < 2) {
+    return output_axis == 0 ? std::optional(Reach{{0}}) : std::nullopt;
+  }
+  const WindowAxis& along = axis(output_axis - 2);
+  if (std::max(along.pad_before, along.pad_after) >= along.extent()) {
+    return std::nullopt;  // Some windows lie wholly in the padding.
+  }
+  return Reach{.axes = {output_axis},
+               .input_rows = along.stride,
+               .before = along.pad_before,
+               .after = along.extent() - along.stride - along.pad_before};
+}
+
 WindowAttributes::WindowAttributes(const Node& node)
     : auto_pad_(node.choice<AutoPad>("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})),
       ceil_mode_(node.flag("ceil_mode")),

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "core/base/arithmetic.h"
-#include "core/graph/node.h"
+#include "core/op/reach.h"
 
 namespace tare::internal {
 
@@ -68,6 +68,8 @@ struct Window {
     return tap_count() == 1 && height.stride * width.stride == 1 && input_size() == output_size();
   }
   Shape output_shape(int64_t batch, int64_t channels) const;
+  /// Along an axis of the output. It cuts images apart, or rows, but not channels.
+  std::optional<Reach> reach(int output_axis);
 };
 
 /// A node's attributes that describe its window. The constructor checks their values.

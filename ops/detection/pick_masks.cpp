@@ -14,8 +14,18 @@ Shape picked_shape(const Node& /*node*/, Inputs inputs) {
   return concatenate(broadcast_shapes(inputs[1].shape(), {masks[0]}), {masks[2], masks[3]});
 }
 
-TARE_SCHEMA =
-    SchemaBuilder("tare.PickMasks").input("masks").input("labels", is::index).shape(picked_shape);
+std::optional<Reach> picked_reach(const Node& /*node*/, Inputs inputs, const Shape& output,
+                                  int axis) {
+  const bool has_a_label_each = inputs[1].shape() == Shape{inputs[0].shape()[0]};
+  return axis == 0 && output.rank() == 3 && has_a_label_each ? std::optional(Reach{{0, 0}})
+                                                             : std::nullopt;
+}
+
+TARE_SCHEMA = SchemaBuilder("tare.PickMasks")
+                  .input("masks")
+                  .input("labels", is::index)
+                  .shape(picked_shape)
+                  .reaches(picked_reach);
 
 TARE_ENGINE = EngineBuilder("tare.PickMasks", DeviceKind::cpu, create_kernel<PickMasks<OnCpu>>)
                   .named("strided", 10)

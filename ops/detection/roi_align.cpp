@@ -13,12 +13,23 @@ Shape roi_align_shape(const Node& node, Inputs inputs) {
   return {sources.count, sources.levels[0].channels, attributes.height, attributes.width};
 }
 
+/// Each region is apart from the others.
+std::optional<Reach> roi_align_reach(const Node& node, Inputs inputs, const Shape& output,
+                                     int axis) {
+  const bool is_pyramid = RoiAlignAttributes(node).is_pyramid;
+  if (axis != 0 || (is_pyramid && inputs[0].shape()[0] != output[0])) {
+    return std::nullopt;
+  }
+  return Reach{{is_pyramid ? 0 : Reach::whole, inputs.has(1) ? 0 : Reach::whole, 0}};
+}
+
 SchemaBuilder roi_align_schema(std::string op) {
   return SchemaBuilder(std::move(op))
       .since(10)
       .attributes<std::string>({"coordinate_transformation_mode", "mode"})
       .attributes<int64_t>({"output_height", "output_width", "sampling_ratio"})
-      .shape(roi_align_shape);
+      .shape(roi_align_shape)
+      .reaches(roi_align_reach);
 }
 
 TARE_SCHEMA = roi_align_schema("RoiAlign")

@@ -18,7 +18,7 @@ Shape broadcast_inputs(const Node& /*node*/, Inputs inputs) {
 template <typename Operator, typename... Arguments>
 SchemaBuilder describe_operator() {
   SchemaBuilder schema(Operator::name);
-  schema.since(Operator::since).shape(broadcast_inputs);
+  schema.since(Operator::since).shape(broadcast_inputs).reaches(reach_elementwise);
   if (std::is_same_v<std::invoke_result_t<Operator, Arguments...>, bool>) {
     schema.outputs({DataType::boolean});
   }
@@ -47,13 +47,19 @@ void expand_mean(Expander& e) {
 }
 
 TARE_OP(Mean).since(6).input("data", is::repeated).expands(expand_mean);
-TARE_OP(Pow).since(binary::Pow::since).input("X").input("Y", is::any_type).shape(broadcast_inputs);
+TARE_OP(Pow)
+    .since(binary::Pow::since)
+    .input("X")
+    .input("Y", is::any_type)
+    .shape(broadcast_inputs)
+    .reaches(reach_elementwise);
 TARE_OP(Where)
     .since(9)
     .input("condition", is::boolean)
     .input("X")
     .input("Y")
-    .shape(broadcast_inputs);
+    .shape(broadcast_inputs)
+    .reaches(reach_elementwise);
 
 Shape clip_shape(const Node& /*node*/, Inputs inputs) {
   for (size_t bound = 1; bound < inputs.size(); ++bound) {
@@ -63,13 +69,19 @@ Shape clip_shape(const Node& /*node*/, Inputs inputs) {
   return inputs[0].shape();
 }
 
-TARE_OP(Clip).since(6).input("input").attributes<float>({"min", "max"}).shape(clip_shape);
+TARE_OP(Clip)
+    .since(6)
+    .input("input")
+    .attributes<float>({"min", "max"})
+    .shape(clip_shape)
+    .reaches(reach_elementwise);
 TARE_OP(Clip)
     .since(11)
     .input("input")
     .input("min", is::optional)
     .input("max", is::optional)
-    .shape(clip_shape);
+    .shape(clip_shape)
+    .reaches(reach_elementwise);
 
 void cast_type(Model& model, const Node& node, FunctionRef<void(const Graph&)> /*check_body*/) {
   model.values[node.outputs[0]].type = node.op == "Cast" ? data_type_from_onnx(node.required("to"))
@@ -86,7 +98,7 @@ SchemaBuilder cast(std::string op) {
       .shape(same_as_input);
 }
 
-TARE_SCHEMA = cast("Cast").since(6).attributes<int64_t>({"to"});
+TARE_SCHEMA = cast("Cast").since(6).attributes<int64_t>({"to"}).reaches(reach_elementwise);
 TARE_SCHEMA = cast("CastLike").since(15).input("target_type", is::any_type | is::shape_only);
 
 }  // namespace

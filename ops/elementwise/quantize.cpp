@@ -104,12 +104,22 @@ void expand_dynamic_quantize(Expander& e) {
   e.give(2, zero);
 }
 
+std::optional<Reach> rescaled_reach(const Node& node, Inputs inputs, const Shape& output,
+                                    int axis) {
+  const bool shares_scales =
+      inputs[1].element_count() == 1 ||
+      (inputs[1].shape().rank() == 1 &&
+       resolve_axis(node.attribute<int64_t>("axis", 1), output.rank()) != axis);
+  return shares_scales ? std::optional(Reach{{axis}}) : std::nullopt;
+}
+
 SchemaBuilder rescaling(std::string op) {
   return SchemaBuilder(std::move(op))
       .since(10)
       .input("x")
       .attributes<int64_t>({"axis", "block_size", "output_dtype"})
-      .shape(rescaled_shape);
+      .shape(rescaled_shape)
+      .reaches(rescaled_reach);
 }
 
 // `saturate` only concerns 8-bit floats, which are refused as types.

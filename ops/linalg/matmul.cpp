@@ -47,9 +47,28 @@ Shape gemm_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
-TARE_OP(MatMul).input("A").input("B").shape([](const Node&, Inputs inputs) {
+std::optional<Reach> gemm_reach(const Node& node, Inputs inputs, const Shape& output, int axis) {
+  if (axis != 0) {
+    return std::nullopt;
+  }
+  return Reach{{GemmAttributes(node).transpose_a ? 1 : 0, Reach::whole,
+                inputs.has(2) ? broadcast_axis(inputs[2].shape(), output, 0) : Reach::whole}};
+}
+
+Shape matmul_shape(const Node& /*node*/, Inputs inputs) {
   return MatMulSizes(inputs[0].shape(), inputs[1].shape()).output;
-});
+}
+
+std::optional<Reach> matmul_reach(const Node& node, Inputs inputs, const Shape& output, int axis) {
+  const int rows = output.rank() - 2;
+  if (std::min(inputs[0].shape().rank(), inputs[1].shape().rank()) < 2 || axis > rows) {
+    return std::nullopt;
+  }
+  return axis == rows ? Reach{{inputs[0].shape().rank() - 2}}
+                      : reach_elementwise(node, inputs, output, axis);
+}
+
+TARE_OP(MatMul).input("A").input("B").shape(matmul_shape).reaches(matmul_reach);
 
 TARE_OP(Gemm)
     .since(7)
@@ -58,7 +77,8 @@ TARE_OP(Gemm)
     .input("C", is::optional)
     .attributes<float>({"alpha", "beta"})
     .attributes<int64_t>({"transA", "transB"})
-    .shape(gemm_shape);
+    .shape(gemm_shape)
+    .reaches(gemm_reach);
 
 }  // namespace
 }  // namespace tare::internal

@@ -9,11 +9,20 @@
 
 namespace tare::internal {
 
+namespace {
+
+/// Whether a Softmax takes in the axes after its own too.
+bool flattens(const Node& node) { return node.opset < 13; }
+
+int softmax_axis(const Node& node, const Shape& input) {
+  return resolve_axis(node.attribute<int64_t>("axis", flattens(node) ? 1 : -1), input.rank());
+}
+
+}  // namespace
+
 AxisSplit softmax_rows(const Node& node, const Shape& input) {
-  const bool flattens = node.opset < 13;
-  const int axis = resolve_axis(node.attribute<int64_t>("axis", flattens ? 1 : -1), input.rank());
-  AxisSplit rows(input, axis);
-  if (flattens) {
+  AxisSplit rows(input, softmax_axis(node, input));
+  if (flattens(node)) {
     rows.length *= std::exchange(rows.inner, 1);
   }
   return rows;
@@ -78,8 +87,35 @@ void layer_normalization_shapes(const Node& node, Inputs inputs, std::span<Shape
   outputs[0] = result;
 }
 
-TARE_OP(Softmax).input("input").attributes<int64_t>({"axis"}).shape(softmax_shape);
-TARE_OP(LogSoftmax).input("input").attributes<int64_t>({"axis"}).shape(softmax_shape);
+std::optional<Reach> softmax_reach(const Node& node, Inputs /*inputs*/, const Shape& output,
+                                   int axis) {
+  const int own = softmax_axis(node, output);
+  const bool is_apart = axis < own || (axis > own && !flattens(node));
+  return is_apart ? std::optional(Reach{{axis}}) : std::nullopt;
+}
+
+std::optional<Reach> batch_normalization_reach(const Node& /*node*/, Inputs /*inputs*/,
+                                               const Shape& /*output*/, int axis) {
+  return axis != 1 ? std::optional(Reach{{axis}}) : std::nullopt;
+}
+
+std::optional<Reach> layer_normalization_reach(const Node& node, Inputs inputs, const Shape& output,
+                                               int axis) {
+  const bool is_apart = inputs[0].shape() == output &&
+                        axis < resolve_axis(node.attribute<int64_t>("axis", -1), output.rank());
+  return is_apart ? reach_elementwise(node, inputs, output, axis) : std::nullopt;
+}
+
+TARE_OP(Softmax)
+    .input("input")
+    .attributes<int64_t>({"axis"})
+    .shape(softmax_shape)
+    .reaches(softmax_reach);
+TARE_OP(LogSoftmax)
+    .input("input")
+    .attributes<int64_t>({"axis"})
+    .shape(softmax_shape)
+    .reaches(softmax_reach);
 
 // The outputs after the first exist only in training, and are refused.
 TARE_OP(BatchNormalization)
@@ -91,7 +127,8 @@ TARE_OP(BatchNormalization)
     .input("var")
     .attributes<float>({"epsilon", "momentum"})
     .attributes<int64_t>({"spatial", "training_mode"})
-    .shape(batch_normalization_shape);
+    .shape(batch_normalization_shape)
+    .reaches(batch_normalization_reach);
 
 TARE_OP(LayerNormalization)
     .since(17)
@@ -101,7 +138,8 @@ TARE_OP(LayerNormalization)
     .outputs({DataType::undefined, DataType::float32, DataType::float32})
     .attributes<float>({"epsilon"})
     .attributes<int64_t>({"axis", "stash_type"})
-    .shapes(layer_normalization_shapes);
+    .shapes(layer_normalization_shapes)
+    .reaches(layer_normalization_reach);
 
 SchemaBuilder dropout() {
   return SchemaBuilder("Dropout")

@@ -10,6 +10,11 @@ Shape pool_shape(const Node& node, Inputs inputs) {
   return WindowAttributes(node).over(input).output_shape(input[0], input[1]);
 }
 
+std::optional<Reach> pool_reach(const Node& node, Inputs inputs, const Shape& /*output*/,
+                                int axis) {
+  return WindowAttributes(node).over(inputs[0].shape()).reach(axis);
+}
+
 void expand_lp_pool(Expander& e) {
   const auto p = static_cast<double>(e.node().attribute<int64_t>("p", 2));
   TARE_CHECK_MODEL(p >= 1, "p is {}; expected 1 or more", p);
@@ -35,7 +40,9 @@ SchemaBuilder windowed(std::string op) {
       .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"});
 }
 
-SchemaBuilder pool(std::string op) { return windowed(std::move(op)).shape(pool_shape); }
+SchemaBuilder pool(std::string op) {
+  return windowed(std::move(op)).shape(pool_shape).reaches(pool_reach);
+}
 
 TARE_SCHEMA = pool("MaxPool")
                   .outputs({DataType::undefined, DataType::int64})

@@ -43,11 +43,21 @@ Shape reduced_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
+std::optional<Reach> reduced_reach(const Node& node, Inputs inputs, const Shape& /*output*/,
+                                   int axis) {
+  const AxisSet axes = reduced_axes(node, inputs);
+  for (int own = 0; own <= axis && !node.flag("keepdims", true); ++own) {
+    axis += axes[own] ? 1 : 0;
+  }
+  return Reach{{axis}};
+}
+
 SchemaBuilder reduction(std::string op) {
   return SchemaBuilder(std::move(op))
       .input("data")
       .attributes<int64_t>({"keepdims"})
-      .shape(reduced_shape);
+      .shape(reduced_shape)
+      .reaches(reduced_reach);
 }
 
 const auto with_attribute = Operators::register_each<SchemaRegistration>([]<typename Operator> {
@@ -61,8 +71,8 @@ const auto with_input = Operators::register_each<SchemaRegistration>([]<typename
                            .template attributes<int64_t>({"noop_with_empty_axes"}));
 });
 
-TARE_OP(GlobalAveragePool).input("X").shape(reduced_shape);
-TARE_OP(GlobalMaxPool).input("X").shape(reduced_shape);
+TARE_OP(GlobalAveragePool).input("X").shape(reduced_shape).reaches(reduced_reach);
+TARE_OP(GlobalMaxPool).input("X").shape(reduced_shape).reaches(reduced_reach);
 
 }  // namespace
 }  // namespace tare::internal::reduce

@@ -56,12 +56,39 @@ Shape resize_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
+/// For an axis that stays as it is, or that grows by a whole factor with no regard to its ends.
+std::optional<Reach> resize_reach(const Node& node, Inputs inputs, const Shape& output, int axis) {
+  using enum ResizeSampling::Coordinates;
+  const ResizeAttributes attributes(node);
+  const ResizeAxis along = attributes.axes_of(inputs)[axis];
+  const auto coordinates = attributes.sampling.coordinates;
+  const int64_t factor = along.output / along.input;
+  if (attributes.aspect != ResizeAttributes::Aspect::stretch || coordinates == tf_crop_and_resize ||
+      along.output % along.input != 0 ||
+      along.scaled != along.unscaled * static_cast<double>(factor) ||
+      (factor > 1 && coordinates == align_corners)) {
+    return std::nullopt;
+  }
+  const bool is_cubic = attributes.sampling.mode == ResizeSampling::Mode::cubic;
+  const int64_t rows = factor == 1 && coordinates != tf_half_pixel_for_nn ? 0 : is_cubic ? 2 : 1;
+  Reach reach{.axes = {axis}, .output_rows = factor, .before = rows, .after = rows};
+  const Integers& listed = attributes.listed_axes;
+  for (int64_t index = 0;
+       is_given(inputs, sizes_input) && index < inputs[sizes_input].element_count(); ++index) {
+    if ((listed.empty() ? index : resolve_axis(listed[index], output.rank())) == axis) {
+      reach.size = {sizes_input, index};
+    }
+  }
+  return reach;
+}
+
 TARE_OP(Resize)
     .since(10)
     .input("X")
     .input("scales", is::any_type | is::shape_source)
     .attributes<std::string>({"mode"})
-    .shape(resize_shape);
+    .shape(resize_shape)
+    .reaches(resize_reach);
 TARE_OP(Resize)
     .since(11)
     .input("X")
@@ -73,7 +100,8 @@ TARE_OP(Resize)
     .attributes<int64_t>({"antialias", "exclude_outside"})
     .attributes<float>({"cubic_coeff_a", "extrapolation_value"})
     .attributes<Integers>({"axes"})
-    .shape(resize_shape);
+    .shape(resize_shape)
+    .reaches(resize_reach);
 
 }  // namespace
 

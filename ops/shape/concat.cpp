@@ -30,6 +30,12 @@ Shape concat_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
+std::optional<Reach> concat_reach(const Node& node, Inputs inputs, const Shape& output, int axis) {
+  return axis != resolve_axis(node.required("axis"), output.rank())
+             ? reach_elementwise(node, inputs, output, axis)
+             : std::nullopt;
+}
+
 void split_shapes(const Node& node, Inputs inputs, std::span<Shape> outputs) {
   const Shape& input = inputs[0].shape();
   const int axis = resolve_axis(node.attribute<int64_t>("axis", 0), input.rank());
@@ -64,7 +70,8 @@ TARE_OP(Concat)
     .since(4)
     .input("inputs", is::repeated)
     .attributes<int64_t>({"axis"})
-    .shape(concat_shape);
+    .shape(concat_shape)
+    .reaches(concat_reach);
 TARE_SCHEMA = split().since(2).attributes<Integers>({"split"});
 TARE_SCHEMA =
     split().since(13).input("split", is::sizes | is::optional).attributes<int64_t>({"num_outputs"});

@@ -146,9 +146,43 @@ Shape transposed_shape(const Node& node, Inputs inputs) {
   return transposed_selection(node, inputs[0]).shape;
 }
 
-TARE_OP(Transpose).input("data").attributes<Integers>({"perm"}).shape(transposed_shape);
-TARE_SCHEMA = SchemaBuilder(to_channels_first).input("data").shape(transposed_shape);
-TARE_SCHEMA = SchemaBuilder(to_channels_last).input("data").shape(transposed_shape);
+std::optional<Reach> transposed_reach(const Node& node, Inputs inputs, const Shape& output,
+                                      int axis) {
+  return Reach{{resolve_axis(axis_order(node, inputs[0].shape())[axis], output.rank())}};
+}
+
+/// For an axis that it takes whole, and forwards.
+std::optional<Reach> sliced_reach(const Node& /*node*/, Inputs inputs, const Shape& output,
+                                  int axis) {
+  const bool takes_all =
+      output[axis] == inputs[0].shape()[axis] && sliced_selection(inputs).strides[axis] > 0;
+  return takes_all ? std::optional(Reach{{axis}}) : std::nullopt;
+}
+
+std::optional<Reach> pad_reach(const Node& node, Inputs inputs, const Shape& /*output*/, int axis) {
+  const Padding padding(pad_mode(node), inputs);
+  if (padding.keeps(axis)) {
+    return Reach{{axis}};
+  }
+  if (padding.mode == PadMode::wrap || std::min(padding.before[axis], padding.after[axis]) < 0) {
+    return std::nullopt;
+  }
+  // A reflection reads as far inwards as it pads.
+  const int64_t rows = padding.before[axis] + 2 * padding.after[axis] + 1;
+  return Reach{.axes = {axis}, .before = rows, .after = padding.before[axis] + 1};
+}
+
+TARE_OP(Transpose)
+    .input("data")
+    .attributes<Integers>({"perm"})
+    .shape(transposed_shape)
+    .reaches(transposed_reach);
+TARE_SCHEMA = SchemaBuilder(to_channels_first)
+                  .input("data")
+                  .shape(transposed_shape)
+                  .reaches(transposed_reach);
+TARE_SCHEMA =
+    SchemaBuilder(to_channels_last).input("data").shape(transposed_shape).reaches(transposed_reach);
 
 TARE_OP(Slice)
     .since(10)
@@ -158,6 +192,7 @@ TARE_OP(Slice)
     .input("axes", is::sizes | is::optional)
     .input("steps", is::sizes | is::optional)
     .shape([](const Node&, Inputs inputs) { return sliced_selection(inputs).shape; })
+    .reaches(sliced_reach)
     .no_op_if([](const Node&, Inputs inputs) {
       return !inputs.has(4) || sliced_selection(inputs).offset == 0;
     });
@@ -180,10 +215,15 @@ TARE_OP(Pad)
     .input("constant_value", is::optional)
     .input("axes", is::sizes | is::optional)
     .attributes<std::string>({"mode"})
-    .shape(pad_shape);
+    .shape(pad_shape)
+    .reaches(pad_reach);
 
 // Copies its input into the layout of its output.
-TARE_SCHEMA = SchemaBuilder("tare.Reorder").since(0).input("input").shape(same_as_input);
+TARE_SCHEMA = SchemaBuilder("tare.Reorder")
+                  .since(0)
+                  .input("input")
+                  .shape(same_as_input)
+                  .reaches(reach_elementwise);
 
 }  // namespace
 }  // namespace tare::internal
