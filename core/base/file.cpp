@@ -31,6 +31,11 @@ File::File(std::string path)
   size_ = static_cast<uint64_t>(status.st_size);
 }
 
+File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {
+  TARE_CHECK(descriptor_ >= 0, "cannot write {}: {}", path_,
+             std::generic_category().message(errno));
+}
+
 File::~File() { close(descriptor_); }
 
 void File::read(uint64_t offset, uint64_t bytes, void* destination) const {
@@ -43,6 +48,16 @@ void File::read(uint64_t offset, uint64_t bytes, void* destination) const {
     TARE_CHECK(count > 0, "cannot read {}: {}", path_,
                count == 0 ? "it ends too soon" : std::generic_category().message(errno));
     done += static_cast<uint64_t>(count);
+  }
+}
+
+void File::write(uint64_t offset, uint64_t bytes, const void* source) const {
+  for (uint64_t done = 0; done < bytes;) {
+    const ssize_t count = pwrite(descriptor_, static_cast<const char*>(source) + done, bytes - done,
+                                 static_cast<off_t>(offset + done));
+    TARE_CHECK(count >= 0 || errno == EINTR, "cannot write {}: {}", path_,
+               std::generic_category().message(errno));
+    done += static_cast<uint64_t>(std::max<ssize_t>(count, 0));
   }
 }
 

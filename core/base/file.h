@@ -1,7 +1,9 @@
-// Reads parts of a file, from any number of threads.
+// Reads and writes parts of a file, from any number of threads.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 
 namespace tare::internal {
@@ -10,15 +12,21 @@ class File {
  public:
   /// It is an error if `path` is not a regular file that can be read.
   explicit File(std::string path);
+  /// Takes over a descriptor that was opened to write. -1 stands for the failure that `errno`
+  /// tells.
+  File(std::string path, int descriptor);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
 
   const std::string& path() const { return path_; }
+  /// When it was opened.
   uint64_t size() const { return size_; }
+  int descriptor() const { return descriptor_; }
 
   /// Reads exactly `bytes`, or throws.
   void read(uint64_t offset, uint64_t bytes, void* destination) const;
+  void write(uint64_t offset, uint64_t bytes, const void* source) const;
   /// The first `bytes`, or the whole file if it is shorter.
   std::string head(uint64_t bytes) const;
 
@@ -27,5 +35,8 @@ class File {
   int descriptor_;
   uint64_t size_ = 0;
 };
+
+/// A model may have more files than a process can keep open.
+using OpenFile = std::function<std::shared_ptr<const File>()>;
 
 }  // namespace tare::internal

@@ -9,6 +9,9 @@
 
 namespace tare::internal {
 
+/// Copies some of a constant's bytes. It may be called from many threads at once.
+using ReadPart = std::function<void(uint64_t offset, uint64_t bytes, void* destination)>;
+
 /// Passes work on these recipes instead of on bytes. That is how weights come to be read, folded
 /// and packed one at a time, and never held twice.
 struct Constant {
@@ -24,6 +27,8 @@ struct Constant {
   bool is_resident = false;
   /// It is another constant, rearranged for a kernel.
   bool is_packed = false;
+  /// Empty unless a part can be read without the rest.
+  ReadPart read;
 
   uint64_t byte_count() const {
     return static_cast<uint64_t>(shape.element_count()) * size_of(type);

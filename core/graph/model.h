@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/file.h"
 #include "core/base/function_ref.h"
 #include "core/graph/node.h"
 #include "tare/session.h"
@@ -37,6 +38,9 @@ struct Model {
   std::vector<Port> outputs;
   /// For each input, the value that it takes when it is left out, or null.
   std::vector<ConstantPointer> defaults;
+
+  /// Those that it was read from.
+  std::vector<OpenFile> files;
 
   int64_t opset = 0;
   std::string producer;

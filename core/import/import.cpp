@@ -155,7 +155,11 @@ std::vector<ModelFile> files_of_model(const fs::path& path) {
 
 Model import_model(const fs::path& path) {
   if (const std::optional<Caffe2Pair> pair = find_caffe2_pair(path)) {
-    return import_caffe2(open_half(pair->front()), open_half(pair->back()));
+    const auto weights = open_half(pair->front());
+    const auto operators = open_half(pair->back());
+    Model model = import_caffe2(weights, operators);
+    model.files = {[weights] { return weights; }, [operators] { return operators; }};
+    return model;
   }
   const auto file = open_model(path);
   try {

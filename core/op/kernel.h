@@ -122,9 +122,13 @@ class Preparation {
   static constexpr size_t most_packed = 2;
   /// Rearranges a constant input into `count` elements of `type`, which `write` fills, and gives
   /// their slot for `KernelContext::packed`. Kernels that name the same `format` and type for one
-  /// weight share the result. In a run, the input may have no values.
+  /// weight share the result, and so do caches, so it must name all that the processor decides. In
+  /// a run, the input may have no values.
   virtual size_t pack(size_t input, std::string_view format, DataType type, int64_t count,
                       Packer write) = 0;
+
+  /// Keeps a constant input in a file, for the kernel to read parts of in each run.
+  virtual ReadPart leave_in_file(size_t input) = 0;
 
   /// For a tensor attribute.
   virtual Tensor load(const Constant& constant) = 0;

@@ -20,6 +20,9 @@ class LoadTimeHost final : public KernelHost, public Preparation {
               Packer /*write*/) override {
     fail(ErrorCode::internal, "a kernel packs an input that is not constant");
   }
+  ReadPart leave_in_file(size_t /*input*/) override {
+    fail(ErrorCode::internal, "a kernel leaves an input in a file that is not constant");
+  }
 
  private:
   const TensorFactory& memory_;

@@ -102,6 +102,7 @@ class Importer {
       model_.metadata[entry.key()] = entry.value();
     }
     model_.graph = read_graph(proto_.graph());
+    model_.files = tensors_.files();
     if (context_.opsets.contains(std::string(caffe2::domain))) {
       free_picture_sizes();
     }

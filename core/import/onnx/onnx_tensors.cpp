@@ -31,6 +31,11 @@ void read_raw(Constant& constant, Open open, FileRange range) {
   TARE_CHECK_MODEL(range.bytes == constant.byte_count(), "{} {} takes {} bytes, but {} are stored",
                    name_of(constant.type), constant.shape.to_string(), constant.byte_count(),
                    range.bytes);
+  if (constant.type != DataType::boolean) {
+    constant.read = [open, range](uint64_t offset, uint64_t bytes, void* destination) {
+      open()->read(range.offset + offset, bytes, destination);
+    };
+  }
   constant.load = [open = std::move(open), range, type = constant.type,
                    shape = constant.shape](const TensorFactory& memory) {
     Tensor tensor = memory.make(type, shape);
@@ -177,7 +182,15 @@ std::vector<std::string> OnnxTensors::external_locations() const {
   return locations;
 }
 
-OnnxTensors::OpenFile OnnxTensors::external_file_of(const tare_onnx::Tensor& tensor) {
+std::vector<OpenFile> OnnxTensors::files() const {
+  std::vector<OpenFile> files{[file = file_] { return file; }};
+  for (const auto& [location, file] : external_files_) {
+    files.push_back(file);
+  }
+  return files;
+}
+
+OpenFile OnnxTensors::external_file_of(const tare_onnx::Tensor& tensor) {
   std::string location;
   for (const tare_onnx::Pair& entry : tensor.external_data()) {
     location = entry.key() == "location" ? entry.value() : location;

@@ -22,10 +22,10 @@ class OnnxTensors {
 
   /// Of the tensors so far, as the model spells them.
   std::vector<std::string> external_locations() const;
+  /// The model's own file, and then those.
+  std::vector<OpenFile> files() const;
 
  private:
-  using OpenFile = std::function<std::shared_ptr<const File>()>;
-
   OpenFile external_file_of(const tare_onnx::Tensor& tensor);
 
   std::shared_ptr<const File> file_;
