@@ -15,6 +15,7 @@ struct Backends {
   PriorityRegistry<BackendEntry, DeviceKind> registry{"back end", ErrorCode::device};
   RecursiveMutex mutex;
   std::map<DeviceKind, BackendLibrary> unloaded;
+  std::map<DeviceKind, std::filesystem::path> loaded;
   std::map<DeviceKind, std::shared_ptr<Backend>> enabled;
 };
 
@@ -23,14 +24,22 @@ Backends& backends() {
   return all;
 }
 
+std::filesystem::path path_of_libtare() {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&backends), &own);
+  return own.dli_fname;
+}
+
+/// The loader's own path may be relative to a folder that the process has since left.
+// NOLINTNEXTLINE(cert-err58-cpp)
+const std::filesystem::path libtare_at_load = absolute(path_of_libtare());
+
 std::filesystem::path path_of(const BackendLibrary& library) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): tare never changes the environment.
   if (const char* named = std::getenv(library.variable); named != nullptr && *named != '\0') {
     return named;
   }
-  Dl_info own{};
-  dladdr(reinterpret_cast<void*>(&backends), &own);
-  const auto beside = std::filesystem::path(own.dli_fname).replace_filename(library.file);
+  const auto beside = path_of_libtare().replace_filename(library.file);
   std::error_code ignored;
   TARE_CHECK_AS(device, exists(beside, ignored), "{} is missing; {}, or set {}", beside.string(),
                 library.how_to_build, library.variable);
@@ -77,7 +86,17 @@ void load_backend(DeviceKind kind) {
   } catch (...) {
     rethrow_within(fmt::format("cannot load {}", library.description));
   }
+  all.loaded[kind] = absolute(path_of(library));
   all.unloaded.erase(kind);
+}
+
+std::vector<std::filesystem::path> libraries_for(DeviceKind kind) {
+  const std::scoped_lock lock(backends().mutex);
+  std::vector libraries{libtare_at_load};
+  if (backends().loaded.contains(kind)) {
+    libraries.push_back(backends().loaded.at(kind));
+  }
+  return libraries;
 }
 
 DeviceTraits traits_of(DeviceKind kind) {

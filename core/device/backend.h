@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/base/function_ref.h"
 #include "core/device/device_traits.h"
@@ -51,6 +53,19 @@ class StreamMark {
   virtual void wait() const noexcept = 0;
 };
 
+/// A copy of `count` stretches of `bytes` each.
+struct RowCopy {
+  struct Side {
+    uint64_t offset;
+    uint64_t stride;
+  };
+
+  uint64_t count;
+  uint64_t bytes;
+  Side from;
+  Side to;
+};
+
 /// A queue of work on one device, with the library handles that go with it. One thread at a time
 /// uses it, between `enter` and `leave`.
 class Stream {
@@ -77,8 +92,14 @@ class Stream {
 
   /// Host memory must be page-locked, and stay as it is until the next `wait`.
   virtual void copy(const void* source, uint64_t bytes, void* destination, Direction direction) = 0;
+  /// An upload from page-locked memory that starts after the work so far, and goes on beside the
+  /// work that follows. Only the work after `join_uploads` is sure to come after it.
+  virtual void upload_aside(const void* source, uint64_t bytes, void* destination) = 0;
+  virtual void join_uploads() = 0;
   /// An upload that has read its source, which may be any host memory, when it returns.
   virtual void write_small(const void* source, uint64_t bytes, void* destination) = 0;
+  /// Within the device.
+  virtual void copy_rows(const void* source, const RowCopy& rows, void* destination) = 0;
   /// Within the device, or in place. Every byte but 0 becomes 1.
   virtual void copy_booleans(const void* source, uint64_t count, void* destination) = 0;
   virtual bool is_page_locked(const void* host) = 0;
@@ -145,6 +166,10 @@ struct BackendLibraryDeclaration {
 
 /// Registers what the kind's library holds, if it has one that is not loaded. It enables nothing.
 void load_backend(DeviceKind kind);
+
+/// The files of the code that runs on a kind of device: libtare, and any library that it has
+/// loaded.
+std::vector<std::filesystem::path> libraries_for(DeviceKind kind);
 
 /// Enables the kind of device, on the first call.
 std::shared_ptr<Backend> backend_for(DeviceKind kind, const std::string& address = {});

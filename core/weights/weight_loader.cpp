@@ -1,5 +1,7 @@
 #include "core/weights/weight_loader.h"
 
+#include <algorithm>
+
 namespace tare::internal {
 
 class WeightLoader::ForNode final : public Preparation {
@@ -37,11 +39,16 @@ class WeightLoader::ForNode final : public Preparation {
                                      .load = load,
                                      .working_bytes = raw.loading_bytes(),
                                      .is_packed = true},
-                                    for_device_ ? Side::device : Side::host);
+                                    for_device_ ? Side::device : Side::host, packed->first.second);
     }
     is_packed_[input] = true;
     slots_.push_back(packed->second);
     return slots_.size() - 1;
+  }
+
+  ReadPart leave_in_file(size_t input) override {
+    is_packed_[input] = true;
+    return loader_.leave_in_file(node_.inputs[input]);
   }
 
   Tensor load(const Constant& constant) override { return loader_.load(constant, Side::host); }
@@ -69,17 +76,56 @@ WeightLoader::WeightLoader(Model& model, WeightStore& store, ThreadPool& threads
   }
 }
 
+ListedWeight& WeightLoader::add_to_list(ValueId id, const Constant& constant, Side side) {
+  const uint64_t bytes = constant.byte_count();
+  return list_.emplace_back(
+      ListedWeight{.id = id,
+                   .side = side,
+                   .bytes = bytes,
+                   .loading_bytes = constant.loading_bytes(),
+                   .is_resident = constant.is_resident,
+                   .filing_bytes = constant.read ? std::min(bytes, filing_piece_bytes)
+                                                 : constant.loading_bytes(),
+                   .may_be_filed = id != no_value && !constant.is_resident &&
+                                   constant.shape.element_count() > small_elements});
+}
+
 Tensor WeightLoader::put(ValueId id, const Constant& constant, Side side) {
-  list_.push_back(
-      {id, side, constant.byte_count(), constant.loading_bytes(), constant.is_resident});
+  add_to_list(id, constant, side);
   return store_.load(id, constant, side);
 }
 
-ValueId WeightLoader::pack(ValueId id, const Constant& packed, Side side) {
+ValueId WeightLoader::pack(ValueId id, const Constant& packed, Side side,
+                           const std::string& format) {
   const ValueId added = model_.add_value({.name = model_.values[id].name, .type = packed.type});
   constants_.tensors.push_back(put(added, packed, side));
   constants_.mirrors.resize(has_device_ ? constants_.tensors.size() : 0);
+  list_.back().format = format;
   return added;
+}
+
+ReadPart WeightLoader::leave_in_file(ValueId id) {
+  const auto [table, is_new] = tables_.try_emplace(id);
+  if (is_new) {
+    ListedWeight& listed = add_to_list(id, *model_.constant(id), Side::host);
+    listed.may_be_filed = listed.is_table = true;
+    table->second = store_.leave_in_file(id, *model_.constant(id));
+  }
+  return table->second;
+}
+
+std::vector<ListedWeight> WeightLoader::take_list() {
+  for (ListedWeight& weight : list_) {
+    weight.may_be_streamed = weight.may_be_filed && !weight.is_table &&
+                             !must_stay_.contains(weight.id) &&
+                             (weight.side == Side::device) == has_device_;
+  }
+  return std::move(list_);
+}
+
+void WeightLoader::load_output(ValueId id) {
+  must_stay_.insert(id);
+  load(id, false);
 }
 
 void WeightLoader::prepare(Operation& operation) {
@@ -87,7 +133,13 @@ void WeightLoader::prepare(Operation& operation) {
   ForNode preparation(*this, operation);
   operation.prepare(preparation);
   for (size_t index = 0; index < node.inputs.size(); ++index) {
-    const unsigned flags = operation.schema().input_flags(index);
+    const Schema& schema = operation.schema();
+    const unsigned flags = schema.input_flags(index);
+    if (model_.constant(node.inputs[index]) &&
+        (schema.is_view || !schema.shape_rule || node.engine->works_anywhere ||
+         (flags & is::shape_source) != 0)) {
+      must_stay_.insert(node.inputs[index]);
+    }
     if (!preparation.is_packed(index) && (flags & is::shape_only) == 0) {
       load(node.inputs[index], operation.is_on_device() && (flags & is::shape_source) == 0);
     }
@@ -113,6 +165,7 @@ void WeightLoader::load(ValueId id, bool for_device) {
       is_loaded_[id] = true;
     }
     if (is_on_host(tensor) == for_device && !is_present(constants_.mirrors[id])) {
+      must_stay_.insert(id);
       constants_.mirrors[id] = put(id, *constant, for_device ? Side::device : Side::host);
     }
   } catch (...) {

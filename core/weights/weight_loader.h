@@ -31,19 +31,22 @@ class WeightLoader {
   /// For an operation that runs only on small inputs, which are on the host anyway.
   void prepare_twin(Operation& operation);
   /// Does nothing unless the value is a constant.
-  void load(ValueId id, bool for_device);
+  void load_output(ValueId id);
   /// For a constant that is no value.
   Tensor load(const Constant& constant, Side side) { return put(no_value, constant, side); }
 
-  std::vector<ListedWeight> take_list() { return std::move(list_); }
+  std::vector<ListedWeight> take_list();
   /// A constant that is needed only in its packed form is a placeholder.
   ValueTable take_constants() { return std::move(constants_); }
 
  private:
   class ForNode;
 
+  void load(ValueId id, bool for_device);
+  ListedWeight& add_to_list(ValueId id, const Constant& constant, Side side);
   Tensor put(ValueId id, const Constant& constant, Side side);
-  ValueId pack(ValueId id, const Constant& packed, Side side);
+  ValueId pack(ValueId id, const Constant& packed, Side side, const std::string& format);
+  ReadPart leave_in_file(ValueId id);
 
   Model& model_;
   bool has_device_;
@@ -52,7 +55,10 @@ class WeightLoader {
   ValueTable constants_;
   std::vector<bool> is_loaded_;
   std::map<std::pair<ValueId, std::string>, ValueId> packed_;
+  std::map<ValueId, ReadPart> tables_;
   std::vector<ListedWeight> list_;
+  /// Something other than a launch reads them, or both sides do.
+  ValueSet must_stay_;
 };
 
 }  // namespace tare::internal

@@ -17,6 +17,8 @@ class WeightStore {
 
   /// `id` is none for a tensor attribute and for an input's default.
   virtual Tensor load(ValueId id, const Constant& constant, Side side) = 0;
+  /// See Preparation::leave_in_file.
+  virtual ReadPart leave_in_file(ValueId id, const Constant& constant) = 0;
 };
 
 /// Gives placeholders, except for the small host tensors that shapes may be computed from.
@@ -37,6 +39,7 @@ class PlaceholderStore final : public WeightStore {
     }
     return {constant.type, constant.shape, nullptr, {}, side == Side::device ? device_ : Device()};
   }
+  ReadPart leave_in_file(ValueId /*id*/, const Constant& /*constant*/) override { return {}; }
 
  private:
   TensorFactory host_memory_;

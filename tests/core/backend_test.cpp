@@ -23,7 +23,10 @@ class IdleStream final : public Stream {
   std::unique_ptr<StreamMark> create_mark() const override { return nullptr; }
   void copy(const void* /*source*/, uint64_t /*bytes*/, void* /*destination*/,
             Direction /*direction*/) override {}
+  void upload_aside(const void* /*source*/, uint64_t /*bytes*/, void* /*destination*/) override {}
+  void join_uploads() override {}
   void write_small(const void* /*source*/, uint64_t /*bytes*/, void* /*destination*/) override {}
+  void copy_rows(const void* /*source*/, const RowCopy& /*rows*/, void* /*destination*/) override {}
   void copy_booleans(const void* /*source*/, uint64_t /*count*/, void* /*destination*/) override {}
   bool is_page_locked(const void* /*host*/) override { return false; }
   void wait() override {}
