@@ -16,9 +16,19 @@ constexpr auto time_between_looks = std::chrono::microseconds(50);
 
 std::atomic<int> threads_holding_off = 0;
 std::atomic<int> forks_under_way = 0;
+std::atomic<int> generation = 0;
 thread_local int hold_depth = 0;
+thread_local int fork_depth = 0;
 
-void before_fork() {
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork(prepare_to_fork, resume_in_parent, resume_in_child);
+
+}  // namespace
+
+void prepare_to_fork() noexcept {
+  if (fork_depth++ > 0) {
+    return;
+  }
   ++forks_under_way;
   // Counted as a hold, so that the fork handlers of other libraries may call tare.
   const int own_holds = hold_depth++ > 0 ? 1 : 0;
@@ -28,20 +38,22 @@ void before_fork() {
   }
 }
 
-void after_fork_in_parent() {
-  --hold_depth;
-  --forks_under_way;
+void resume_in_parent() noexcept {
+  if (--fork_depth == 0) {
+    --hold_depth;
+    --forks_under_way;
+  }
 }
 
-void after_fork_in_child() {
-  threads_holding_off = --hold_depth > 0 ? 1 : 0;
-  forks_under_way = 0;
+void resume_in_child() noexcept {
+  if (--fork_depth == 0) {
+    threads_holding_off = --hold_depth > 0 ? 1 : 0;
+    forks_under_way = 0;
+    ++generation;
+  }
 }
 
-[[maybe_unused]] const int fork_handlers =
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-
-}  // namespace
+int fork_generation() noexcept { return generation; }
 
 void hold_off_fork() noexcept {
   if (hold_depth++ > 0) {

@@ -9,7 +9,16 @@ namespace tare::internal {
 void hold_off_fork() noexcept;
 void allow_fork() noexcept;
 
-/// The same for a scope.
+/// It is larger in a child than it was in the parent.
+int fork_generation() noexcept;
+
+/// What `fork` does by itself, for a caller that must give up a lock of its own while it waits.
+/// They may be nested around a fork.
+void prepare_to_fork() noexcept;
+void resume_in_parent() noexcept;
+void resume_in_child() noexcept;
+
+/// `hold_off_fork` for a scope.
 class ForkHeldOff {
  public:
   ForkHeldOff() { hold_off_fork(); }

@@ -1,28 +1,131 @@
 #include "core/run/loading_store.h"
 
 namespace tare::internal {
+namespace {
 
-LoadingStore::LoadingStore(const SessionMemory& memory)
-    : host_memory_(memory.host(Purpose::weights)) {
+Tensor placeholder_on(Device device, DataType type, const Shape& shape) {
+  return {type, shape, nullptr, {}, device};
+}
+
+}  // namespace
+
+LoadingStore::LoadingStore(const SessionOptions& options, const Planner::Choice& choice,
+                           const SessionMemory& memory, WeightFile& file, ThreadPool& threads)
+    : memory_(memory),
+      host_memory_(memory.host(Purpose::weights)),
+      file_(file),
+      threads_(threads),
+      streamed_(choice.fit.streamed),
+      maps_(options.map_weights && memory.device() == nullptr),
+      offers_(!options.fit) {
+  TARE_CHECK(!options.map_weights || !options.weights_cache.empty(),
+             "weights are mapped from a cache, so --map-weights needs --weights-cache");
+  if (!options.weights_cache.empty() && !choice.model.files.empty()) {
+    cache_.emplace(options.weights_cache, choice.model, choice.weights, options.device, file,
+                   threads);
+  }
   if (const DeviceMemory* device = memory.device()) {
     queue_.emplace(*device, Purpose::weights);
   }
 }
 
-Tensor LoadingStore::load(ValueId /*id*/, const Constant& constant, Side side) {
-  Tensor tensor = constant.load(host_memory_);
-  if (queue_ && side == Side::device) {
-    tensor = queue_->upload(tensor);
-    if (tensor.element_count() > small_elements) {
-      queue_->wait();  // So that the host's copy can go.
-    }
+Tensor LoadingStore::load(ValueId id, const Constant& constant, Side side) {
+  if (!file_.has_room_for(id)) {
+    return side == Side::device ? uploaded(constant.load(host_memory_))
+                                : constant.load(host_memory_);
   }
+  const bool is_streamed = streamed_.contains(id);
+  if (cache_ || (is_streamed && !queue_)) {
+    file_.write(id, constant, host_memory_);
+  }
+  if (is_streamed) {
+    if (queue_) {
+      waiting_[id] = on_host(id, constant);
+    }
+    return placeholder_on(queue_ ? memory_.device()->device->device() : Device(), constant.type,
+                          constant.shape);
+  }
+  if (cache_ && maps_) {
+    return counted(file_.map(id, constant.type, constant.shape));
+  }
+  return queue_ && side == Side::host ? on_host(id, constant)
+                                      : shared_or_own(on_host(id, constant));
+}
+
+ReadPart LoadingStore::leave_in_file(ValueId id, const Constant& constant) {
+  file_.write(id, constant, host_memory_);
+  return [file = &file_, id](uint64_t offset, uint64_t bytes, void* destination) {
+    file->read(id, offset, bytes, destination);
+  };
+}
+
+Tensor LoadingStore::on_host(ValueId id, const Constant& constant) {
+  if (!cache_) {
+    return constant.load(host_memory_);
+  }
+  Tensor tensor = host_memory_.make(constant.type, constant.shape);
+  file_.read(id, tensor, threads_);
   return tensor;
 }
 
-void LoadingStore::finish() {
+Tensor LoadingStore::shared_or_own(Tensor weight) {
+  const WeightKey key(memory_.home(), weight, queue_.has_value());
+  if (const Tensor shared = find_shared_weight(key, weight); is_present(shared)) {
+    weight = {};
+    return counted(shared);
+  }
+  weight = queue_ ? uploaded(weight) : weight;
+  if (offers_) {
+    own_.emplace_back(key, weight);
+  }
+  return weight;
+}
+
+Tensor LoadingStore::uploaded(const Tensor& tensor) {
+  Tensor on_device = queue_->upload(tensor);
+  if (tensor.element_count() > small_elements) {
+    queue_->wait();  // So that the host's copy can go.
+  }
+  return on_device;
+}
+
+Tensor LoadingStore::counted(const Tensor& tensor) const {
+  using Owners = std::pair<std::shared_ptr<void>, std::shared_ptr<void>>;
+  return {tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()),
+          std::make_shared<Owners>(tensor.owner(), memory_.charge_for_weights(tensor.byte_count())),
+          tensor.device()};
+}
+
+void LoadingStore::finish(Executable& executable) {
   if (queue_) {
     queue_->finish();
+  }
+  for (auto& [id, tensor] : waiting_) {
+    executable.constants.mirrors[id] = std::move(tensor);
+  }
+  if (cache_) {
+    cache_->commit();
+  }
+  offer_weights(own_);
+}
+
+void evict(Executable& executable, const Fit& fit, const SessionMemory& memory, WeightFile& file) {
+  std::optional<DeviceQueue> queue;
+  if (const DeviceMemory* device = memory.device()) {
+    device->device->wait_for_runs();
+    queue.emplace(*device, Purpose::weights);
+  }
+  // Nothing is freed until all is safe, so that a failure leaves the session as it was.
+  for (const ValueId id : fit.streamed) {
+    if (const Tensor& weight = executable.constants.tensors[id]; has_values(weight) && queue) {
+      executable.constants.mirrors[id] = queue->download(weight);
+    } else if (has_values(weight)) {
+      file.write(id, weight);
+    }
+  }
+  for (const ValueId id : fit.streamed) {
+    Tensor& weight = executable.constants.tensors[id];
+    weight = placeholder_on(executable.device, weight.type(), weight.shape());
   }
 }
 
