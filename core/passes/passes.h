@@ -17,6 +17,12 @@ struct LeanNodes {
   std::set<ValueId> weights;
 };
 
+/// The largest weights that may be held whole.
+struct WeightSizes {
+  uint64_t table_bytes = 0;
+  uint64_t panel_bytes = 0;
+};
+
 /// For each value, its shape if the inputs have their expected ones and data plays no part.
 using ExpectedShapes = std::vector<std::optional<Shape>>;
 
@@ -85,6 +91,9 @@ void check_precision(const Model& model, const Precision& precision);
 
 /// Sets Node::precision.
 void mark_precision(Model& model, const Precision& precision);
+
+/// Only for a model that does not fit otherwise, between `simplify` and `specialise`.
+void cut_weights(Model& model, const WeightSizes& most);
 
 void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
 

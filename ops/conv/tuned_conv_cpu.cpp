@@ -1,5 +1,7 @@
 #include "ops/conv/tuned_conv_cpu.h"
 
+#include "ops/cpu/gemm_kernel.h"
+
 namespace tare::internal {
 
 TunedConvolution::TunedConvolution(const Node& node, std::string format)
@@ -7,11 +9,11 @@ TunedConvolution::TunedConvolution(const Node& node, std::string format)
 
 void TunedConvolution::prepare(Preparation& preparation) {
   if (const Constant* weights = preparation.constant(1)) {
-    packed_ =
-        preparation.pack(1, fmt::format("{} in {} groups", format_, groups_), DataType::float32,
-                         packed_size(weights->shape), [&](const Tensor& raw, Tensor& packed) {
-                           pack(raw, elements<float>(packed), preparation.threads());
-                         });
+    packed_ = preparation.pack(
+        1, fmt::format("{} in {} groups, {}", format_, groups_, name_of_gemm_tile()),
+        DataType::float32, packed_size(weights->shape), [&](const Tensor& raw, Tensor& packed) {
+          pack(raw, elements<float>(packed), preparation.threads());
+        });
   }
 }
 

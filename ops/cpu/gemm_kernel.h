@@ -17,6 +17,11 @@ struct GemmTile {
 /// For this processor.
 GemmTile gemm_tile();
 
+/// For the format of a weight that is packed for that tile.
+inline std::string name_of_gemm_tile() {
+  return fmt::format("panels of {} in vectors of {}", gemm_tile().columns, gemm_tile().lanes);
+}
+
 /// C = epilogue(A B), where A and C are row-major and B is packed (see packed_matrix.h).
 struct Gemm {
   int64_t rows = 0;

@@ -22,7 +22,8 @@ class RightMatrix {
     const PackedLayout layout(matrix->shape[transposed_ ? 1 : 0],
                               matrix->shape[transposed_ ? 0 : 1]);
     packed_ = preparation.pack(
-        input_, fmt::format("panels, transposed {}, times {}", transposed_, factor_),
+        input_,
+        fmt::format("{}, transposed {}, times {}", name_of_gemm_tile(), transposed_, factor_),
         DataType::float32, layout.size(), [&](const Tensor& raw, Tensor& packed) {
           pack(elements<float>(raw), layout, elements<float>(packed), preparation.threads());
         });

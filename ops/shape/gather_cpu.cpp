@@ -27,7 +27,7 @@ void gather_blocks(KernelContext& context, int64_t block, const auto& source_of)
   });
 }
 
-class GatherCpu final : public Kernel {
+class GatherCpu : public Kernel {
  public:
   explicit GatherCpu(const Node& node) : axis_(node.attribute<int64_t>("axis", 0)) {}
 
@@ -44,6 +44,47 @@ class GatherCpu final : public Kernel {
 
  private:
   int64_t axis_;
+};
+
+/// Leaves a constant table in a file, and reads only the rows that are asked for.
+class GatherFromFile final : public GatherCpu {
+ public:
+  using GatherCpu::GatherCpu;
+
+  static std::optional<std::string> unless_asked_for(const EngineRequest& request) {
+    const Constant* table = request.constant(0);
+    if (!request.named) {
+      return "is for a table that does not fit in memory";
+    }
+    if (table == nullptr || table->shape.rank() < 2 || table->shape[0] < 2 ||
+        request.node.attribute<int64_t>("axis", 0) != 0) {
+      return "takes only the rows of a constant table";
+    }
+    return std::nullopt;
+  }
+
+  void prepare(Preparation& preparation) override { read_ = preparation.leave_in_file(0); }
+
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    if (!read_) {
+      return GatherCpu::bind(shapes);
+    }
+    const int64_t rows = shapes.input(0).shape()[0];
+    return {[this, rows, bytes = shapes.input(0).byte_count() / rows](KernelContext& context) {
+      const Indices indices(context.input(1));
+      auto* output = elements<std::byte>(context.output(0));
+      // A call to the system takes as long as a copy of some thousand elements.
+      context.threads().for_ranges(
+          context.input(1).element_count(), 4096, [&](int64_t begin, int64_t end) {
+            for (int64_t place = begin; place < end; ++place) {
+              read_(indices.at(place, rows) * bytes, bytes, output + place * bytes);
+            }
+          });
+    }};
+  }
+
+ private:
+  ReadPart read_;
 };
 
 class GatherNdCpu final : public Kernel {
@@ -130,6 +171,7 @@ class NonZeroCpu final : public SimpleKernel {
 };
 
 TARE_KERNEL(Gather, cpu, GatherCpu);
+TARE_KERNEL(Gather, cpu, GatherFromFile).named("rows", 10).unless(GatherFromFile::unless_asked_for);
 TARE_KERNEL(GatherND, cpu, GatherNdCpu);
 TARE_KERNEL(GatherElements, cpu, GatherElementsCpu);
 TARE_KERNEL(NonZero, cpu, NonZeroCpu);
