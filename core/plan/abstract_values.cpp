@@ -47,7 +47,7 @@ AbstractTensor AbstractValues::read(ValueId id) {
   const AbstractValue& value = find(id);
   const Tensor& constant = executable_.constants.tensors[id];
   const void* data = value.tensor.data();
-  if (is_present(constant)) {
+  if (is_present(constant) && value.buffer != no_buffer) {
     data = (is_on_host(constant) ? constant : executable_.constants.mirrors[id]).data();
   } else if (value.origin != no_value) {
     data = before_.elements(value.origin);
@@ -62,7 +62,7 @@ AbstractTensor AbstractValues::on(Side side, ValueId id) {
     return value;
   }
   AbstractTensor mirror{relocated(value.tensor, side == Side::host ? Device() : executable_.device),
-                        value.mirror, id};
+                        value.mirror, id, 0, true};
   if (mirror.buffer != no_buffer || mirror.tensor.element_count() == 0) {
     return mirror;
   }
@@ -89,7 +89,8 @@ void AbstractValues::define(const AbstractTensor& abstract, bool is_known) {
 void AbstractValues::define_view(ValueId id, ValueId source, const Tensor& like) {
   const AbstractValue& viewed = find(source);
   builder_.add_user(viewed.buffer);
-  define({relocated(like, viewed.tensor.device(), viewed.tensor.data()), viewed.buffer, id},
+  define({relocated(like, viewed.tensor.device(), viewed.tensor.data()), viewed.buffer, id,
+          viewed.offset},
          viewed.is_known);
   values_[id].origin = viewed.origin;
 }
@@ -103,10 +104,16 @@ void AbstractValues::release(ValueId id) {
   }
 }
 
+AbstractValue AbstractValues::take_out(ValueId id) {
+  find(id);
+  return values_.extract(id).mapped();
+}
+
 std::vector<StageBuilder::Result> AbstractValues::results() const {
   std::vector<StageBuilder::Result> results;
+  ValueSet seen;  // Each band defines a value again.
   for (const ValueId id : defined_) {
-    if (const auto found = values_.find(id); found != values_.end()) {
+    if (const auto found = values_.find(id); found != values_.end() && seen.insert(id).second) {
       const AbstractValue& value = found->second;
       results.push_back(
           {value, value.is_known && value.tensor.element_count() <= most_known_elements});

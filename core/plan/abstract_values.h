@@ -33,9 +33,14 @@ class AbstractValues {
 
   /// Takes over one use of the buffer.
   void define(const AbstractTensor& abstract, bool is_known = false);
+  /// The same for a stand-in, which is gone before the stage ends.
+  void lend(const AbstractTensor& abstract) { put_back({abstract}); }
   /// Gives `id` the bytes of `source`, under the shape and layout of `like`.
   void define_view(ValueId id, ValueId source, const Tensor& like);
   void release(ValueId id);
+  /// Sets a value aside with its use of the buffer, so that a band can take its place for a step.
+  AbstractValue take_out(ValueId id);
+  void put_back(const AbstractValue& value) { values_.emplace(value.value, value); }
 
   /// The values that the stage has made and not released.
   std::vector<StageBuilder::Result> results() const;

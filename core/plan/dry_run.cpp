@@ -37,7 +37,8 @@ class DryRun {
         values_(executable),
         lowering_{.uses_arenas = options.uses_arenas,
                   .finds_segments = options.lists_graphs,
-                  .shapes = expected} {}
+                  .shapes = expected,
+                  .fit = &options.fit} {}
 
   int64_t run(const ShapeMap& shapes) && {
     give_inputs(shapes);
@@ -151,6 +152,11 @@ class DryRun {
 
   void read(const Stage& stage) {
     const int64_t start = ledger_.now();
+    for (const Node* node : stage.banded_nodes) {
+      if (plan_.banded_nodes.empty() || plan_.banded_nodes.back() != node->name) {
+        plan_.banded_nodes.push_back(node->name);
+      }
+    }
     if (options_.listing != nullptr) {
       std::ranges::for_each(stage_heading(stage, executable_.model, values_),
                             [&](const std::string& line) { list(line); });

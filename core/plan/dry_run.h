@@ -18,6 +18,9 @@ struct DryRunOptions {
   /// If not null, it is given the stages as lines of text.
   std::vector<std::string>* listing = nullptr;
   bool lists_graphs = false;
+  Fit fit;
+  /// False leaves the peak while the weights load out of the plan.
+  bool counts_loading = true;
 };
 
 /// Books what a run takes in `ledger`, and tells `plan` of the inputs and of what is not exact.

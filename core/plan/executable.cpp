@@ -16,6 +16,7 @@ Executable::Executable(Model specialised, Device target, WeightStore& store, Thr
   weights = {loader.take_list(), made};
 
   // This closes the model's files, and frees what only the passes needed.
+  model.files.clear();
   model.defaults.clear();
   for (Value& value : model.values) {
     value.constant = nullptr;

@@ -97,7 +97,7 @@ Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weight
   }
   alive.erase(no_value);
   for (const ValueId id : source.outputs) {
-    weights.load(id, false);
+    weights.load_output(id);
     if (alive.erase(id) > 0) {
       leftovers.push_back(id);
     }

@@ -59,6 +59,19 @@ struct Instruction {
     OperandId destination;
   };
   struct Wait {};
+  /// Brings in the streamed weight that the operand stands for.
+  struct Load {
+    OperandId operand;
+    /// It goes on beside the next launch, and has arrived only after a Join.
+    bool is_ahead;
+  };
+  struct Join {};
+  /// Takes a band out of a tensor, or puts one in, on the session's device.
+  struct CopyRows {
+    OperandId source;
+    OperandId destination;
+    RowCopy rows;
+  };
   struct Launch {
     const Operation* operation;
     BoundKernel kernel;
@@ -92,7 +105,9 @@ struct Instruction {
   const Node* node;
   /// Counts the stage's steps, those that left no instruction too. Lifetimes are in these units.
   int32_t step;
-  std::variant<Allocate, Release, Copy, Wait, Launch, Call, Define, Enter, Leave> action;
+  std::variant<Allocate, Release, Copy, Wait, Load, Join, CopyRows, Launch, Call, Define, Enter,
+               Leave>
+      action;
 };
 
 /// A part of the arena, for plans to list.
@@ -126,6 +141,7 @@ struct Stage {
   std::vector<ArenaBuffer> arena_buffers;
   /// In order.
   std::vector<Segment> segments;
+  std::vector<const Node*> banded_nodes;
 
   /// The steps of its schedule that it covers. With none, it only downloads what the next needs.
   size_t step_count = 0;

@@ -26,6 +26,29 @@ BufferId StageBuilder::allocate(const Tensor& tensor, const Reference& home) {
   return id;
 }
 
+BufferId StageBuilder::load(const Tensor& weight, ValueId id, bool ahead) {
+  const auto launch = std::find_if(drafts_.rbegin(), drafts_.rend(), [](const auto& draft) {
+    return std::holds_alternative<Instruction::Launch>(draft.first.action);
+  });
+  const int64_t place = drafts_.rend() - launch - 1;
+  ahead = ahead && place >= 0;
+  const BufferId buffer = allocate(weight, {Reference::Place::value, id});
+  emit(Instruction::Load{add_operand({weight, buffer, id}), ahead});
+  if (ahead) {
+    const auto moved = drafts_.begin() + place;
+    const Instruction& hiding = moved->first;
+    for (auto& [instruction, allocated] : std::span(drafts_).last(2)) {
+      instruction.step = hiding.step;
+      instruction.node = hiding.node;
+    }
+    buffers_[buffer].life.first = hiding.step;
+    const Instruction join{hiding.node, hiding.step, Instruction::Join{}};
+    std::rotate(moved, drafts_.end() - 2, drafts_.end());
+    drafts_.insert(moved + 3, {join, no_buffer});
+  }
+  return buffer;
+}
+
 void StageBuilder::add_user(BufferId id) {
   if (id != no_buffer) {
     ++buffers_[id].users;
@@ -45,7 +68,7 @@ bool StageBuilder::may_overwrite(BufferId id) const {
 
 OperandId StageBuilder::add_operand(const AbstractTensor& abstract) {
   const Tensor& tensor = abstract.tensor;
-  Operand operand{.value = abstract.value};
+  Operand operand{.reference{.offset = abstract.offset}, .value = abstract.value};
   if (is_present(tensor)) {
     operand.shape = add_shape(tensor.shape());
     operand.type = tensor.type();
@@ -105,7 +128,9 @@ Stage StageBuilder::finish(std::span<const Result> results, std::span<const Valu
 
   for (size_t index = 0; index < operand_buffers_.size(); ++index) {
     if (const BufferId id = operand_buffers_[index]; id != no_buffer) {
-      stage_.operands[index].reference = buffers_[id].home;
+      Reference& reference = stage_.operands[index].reference;
+      const auto [place, value, offset] = buffers_[id].home;
+      reference = {place, value, offset + reference.offset};
     }
   }
   write_instructions();
@@ -156,7 +181,8 @@ void StageBuilder::pack_arena(UsesArena uses_arena) {
 }
 
 void StageBuilder::hand_on(const Result& result, bool is_output) {
-  const auto& [tensor, buffer, value] = result.abstract;
+  const BufferId buffer = result.abstract.buffer;
+  const ValueId value = result.abstract.value;
   const bool is_at_home = buffer != no_buffer && buffers_[buffer].home.value == value;
   if (is_output && buffer != no_buffer) {
     buffers_[buffer].is_output = true;

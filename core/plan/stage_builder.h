@@ -18,6 +18,10 @@ struct AbstractTensor {
   Tensor tensor;
   BufferId buffer = no_buffer;
   ValueId value = no_value;
+  /// Into the buffer, for a band.
+  uint64_t offset = 0;
+  /// It is the value's copy on the other side.
+  bool is_mirror = false;
 };
 
 /// Whether the buffers that are made and freed within a stage share an arena.
@@ -29,6 +33,8 @@ class StageBuilder {
 
   /// What follows is for this node, and comes a step later.
   void begin_step(const Node& node);
+  /// Counts the node among those that run in bands.
+  void note_banded(const Node& node) { stage_.banded_nodes.push_back(&node); }
   /// What follows is for this node again, after the steps that were nested in it.
   void resume(const Node& node) { node_ = &node; }
 
@@ -36,6 +42,9 @@ class StageBuilder {
   BufferId adopt(const Reference& home, bool may_be_overwritten);
   /// Room for the tensor, at `home` unless it ends up in the arena. None if it is empty.
   BufferId allocate(const Tensor& tensor, const Reference& home);
+  /// Room for a streamed weight, and the instruction that fills it. With `ahead`, both go before
+  /// the last launch, which then hides the copy.
+  BufferId load(const Tensor& weight, ValueId id, bool ahead);
   void add_user(BufferId id);
   /// The buffer is released with its last user.
   void drop_user(BufferId id);

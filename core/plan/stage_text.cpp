@@ -42,6 +42,15 @@ class InstructionPrinter {
                 text(copy.source) + " -> " + text(copy.destination));
   }
   std::string operator()(const Instruction::Wait& /*wait*/) const { return line("wait", ""); }
+  std::string operator()(const Instruction::Load& load) const {
+    return line("load",
+                fmt::format("{} -> {}{}", model_.values[stage_.operands[load.operand].value].name,
+                            text(load.operand), load.is_ahead ? ", beside the next launch" : ""));
+  }
+  std::string operator()(const Instruction::Join& /*join*/) const { return line("join", ""); }
+  std::string operator()(const Instruction::CopyRows& copy) const {
+    return line("band", text(copy.source) + " -> " + text(copy.destination));
+  }
   std::string operator()(const Instruction::Launch& launch) const {
     const OperandList& list = launch.operands;
     return line("launch", fmt::format("{} -> {}{}", callee_and_inputs(launch),
@@ -95,7 +104,7 @@ class InstructionPrinter {
       return elements_text(
           {operand.type, shape, const_cast<std::byte*>(&stage_.literals[reference.offset])});
     }
-    const bool has_offset = reference.place == Reference::Place::arena;
+    const bool has_offset = reference.place == Reference::Place::arena || reference.offset > 0;
     return fmt::format("{}{} {}", block(reference),
                        has_offset ? fmt::format("+{}", reference.offset) : "", shape.to_string());
   }

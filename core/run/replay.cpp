@@ -33,7 +33,9 @@ class NamedRange {
 Replay::Replay(const Context& context, RunValues& values)
     : context_(context),
       values_(values),
-      lowering_{.uses_arenas = context.uses_arenas, .finds_segments = context.graphs != nullptr} {
+      lowering_{.uses_arenas = context.uses_arenas,
+                .finds_segments = context.graphs != nullptr,
+                .fit = &context.fit} {
   if (Observer* observer = context_.observer) {
     lowering_.watch = observer->watch();
     observer->begin(context_.device);
@@ -51,6 +53,17 @@ std::shared_ptr<const Stage> Replay::stage_at(const Schedule& schedule, size_t f
     context_.stages.insert(site, stage);
   }
   return stage;
+}
+
+std::vector<Tensor> Replay::run() {
+  try {
+    return run(*context_.executable.schedule);
+  } catch (...) {
+    if (device() != nullptr) {
+      device()->stream().join_uploads();  // Before the memory that they write to is freed.
+    }
+    throw;
+  }
 }
 
 std::vector<Tensor> Replay::run(const Schedule& schedule) {
@@ -149,6 +162,45 @@ void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction
 void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,
                      const Instruction::Wait& /*wait*/) {
   device()->wait();
+}
+
+void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Load& load) {
+  const ValueId id = stage.operands[load.operand].value;
+  Tensor destination = stage.share(load.operand, values_);
+  if (device() == nullptr) {
+    context_.weight_file.read(id, destination, threads());
+    return;
+  }
+  const Tensor& source = values_[{Reference::Place::weight_mirror, id}];
+  if (load.is_ahead && device()->stream().is_page_locked(source.data())) {
+    device()->stream().upload_aside(source.data(), source.byte_count(), destination.data());
+  } else {
+    device()->copy(source, destination);
+  }
+}
+
+void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,
+                     const Instruction::Join& /*join*/) {
+  device()->stream().join_uploads();
+}
+
+void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::CopyRows& copy) {
+  const Tensor source = stage.share(copy.source, values_);
+  Tensor destination = stage.share(copy.destination, values_);
+  const RowCopy& rows = copy.rows;
+  if (device() != nullptr) {
+    device()->stream().copy_rows(source.data(), rows, destination.data());
+    return;
+  }
+  const auto copy_some = [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      copy_bytes(elements<std::byte>(source) + rows.from.offset + row * rows.from.stride,
+                 rows.bytes,
+                 elements<std::byte>(destination) + rows.to.offset + row * rows.to.stride);
+    }
+  };
+  threads().for_ranges(static_cast<int64_t>(rows.count),
+                       static_cast<int64_t>(ceil_divide(rows.bytes, sizeof(float))), copy_some);
 }
 
 void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Launch& launch) {

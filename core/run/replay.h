@@ -7,6 +7,7 @@
 #include "core/run/observer.h"
 #include "core/run/stage_cache.h"
 #include "core/run/stopper.h"
+#include "core/weights/weight_file.h"
 
 namespace tare::internal {
 
@@ -29,14 +30,17 @@ class Replay final : private KernelHost {
     /// May be null.
     Observer* observer;
     const Stopper& stopper;
+    const Fit& fit;
+    /// Where the CPU's streamed weights wait. A device's are their mirrors.
+    const WeightFile& weight_file;
   };
 
   Replay(const Context& context, RunValues& values);
 
   /// The stage that comes next, if the steps before `first` have run.
   std::shared_ptr<const Stage> stage_at(const Schedule& schedule, size_t first);
-  /// The schedule's inputs are among the values.
-  std::vector<Tensor> run(const Schedule& schedule);
+  /// The model's inputs are among the values.
+  std::vector<Tensor> run();
 
  private:
   ThreadPool& threads() override { return context_.threads; }
@@ -44,6 +48,7 @@ class Replay final : private KernelHost {
   DeviceQueue* device() override { return context_.device; }
   std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
 
+  std::vector<Tensor> run(const Schedule& schedule);
   const TensorFactory& memory_for(const Operand& operand, bool is_output);
   void replay(const std::shared_ptr<const Stage>& stage);
   void replay(const std::shared_ptr<const Stage>& stage, const Segment& segment);
@@ -52,6 +57,9 @@ class Replay final : private KernelHost {
   void perform(const Stage& stage, const Node& node, const Instruction::Release& release);
   void perform(const Stage& stage, const Node& node, const Instruction::Copy& copy);
   void perform(const Stage& stage, const Node& node, const Instruction::Wait& wait);
+  void perform(const Stage& stage, const Node& node, const Instruction::Load& load);
+  void perform(const Stage& stage, const Node& node, const Instruction::Join& join);
+  void perform(const Stage& stage, const Node& node, const Instruction::CopyRows& copy);
   void perform(const Stage& stage, const Node& node, const Instruction::Launch& launch);
   void perform(const Stage& stage, const Node& node, const Instruction::Call& call);
   void perform(const Stage& stage, const Node& node, const Instruction::Define& define);

@@ -70,6 +70,17 @@ void write_as_argument(CudaStream& stream, const void* source, uint64_t count, v
               static_cast<uint8_t*>(destination));
 }
 
+/// All of `rows` is in whole words.
+template <typename Word>
+__global__ void copy_words(const char* source, RowCopy rows, char* destination, int64_t count) {
+  const uint64_t words = rows.bytes / sizeof(Word);
+  for (const int64_t index : grid_range(count)) {
+    const uint64_t row = index / words;
+    reinterpret_cast<Word*>(destination + row * rows.to.stride)[index % words] =
+        reinterpret_cast<const Word*>(source + row * rows.from.stride)[index % words];
+  }
+}
+
 __global__ void write_zero_or_one(const uint8_t* source, int64_t count, uint8_t* destination) {
   for (const int64_t index : grid_range(count)) {
     destination[index] = source[index] != 0 ? 1 : 0;
@@ -94,12 +105,15 @@ void CudaStream::enter(void* foreign) {
   counts = {};
 }
 
+void CudaStream::follow(cudaStream_t leader, cudaStream_t follower, const Event& mark) {
+  check(cudaEventRecord(mark.get(), leader), "cudaEventRecord");
+  check(cudaStreamWaitEvent(follower, mark.get(), cudaEventWaitDefault), "cudaStreamWaitEvent");
+}
+
 void CudaStream::follow_default_stream() {
   // While a capture has it blocked, nobody can be filling inputs on it.
   if (!is_caught_in_a_capture(cudaStreamLegacy)) {
-    check(cudaEventRecord(default_stream_mark_.get(), cudaStreamLegacy), "cudaEventRecord");
-    check(cudaStreamWaitEvent(current_, default_stream_mark_.get(), cudaEventWaitDefault),
-          "cudaStreamWaitEvent");
+    follow(cudaStreamLegacy, current_, default_stream_mark_);
   }
 }
 
@@ -126,6 +140,25 @@ void CudaStream::copy(const void* source, uint64_t bytes, void* destination, Dir
   counts.downloaded_bytes += direction == Direction::download ? bytes : 0;
 }
 
+void CudaStream::upload_aside(const void* source, uint64_t bytes, void* destination) {
+  if (!aside_) {
+    aside_ = Aside{create_stream(device_), create_event(device_)};
+  }
+  follow(current_, aside_->stream.get(), aside_->mark);
+  check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyHostToDevice, aside_->stream.get()),
+        "cudaMemcpyAsync");
+  aside_->has_work = true;
+  ++counts.submissions;
+  counts.uploaded_bytes += bytes;
+}
+
+void CudaStream::join_uploads() {
+  if (aside_ && aside_->has_work) {
+    follow(aside_->stream.get(), current_, aside_->mark);
+    aside_->has_work = false;
+  }
+}
+
 void CudaStream::write_small(const void* source, uint64_t bytes, void* destination) {
   for (uint64_t done = 0; done < bytes; done += small_bytes) {
     const uint64_t count = std::min(bytes - done, small_bytes);
@@ -135,6 +168,18 @@ void CudaStream::write_small(const void* source, uint64_t bytes, void* destinati
                                            static_cast<uint8_t*>(destination) + done);
   }
   counts.uploaded_bytes += bytes;
+}
+
+void CudaStream::copy_rows(const void* source, const RowCopy& rows, void* destination) {
+  const char* from = static_cast<const char*>(source) + rows.from.offset;
+  char* to = static_cast<char*>(destination) + rows.to.offset;
+  const bool is_aligned = (reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to) |
+                           rows.bytes | rows.from.stride | rows.to.stride) %
+                              sizeof(uint32_t) ==
+                          0;
+  const uint64_t count = rows.count * rows.bytes / (is_aligned ? sizeof(uint32_t) : 1);
+  launch_over(count, *this, is_aligned ? copy_words<uint32_t> : copy_words<uint8_t>, from, rows, to,
+              count);
 }
 
 void CudaStream::copy_booleans(const void* source, uint64_t count, void* destination) {

@@ -23,7 +23,10 @@ class CudaStream final : public Stream {
   std::unique_ptr<StreamMark> create_mark() const override;
 
   void copy(const void* source, uint64_t bytes, void* destination, Direction direction) override;
+  void upload_aside(const void* source, uint64_t bytes, void* destination) override;
+  void join_uploads() override;
   void write_small(const void* source, uint64_t bytes, void* destination) override;
+  void copy_rows(const void* source, const RowCopy& rows, void* destination) override;
   void copy_booleans(const void* source, uint64_t count, void* destination) override;
   bool is_page_locked(const void* host) override;
   void wait() override;
@@ -41,6 +44,16 @@ class CudaStream final : public Stream {
   std::shared_ptr<CudnnHandle> cudnn;
 
  private:
+  /// A second stream, for uploads.
+  struct Aside {
+    OwnedStream stream;
+    Event mark;
+    bool has_work = false;
+  };
+
+  /// Has `follower` wait for what `leader` holds now.
+  static void follow(cudaStream_t leader, cudaStream_t follower, const Event& mark);
+
   int device_;
   BlasHandle blas_;
   OwnedStream own_;
@@ -48,6 +61,8 @@ class CudaStream final : public Stream {
   /// stream, and neither is allowed while a stream captures.
   OwnedStream capturing_;
   Event default_stream_mark_;
+  /// Empty until its first use.
+  std::optional<Aside> aside_;
   cudaStream_t current_ = nullptr;
   std::optional<DeviceScope> scope_;
 };
