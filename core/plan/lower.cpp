@@ -5,6 +5,7 @@
 #include <memory_resource>
 
 #include "core/plan/abstract_values.h"
+#include "core/plan/bands/write_bands.h"
 #include "core/plan/chains.h"
 #include "core/plan/segments.h"
 
@@ -15,10 +16,11 @@ class Lowering final : private KernelHost {
  public:
   /// With `inlines_branches`, an If whose condition is known gives way to that branch's steps.
   Lowering(const Executable& executable, GuardedValues& before, ThreadPool& threads,
-           const LoweringOptions& options, bool inlines_branches)
+           const LoweringOptions& options, const Tactics& tactics, bool inlines_branches)
       : device_(executable.device),
         threads_(threads),
         options_(options),
+        tactics_(tactics),
         inlines_branches_(inlines_branches),
         builder_(executable.device),
         values_(executable, before, builder_) {}
@@ -26,8 +28,16 @@ class Lowering final : private KernelHost {
   /// Takes as many as it can. False if it began one that it could not finish; then, as after an
   /// error, only `step_count` is of use.
   bool take_steps(std::span<const Step> steps) {
-    while (step_count_ < steps.size()) {
-      if (const size_t chained = take_chain(steps.subspan(step_count_)); chained > 0) {
+    for (std::span bands = tactics_.bands; step_count_ < steps.size();) {
+      const size_t end = bands.empty() ? steps.size() : std::min(bands.front().first, steps.size());
+      if (step_count_ == end) {
+        write_bands(bands.front(), values_, builder_,
+                    [&](const Step& step) { decide(step, false); });
+        step_count_ += bands.front().steps.size();
+        bands = bands.subspan(1);
+        continue;
+      }
+      if (const size_t chained = take_chain(steps.first(end).subspan(step_count_)); chained > 0) {
         step_count_ += chained;
         continue;
       }
@@ -93,6 +103,9 @@ class Lowering final : private KernelHost {
     outputs_.assign(node.outputs.size(), Tensor());
     step.operation.describe_outputs(inputs(), outputs_);
     if (schema.is_view || is_no_op(step)) {
+      if (StepLog::Entry* entry = log(step)) {
+        tactics_.log->note_view(*entry, inputs(), outputs_[0]);
+      }
       observe(step, [&] { values_.define_view(node.outputs[0], node.inputs[0], outputs_[0]); });
     } else if (!step.operation.has_work(outputs_) && !runs_tail(step)) {
       observe(step, [&] { define_outputs(node, false); });
@@ -113,6 +126,11 @@ class Lowering final : private KernelHost {
   }
 
   Inputs inputs() const { return Inputs(input_pointers_); }
+
+  /// Null unless the step is to be logged.
+  StepLog::Entry* log(const Step& step) const {
+    return tactics_.log != nullptr ? tactics_.log->find(step) : nullptr;
+  }
 
   /// The shape rule's arguments. If and Loop have none, and read their conditions when they run.
   bool gather_inputs(const Step& step) {
@@ -199,10 +217,30 @@ class Lowering final : private KernelHost {
     return true;
   }
 
+  bool is_streamed(ValueId id) const {
+    return options_.fit != nullptr && options_.fit->streamed.contains(id);
+  }
+
+  /// Gives each streamed weight among a launch's operands a buffer, and fills that.
+  void load_streamed(std::span<AbstractTensor> operands) {
+    for (AbstractTensor& operand : operands) {
+      if (is_streamed(operand.value)) {
+        operand.buffer = loaded_.emplace_back(
+            builder_.load(operand.tensor, operand.value, tactics_.loads_ahead));
+      }
+    }
+  }
+
+  void release_streamed() {
+    std::ranges::for_each(loaded_, [&](BufferId id) { builder_.drop_user(id); });
+    loaded_.clear();
+  }
+
   /// Returns how many of the steps it has given one launch, which may be none.
   size_t take_chain(std::span<const Step> steps) {
     // Smaller sizes may not chain alike, and the steps one by one bound whatever they do.
-    if (options_.watch == Watch::every_node || options_.sizes_are_bounds) {
+    if (options_.watch == Watch::every_node || options_.sizes_are_bounds ||
+        tactics_.log != nullptr) {
       return 0;
     }
     std::optional<ChainLaunch> chain = find_chain(steps, device_, values_, builder_, threads_);
@@ -216,6 +254,7 @@ class Lowering final : private KernelHost {
     if (options_.watch == Watch::launches) {
       builder_.emit(Instruction::Enter{builder_.add_operands(chain->inputs, {}, {}), chain->steps});
     }
+    load_streamed(chain->inputs);
     for (AbstractTensor& output : chain->outputs) {
       builder_.add_user(output.buffer);
       if (output.buffer == no_buffer) {
@@ -226,6 +265,7 @@ class Lowering final : private KernelHost {
     builder_.emit(Instruction::Launch{&last.operation, std::move(chain->kernel),
                                       builder_.add_operands(chain->inputs, chain->outputs, {}),
                                       Activation(), chain->steps});
+    release_streamed();
     if (options_.watch == Watch::launches) {
       emit_leave(last.node());
     }
@@ -236,7 +276,8 @@ class Lowering final : private KernelHost {
   /// A Slice that takes everything, say. Exported loops are full of them.
   bool is_no_op(const Step& step) const {
     const auto keeps_order = step.operation.schema().keeps_order;
-    if (keeps_order == nullptr || options_.sizes_are_bounds || step.node().is_overridden) {
+    if (keeps_order == nullptr || options_.sizes_are_bounds || step.node().is_overridden ||
+        is_streamed(step.node().inputs[0])) {
       return false;
     }
     const Tensor& input = inputs_[0].tensor;
@@ -365,18 +406,23 @@ class Lowering final : private KernelHost {
     const bool is_call = !operation.schema().shape_rule;
     const Device side = operation.is_on_device() ? device_ : Device();
     BoundKernel kernel = operation.bind({inputs(), outputs_, threads_});
+    load_streamed(inputs_);
+    load_streamed(extras);
+    bool is_in_place = false;
     std::vector<AbstractTensor> outputs(outputs_.size());
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (const Tensor& like = outputs_[index]; is_present(like)) {
         const Tensor tensor(like.type(), like.shape(), nullptr, {}, is_call ? Device() : side,
                             like.layout());
-        const BufferId reused =
-            index == 0 && !has_tail && !is_call ? reuse_an_input(step, tensor) : no_buffer;
-        outputs[index] = {tensor,
-                          reused != no_buffer
-                              ? reused
-                              : builder_.allocate(tensor, {Reference::Place::value, names[index]}),
-                          names[index]};
+        const AbstractTensor* reused =
+            index == 0 && !has_tail && !is_call ? reuse_an_input(step, tensor) : nullptr;
+        is_in_place = is_in_place || reused != nullptr;
+        outputs[index] =
+            reused != nullptr
+                ? AbstractTensor{tensor, reused->buffer, names[index], reused->offset}
+                : AbstractTensor{tensor,
+                                 builder_.allocate(tensor, {Reference::Place::value, names[index]}),
+                                 names[index]};
       }
     }
     AbstractTensor& scratch = extras[OperandList::scratch];
@@ -384,6 +430,10 @@ class Lowering final : private KernelHost {
       scratch.tensor = {
           DataType::uint8, {static_cast<int64_t>(kernel.scratch_bytes)}, nullptr, {}, side};
       scratch.buffer = builder_.allocate(scratch.tensor, {Reference::Place::scratch});
+    }
+    if (StepLog::Entry* entry = side == device_ && !is_call ? log(step) : nullptr) {
+      entry->is_in_place = is_in_place;
+      tactics_.log->note_launch(*entry, inputs_, outputs, extras);
     }
 
     Instruction::Launch launch{&operation, std::move(kernel),
@@ -400,10 +450,11 @@ class Lowering final : private KernelHost {
       }
     }
     builder_.drop_user(scratch.buffer);
+    release_streamed();
   }
 
   /// Takes a share in the buffer of an input that dies with the step, if one can hold `output`.
-  BufferId reuse_an_input(const Step& step, const Tensor& output) {
+  const AbstractTensor* reuse_an_input(const Step& step, const Tensor& output) {
     for (const ValueId id : step.reusable) {
       const AbstractValue& input = values_[id];
       const Tensor& tensor = input.tensor;
@@ -411,10 +462,10 @@ class Lowering final : private KernelHost {
           tensor.type() == output.type() && tensor.layout() == output.layout() &&
           tensor.shape() == output.shape()) {
         builder_.add_user(input.buffer);
-        return input.buffer;
+        return &input;
       }
     }
-    return no_buffer;
+    return nullptr;
   }
 
   /// For a step that launches nothing.
@@ -450,6 +501,7 @@ class Lowering final : private KernelHost {
   Device device_;
   ThreadPool& threads_;
   const LoweringOptions& options_;
+  const Tactics& tactics_;
   bool inlines_branches_;
   bool is_in_tail_ = false;
   bool is_call_ = false;
@@ -462,6 +514,7 @@ class Lowering final : private KernelHost {
   std::vector<AbstractTensor> inputs_;
   std::vector<const Tensor*> input_pointers_;
   std::vector<Tensor> outputs_;
+  std::vector<BufferId> loaded_;
 };
 
 // Data gives a later stage new shapes in most runs, so packing a small one costs more than it
@@ -479,37 +532,41 @@ UsesArena arena_policy(Device device, bool is_outermost, bool is_first, bool is_
 
 }  // namespace
 
-Stage lower(const Executable& executable, const Schedule& schedule, size_t first,
-            const RunValues& values, ThreadPool& threads, const LoweringOptions& options) {
+Stage lower_by(const Tactics& tactics, const Executable& executable, const Schedule& schedule,
+               size_t first, GuardedValues& before, ThreadPool& threads,
+               const LoweringOptions& options) {
   const bool is_outermost = &schedule == executable.schedule.get();
   const bool is_first = is_outermost && first == 0;
   // Later on, a plan may not know the condition, and would then differ from the run.
   const bool inlines_branches = is_first && options.watch != Watch::every_node;
   const std::span steps = std::span(schedule.steps).subspan(first);
-  GuardedValues before(values);
 
-  std::optional<Lowering> lowering(std::in_place, executable, before, threads, options,
+  std::optional<Lowering> lowering(std::in_place, executable, before, threads, options, tactics,
                                    inlines_branches);
   bool is_whole = false;
   try {
     is_whole = lowering->take_steps(steps);
   } catch (const OutOfMemory&) {
     throw;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::internal) {
+      throw;
+    }
     is_whole = false;  // The steps before it run first, since they may fail too.
   }
   if (!is_whole) {
     // The guards stay, since they cover the reason for which the stage ends here.
     const size_t count = lowering->step_count();
-    lowering.emplace(executable, before, threads, options, inlines_branches && count > 0);
+    lowering.emplace(executable, before, threads, options, tactics, inlines_branches && count > 0);
     lowering->take_steps(steps.first(std::max<size_t>(count, 1)));
   }
-  const UsesArena uses_arena = options.uses_arenas ? arena_policy(executable.device, is_outermost,
-                                                                  is_first, lowering->is_call())
-                                                   : UsesArena::never;
+  UsesArena uses_arena = options.uses_arenas ? arena_policy(executable.device, is_outermost,
+                                                            is_first, lowering->is_call())
+                                             : UsesArena::never;
+  // A value's bands have no home but the arena.
+  uses_arena = tactics.bands.empty() ? uses_arena : UsesArena::always;
   Stage stage = std::move(*lowering).finish(executable.model.graph.outputs, uses_arena);
-  stage.guards = before.guards();
-  if (options.finds_segments && uses_arena == UsesArena::always) {
+  if (options.finds_segments && uses_arena == UsesArena::always && tactics.bands.empty()) {
     stage.segments = find_segments(stage, is_first);
   }
   return stage;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "core/passes/passes.h"
+#include "core/plan/bands/choose_bands.h"
+#include "core/plan/fit.h"
 #include "core/plan/stage.h"
 
 namespace tare::internal {
@@ -27,6 +29,8 @@ struct LoweringOptions {
   bool sizes_are_bounds = false;
   /// If not null, it is told the shape of each value that a step reads or makes.
   ExpectedShapes* shapes = nullptr;
+  /// May be null.
+  const Fit* fit = nullptr;
 };
 
 /// The stage that begins at step `first` of the schedule. It goes on until a step needs elements
@@ -36,5 +40,20 @@ struct LoweringOptions {
 /// In a plan the first step may lack a shape or elements, and the stage is then empty.
 Stage lower(const Executable& executable, const Schedule& schedule, size_t first,
             const RunValues& values, ThreadPool& threads, const LoweringOptions& options);
+
+/// The choices for one stage that `lower` tries out when it has a Fit.
+struct Tactics {
+  /// On a device, a streamed weight crosses during the launch before its own.
+  bool loads_ahead = false;
+  /// In order.
+  std::span<const Bands> bands;
+  /// If not null, it is told of each step.
+  StepLog* log = nullptr;
+};
+
+/// One such try. The stage has no guards yet.
+Stage lower_by(const Tactics& tactics, const Executable& executable, const Schedule& schedule,
+               size_t first, GuardedValues& before, ThreadPool& threads,
+               const LoweringOptions& options);
 
 }  // namespace tare::internal
