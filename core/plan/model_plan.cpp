@@ -22,7 +22,8 @@ MemoryPlan plan_run(const Executable& executable, const ShapeMap& shapes,
   const int64_t first_inexact_step = dry_run(executable, shapes, options, ledger, plan);
   ledger.describe(plan);
 
-  const WeightTally weights = executable.weights.tally(executable.device);
+  WeightTally weights = executable.weights.tally(executable.device, options.fit.streamed);
+  weights.loading_bytes = options.counts_loading ? weights.loading_bytes : 0;
   const auto total = [&](uint64_t run_bytes) {
     return std::max(weights.loading_bytes,
                     checked_add(checked_add(weights.bytes, plan.inputs_bytes), run_bytes));
@@ -30,12 +31,22 @@ MemoryPlan plan_run(const Executable& executable, const ShapeMap& shapes,
   const Device device = executable.device;
   const uint64_t alignment = device.kind == DeviceKind::cpu ? 1 : traits_of(device.kind).alignment;
   plan.weights_bytes = weights.bytes;
+  plan.streamed_bytes = weights.streamed_bytes;
   plan.loading_bytes = weights.loading_bytes;
   plan.least_bytes = total(ledger.peak_bytes(first_inexact_step, 1));
   plan.total_bytes = in_whole_pages(total(ledger.peak_bytes(Ledger::never, alignment)) +
                                         weights.padding_bytes + (alignment - 1) * shapes.size(),
                                     device);
   return plan;
+}
+
+MemoryPlan plan_of_weights(const WeightTally& weights) {
+  return {.weights_bytes = weights.bytes,
+          .loading_bytes = weights.loading_bytes,
+          .total_bytes = std::max(weights.bytes, weights.loading_bytes),
+          .least_bytes = weights.loading_bytes,
+          .exact = false,
+          .streamed_bytes = weights.streamed_bytes};
 }
 
 uint64_t in_whole_pages(uint64_t bytes, Device device) {
@@ -58,6 +69,10 @@ OutOfMemory does_not_fit(const MemoryPlan& plan, Device device, uint64_t limit) 
       fmt::format("\n  try --memory-limit {}{}{}; `tare plan` shows what is alive at the peak",
                   as_limit(plan.total_bytes), plan.unbounded_nodes.empty() ? "" : " or more",
                   peaks_in_loading ? "" : ", or a smaller input");
+  if (plan.least_fit_bytes != 0 && plan.least_fit_bytes < plan.total_bytes) {
+    message += fmt::format("\n  with --fit, which trades time for memory, it needs {}",
+                           as_limit(plan.least_fit_bytes));
+  }
   return {message, plan.total_bytes, 0, limit};
 }
 

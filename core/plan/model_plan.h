@@ -10,6 +10,9 @@ namespace tare::internal {
 MemoryPlan plan_run(const Executable& executable, const ShapeMap& shapes,
                     const DryRunOptions& options);
 
+/// For shapes at which a run would fail.
+MemoryPlan plan_of_weights(const WeightTally& weights);
+
 /// No run fits in less. Where data decides some sizes, one may need more.
 inline uint64_t surely_needed_bytes(const MemoryPlan& plan) {
   return plan.exact ? plan.total_bytes : plan.least_bytes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/base/byte_size.h"
 #include "core/base/machine.h"
 #include "core/device/host_memory.h"
 #include "core/graph/ports.h"
@@ -13,6 +14,7 @@ namespace tare::internal {
 namespace {
 
 constexpr int most_threads = 1024;
+constexpr uint64_t least_panel_bytes = 256 * kibibyte;
 
 std::shared_ptr<Allocator> or_the_winner(std::shared_ptr<Allocator> allocator) {
   return allocator ? std::move(allocator) : host_memory({}, {}).allocator;
@@ -67,6 +69,8 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
     : model_(std::move(model)),
       device_(options.session.device),
       uses_graphs_(options.session.graphs && device_.kind != DeviceKind::cpu),
+      may_trade_(options.session.fit),
+      uses_arenas_(options.uses_arenas),
       threads_(threads ? std::move(threads) : start_threads(options.session.threads)),
       options_{{or_the_winner(std::move(transient)), Purpose::weights},
                device_.kind,
@@ -101,29 +105,51 @@ Planner::Request Planner::request_for(const ShapeMap& shapes, bool may_fail) con
           may_fail};
 }
 
-Planner::Choice Planner::try_out(const Request& request, const LeanNodes& lean) const {
+Planner::Choice Planner::try_out(const Request& request, const Measures& measures) const {
+  return try_out(request, measures, [](const Fitting& fitting) { return fitting.as_it_is(); });
+}
+
+Planner::Choice Planner::try_out(const Request& request, const Measures& measures,
+                                 FindFit find) const {
   PassOptions options = options_;
-  options.lean = lean;
+  options.lean = measures.lean;
   Choice choice{model_};
-  specialise(choice.model, request.values, options);
+  ExpectedShapes shapes = request.values;
+  if (measures.most) {
+    cut_weights(choice.model, *measures.most);
+    shapes.resize(model_.values.size());
+    shapes.resize(choice.model.values.size());
+    // Winograd's weights are up to four times as large.
+    for (const ValueId id : weights_by_size(choice.model)) {
+      const Constant& weight = *choice.model.constant(id);
+      if (weight.shape.rank() == 4 && weight.byte_count() > measures.most->panel_bytes / 4) {
+        options.lean.weights.insert(id);
+      }
+    }
+  }
+  specialise(choice.model, shapes, options);
 
   PlaceholderStore store(options.memory, device_);
   const Executable executable(choice.model, device_, store, *threads_, made_);
-  choice.weights = executable.weights;
-  try {
-    choice.plan = plan_run(executable, request.inputs, {*threads_, options.memory});
-  } catch (const Error&) {
-    if (!request.may_fail) {
-      throw;
+  const auto plan_with = [&](const Fit& fit) {
+    try {
+      // Without a Fit, a plan holds for an allocator that takes arenas, and bounds any other.
+      const bool uses_arenas = uses_arenas_ || !measures.most;
+      return plan_run(executable, request.inputs,
+                      {.threads = *threads_,
+                       .host_memory = options.memory,
+                       .uses_arenas = uses_arenas,
+                       .fit = fit});
+    } catch (const Error& error) {
+      if (!request.may_fail || error.code() == ErrorCode::internal) {
+        throw;
+      }
+      return plan_of_weights(executable.weights.tally(device_, fit.streamed));
     }
-    const WeightTally weights = choice.weights.tally(device_);
-    choice.plan = {.weights_bytes = weights.bytes,
-                   .loading_bytes = weights.loading_bytes,
-                   .total_bytes = std::max(weights.bytes, weights.loading_bytes),
-                   .least_bytes = weights.loading_bytes,
-                   .exact = false};
-  }
-  return choice;
+  };
+  Fitted fitted = find(Fitting(executable, plan_with));
+  return {std::move(choice.model), executable.weights, std::move(fitted.plan),
+          std::move(fitted.fit)};
 }
 
 Planner::Choice Planner::fit(const Request& request, std::optional<uint64_t> limit) const {
@@ -131,7 +157,58 @@ Planner::Choice Planner::fit(const Request& request, std::optional<uint64_t> lim
   if (!limit || fastest.plan.total_bytes <= *limit) {
     return fastest;
   }
-  Choice best = try_out(request, {.everywhere = true});
+  Choice best = with_lean_nodes(request, *limit, fastest);
+  if (may_trade_ && best.plan.total_bytes > *limit) {
+    Choice traded = with_trades(request, *limit);
+    if (traded.plan.total_bytes < best.plan.total_bytes) {
+      best = std::move(traded);
+    }
+  }
+  name_lean_nodes(fastest, best);
+  return best;
+}
+
+// It starts again from the fastest engines, since to stream their weights costs less than to do
+// without them.
+Planner::Choice Planner::with_trades(const Request& request, uint64_t limit) const {
+  const auto within = [limit](const Fitting& fitting) { return fitting.within(limit); };
+  for (const bool is_lean : {false, true}) {
+    for (const uint64_t parts : {3, 6, 16}) {
+      const WeightSizes most{std::max(limit / 16, least_panel_bytes),
+                             std::max(limit / parts, least_panel_bytes)};
+      if (Choice trial = try_out(request, {{is_lean}, most}, within);
+          trial.plan.total_bytes <= limit) {
+        return trial;
+      }
+    }
+  }
+  return most_frugal(request);
+}
+
+Planner::Choice Planner::most_frugal(const Request& request) const {
+  constexpr uint64_t most_panels = 512;
+  uint64_t bytes = 0;
+  for (const ValueId id : weights_by_size(model_)) {
+    bytes += model_.constant(id)->byte_count();
+  }
+  const auto with_panels_of = [&](uint64_t panel_bytes) {
+    return try_out(request, {{true}, WeightSizes{least_panel_bytes, panel_bytes}},
+                   [](const Fitting& fitting) { return fitting.streaming_all(0); });
+  };
+  // The parts of a result and their whole are held at once, so panels can also cost more.
+  Choice cut = with_panels_of(std::max(bytes / most_panels, least_panel_bytes));
+  Choice uncut = with_panels_of(bytes);
+  return std::move(cut.plan.total_bytes < uncut.plan.total_bytes ? cut : uncut);
+}
+
+uint64_t Planner::least_fit_bytes(const Request& request) const {
+  return std::min({most_frugal(request).plan.total_bytes, try_out(request, {}).plan.total_bytes,
+                   try_out(request, {{true}}).plan.total_bytes});
+}
+
+Planner::Choice Planner::with_lean_nodes(const Request& request, uint64_t limit,
+                                         const Choice& fastest) const {
+  Choice best = try_out(request, {{.everywhere = true}});
   if (best.plan.total_bytes >= fastest.plan.total_bytes) {
     return fastest;
   }
@@ -139,32 +216,37 @@ Planner::Choice Planner::fit(const Request& request, std::optional<uint64_t> lim
   const std::vector<ValueId> weights = weights_by_size(model_);
   int64_t too_few = 0;
   for (int64_t enough = std::ssize(weights) + 1;
-       best.plan.total_bytes <= *limit && enough - too_few > 1;) {
+       best.plan.total_bytes <= limit && enough - too_few > 1;) {
     const int64_t count = (too_few + enough) / 2;
-    Choice trial = try_out(request, {.weights{weights.begin(), weights.begin() + count}});
-    if (trial.plan.total_bytes <= *limit) {
+    Choice trial = try_out(request, {{.weights{weights.begin(), weights.begin() + count}}});
+    if (trial.plan.total_bytes <= limit) {
       best = std::move(trial);
       enough = count;
     } else {
       too_few = count;
     }
   }
-  name_lean_nodes(fastest, best);
   return best;
 }
 
 Planner::Choice Planner::choose(const ShapeMap& expected, std::optional<uint64_t> limit) const {
-  return fit(request_for(expected, true), limit);
+  const Request request = request_for(expected, true);
+  Choice choice = fit(request, limit);
+  if (limit && choice.plan.total_bytes > *limit) {
+    choice.plan.least_fit_bytes = may_trade_ ? choice.plan.total_bytes : least_fit_bytes(request);
+  }
+  return choice;
 }
 
 MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit,
                          std::vector<std::string>* listing) const {
   const Request request = request_for(all_input_shapes(model_, shapes), false);
   Choice choice = fit(request, limit);
+  choice.plan.least_fit_bytes = std::min(least_fit_bytes(request), choice.plan.total_bytes);
   if (listing != nullptr) {
     PlaceholderStore store(options_.memory, device_);
     plan_run(Executable(std::move(choice.model), device_, store, *threads_), request.inputs,
-             {*threads_, options_.memory, true, listing, uses_graphs_});
+             {*threads_, options_.memory, true, listing, uses_graphs_, choice.fit});
   }
   return std::move(choice.plan);
 }
@@ -172,8 +254,9 @@ MemoryPlan Planner::plan(const ShapeMap& shapes, std::optional<uint64_t> limit,
 int64_t Planner::max_batch(const ShapeMap& shapes, int axis, uint64_t limit) const {
   return largest_batch(model_, shapes, axis, limit, [&](const ShapeMap& batch) {
     const Request request = request_for(batch, false);
-    const MemoryPlan fastest = try_out(request, {}).plan;
-    return fastest.total_bytes <= limit ? fastest : try_out(request, {.everywhere = true}).plan;
+    MemoryPlan plan = try_out(request, {}).plan;
+    plan = plan.total_bytes <= limit ? plan : try_out(request, {{.everywhere = true}}).plan;
+    return plan.total_bytes <= limit || !may_trade_ ? plan : most_frugal(request).plan;
   });
 }
 

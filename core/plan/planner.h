@@ -1,4 +1,4 @@
-// Takes a model through the passes, and picks the fastest engines whose plan keeps within a limit.
+// Takes a model through the passes, and finds the fastest way to keep its plan within a limit.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 
 #include "core/memory/limit.h"
 #include "core/passes/passes.h"
-#include "core/plan/model_plan.h"
+#include "core/plan/fitting.h"
 
 namespace tare::internal {
 
@@ -38,10 +38,11 @@ class Planner {
     Model model;
     WeightList weights;
     MemoryPlan plan;
+    Fit fit;
   };
 
-  /// If nothing fits, the leanest. Inputs may be left out, and shapes that the model cannot take
-  /// count as left out.
+  /// If nothing fits, the smallest, and its plan then has `least_fit_bytes`. Inputs may be left
+  /// out, and shapes that the model cannot take count as left out.
   Choice choose(const ShapeMap& expected, std::optional<uint64_t> limit) const;
 
   /// For these two, such shapes are errors. `listing` is given the instructions as lines of text.
@@ -58,12 +59,27 @@ class Planner {
   };
 
   Request request_for(const ShapeMap& shapes, bool may_fail) const;
+  /// What a try does before it looks for a Fit.
+  struct Measures {
+    LeanNodes lean;
+    std::optional<WeightSizes> most;
+  };
+  using FindFit = FunctionRef<Fitted(const Fitting&)>;
+
   Choice fit(const Request& request, std::optional<uint64_t> limit) const;
-  Choice try_out(const Request& request, const LeanNodes& lean) const;
+  Choice with_lean_nodes(const Request& request, uint64_t limit, const Choice& fastest) const;
+  Choice with_trades(const Request& request, uint64_t limit) const;
+  /// The smallest that trades can make it.
+  Choice most_frugal(const Request& request) const;
+  uint64_t least_fit_bytes(const Request& request) const;
+  Choice try_out(const Request& request, const Measures& measures) const;
+  Choice try_out(const Request& request, const Measures& measures, FindFit find) const;
 
   Model model_;
   Device device_;
   bool uses_graphs_;
+  bool may_trade_;
+  bool uses_arenas_;
   std::shared_ptr<ThreadPool> threads_;
   /// Of the constants that the passes made.
   AllocatorStatistics made_;

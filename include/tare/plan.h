@@ -22,7 +22,7 @@ struct PlannedTensor {
 };
 
 struct MemoryPlan {
-  /// As the chosen engines pack them.
+  /// Those that stay in memory, as the chosen engines pack them.
   uint64_t weights_bytes = 0;
   uint64_t inputs_bytes = 0;
   /// That of the stage with the largest one.
@@ -49,6 +49,13 @@ struct MemoryPlan {
   /// The step with the most bytes of `tensors` alive, and its node.
   int64_t peak_step = 0;
   std::string peak_node;
+
+  /// With SessionOptions::fit: the weights that are brought in only as a run needs them, and the
+  /// nodes that run on one band of their rows at a time.
+  uint64_t streamed_bytes = 0;
+  std::vector<std::string> banded_nodes;
+  /// The least limit that `fit` can meet. It is 0 in the plan of a loaded session.
+  uint64_t least_fit_bytes = 0;
 };
 
 }  // namespace tare
