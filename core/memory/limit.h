@@ -1,6 +1,7 @@
 // The adaptor that enforces a limit: a device's, or a session's budget.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <optional>
 #include <string>
@@ -18,13 +19,14 @@ class Account {
 
   std::optional<uint64_t> limit_bytes() const { return limit_bytes_; }
   AllocatorStatistics statistics() const;
+  uint64_t used_for(Purpose purpose) const { return by_purpose_[static_cast<size_t>(purpose)]; }
   /// Throws OutOfMemory unless that much is left.
   void expect_room(uint64_t bytes) const;
 
   /// Counts memory that lies elsewhere, such as a caller's inputs, for as long as it lives.
   class Charge {
    public:
-    Charge(Account& account, uint64_t bytes);
+    Charge(Account& account, uint64_t bytes, std::optional<Purpose> purpose = {});
     Charge(const Charge&) = delete;
     Charge& operator=(const Charge&) = delete;
     ~Charge();
@@ -32,6 +34,7 @@ class Account {
    private:
     Account& account_;
     uint64_t bytes_;
+    std::optional<Purpose> purpose_;
   };
 
  private:
@@ -39,13 +42,14 @@ class Account {
 
   /// Reserves `bytes`, calls `attempt`, and keeps the reservation only if that succeeds.
   template <typename Attempt>
-  auto within_limit(uint64_t bytes, const Attempt& attempt);
+  auto within_limit(uint64_t bytes, std::optional<Purpose> purpose, const Attempt& attempt);
   void check_room(uint64_t bytes, uint64_t used) const;
-  void release(uint64_t bytes) noexcept;
+  void release(uint64_t bytes, std::optional<Purpose> purpose) noexcept;
 
   std::optional<uint64_t> limit_bytes_;
   std::string name_;
   std::atomic<uint64_t> used_bytes_ = 0;
+  std::array<std::atomic<uint64_t>, 4> by_purpose_{};
   std::atomic<uint64_t> peak_bytes_ = 0;
   std::atomic<uint64_t> allocations_ = 0;
 };

@@ -55,6 +55,7 @@ Tensor copied_to(Tensor output, const Tensor& result, DeviceQueue* queue) {
 
 Program::Program(Model model, const ProgramOptions& options)
     : device_(options.session.device),
+      may_trade_(options.session.fit),
       allows_rounding_(options.session.allow_tf32),
       timeout_(options.session.timeout),
       memory_(options.session),
@@ -69,7 +70,7 @@ Program::Program(Model model, const ProgramOptions& options)
   }
   lean_nodes_ = plan.lean_nodes;
   try {
-    load(std::move(choice));
+    load(std::move(choice), options.session);
   } catch (const OutOfMemory&) {
     if (plan.total_bytes > memory_.limit_bytes()) {
       throw shortage();
@@ -82,7 +83,8 @@ Program::Program(Model model, const ProgramOptions& options)
   }
 }
 
-Planner::Choice Program::choose(Model model, const ProgramOptions& options) const {
+Planner::Choice Program::choose(Model model, ProgramOptions options) const {
+  options.uses_arenas = uses_arenas_;
   const auto choose_with = [&](Model source, const std::shared_ptr<Allocator>& allocator) {
     return Planner(std::move(source), options, allocator, memory_.unbudgeted(), threads_)
         .choose(options.session.expected_shapes, memory_.limit_bytes());
@@ -102,21 +104,44 @@ Planner::Choice Program::choose(Model model, const ProgramOptions& options) cons
   }
 }
 
-void Program::load(Planner::Choice choice) {
+void Program::load(Planner::Choice choice, const SessionOptions& options) {
   if (const DeviceMemory* memory = memory_.device()) {
     wait_on_close_ = {nullptr, [device = memory->device](void*) { device->wait_for_runs(); }};
   }
-  LoadingStore store(memory_);
+  weight_file_ = std::make_unique<WeightFile>(choice.weights);
+  LoadingStore store(options, choice, memory_, *weight_file_, *threads_);
   executable_ = std::make_unique<Executable>(std::move(choice.model), device_, store, *threads_,
                                              choice.weights.made);
-  store.finish();
+  store.finish(*executable_);
+  fit_ = std::move(choice.fit);
+  trades_ = fit_ != Fit();
+}
+
+MemoryPlan Program::plan_with(const Fit& fit, const ShapeMap& shapes, bool counts_loading) const {
+  MemoryPlan plan = plan_run(*executable_, all_input_shapes(model(), shapes),
+                             {.threads = *threads_,
+                              .host_memory = {memory_.unbudgeted(), Purpose::arena},
+                              .uses_arenas = uses_arenas_,
+                              .fit = fit,
+                              .counts_loading = counts_loading});
+  plan.lean_nodes = lean_nodes_;
+  return plan;
+}
+
+Fitting Program::fitting_for(const ShapeMap& shapes) const {
+  return {*executable_, [this, shapes](const Fit& fit) { return plan_with(fit, shapes); },
+          fit_.streamed};
 }
 
 MemoryPlan Program::plan(const ShapeMap& shapes) const {
-  MemoryPlan plan = plan_run(*executable_, all_input_shapes(model(), shapes),
-                             {*threads_, {memory_.unbudgeted(), Purpose::arena}, uses_arenas_});
-  plan.lean_nodes = lean_nodes_;
-  return plan;
+  if (!may_trade_) {
+    return plan_with(fit_, shapes, true);
+  }
+  const std::scoped_lock lock(refitting_);
+  const MemoryPlan as_it_is = plan_with(fit_, shapes, true);
+  return as_it_is.total_bytes <= memory_.limit_bytes()
+             ? as_it_is
+             : fitting_for(shapes).within(memory_.limit_bytes()).plan;
 }
 
 int64_t Program::max_batch(const ShapeMap& shapes) const {
@@ -162,28 +187,17 @@ std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
 std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& options,
                                  const RunProbes& probes) const {
   const Stopper stopper(timeout_, options.should_stop);
-  const uint64_t refusals = memory_.refusals_with_slack();
-  try {
-    return perform(inputs, options, probes, stopper);
-  } catch (const OutOfMemory&) {
-    explain_shortage(inputs);
-    if (memory_.refusals_with_slack() == refusals) {
-      throw;
+  Turns::Turn turn(turns_, share_of(inputs), stopper);
+  for (Remedies tried;;) {
+    tried.refusals_with_slack = memory_.refusals_with_slack();
+    tried.used_bytes = memory_.usage().used_bytes;
+    try {
+      return perform(inputs, options, probes, stopper);
+    } catch (const OutOfMemory&) {
+      if (!relieve_shortage(inputs, turn, stopper, tried)) {
+        throw;
+      }
     }
-  }
-  // The pool had lent larger blocks than were needed, and now lends only exact ones.
-  return perform(inputs, options, probes, stopper);
-}
-
-void Program::explain_shortage(const TensorMap& inputs) const {
-  MemoryPlan needs;
-  try {
-    needs = plan(shapes_of(inputs));
-  } catch (const Error&) {
-    return;
-  }
-  if (surely_needed_bytes(needs) > memory_.limit_bytes()) {
-    throw does_not_fit(needs, device_, memory_.limit_bytes());
   }
 }
 
@@ -236,13 +250,14 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   const TensorFactory host = memory_.host(Purpose::arena);
   const TensorFactory outputs = output_memory(options, queue);
   const Schedule& schedule = *executable_->schedule;
-  Replay replay({*executable_, *stages_, graphs_.get(), uses_arenas_, *threads_, host, outputs,
-                 wants_outputs_on_host(options, queue), queue, probes.observer, stopper},
-                values);
+  Replay replay(
+      {*executable_, *stages_, graphs_.get(), uses_arenas_, *threads_, host, outputs,
+       wants_outputs_on_host(options, queue), queue, probes.observer, stopper, fit_, *weight_file_},
+      values);
   if (memory_.usage().limit_bytes && !schedule.steps.empty()) {
     memory_.expect_room(replay.stage_at(schedule, 0)->peak_bytes);
   }
-  tensors = replay.run(schedule);
+  tensors = replay.run();
   deliver(tensors, options, outputs, queue);
   if (queue != nullptr) {
     queue->finish();

@@ -10,7 +10,8 @@
 #include "core/run/observer.h"
 #include "core/run/session_memory.h"
 #include "core/run/stage_cache.h"
-#include "core/run/stopper.h"
+#include "core/run/turns.h"
+#include "core/weights/weight_file.h"
 #include "tare/session.h"
 
 namespace tare::internal {
@@ -54,25 +55,53 @@ class Program {
                           const RunProbes& probes = {}) const;
 
  private:
-  Planner::Choice choose(Model model, const ProgramOptions& options) const;
-  void load(Planner::Choice choice);
+  Planner::Choice choose(Model model, ProgramOptions options) const;
+  void load(Planner::Choice choice, const SessionOptions& options);
+  MemoryPlan plan_with(const Fit& fit, const ShapeMap& shapes, bool counts_loading = false) const;
+  Fitting fitting_for(const ShapeMap& shapes) const;
   std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
                               const RunProbes& probes, const Stopper& stopper) const;
-  /// Throws the error that says what would fit, if these inputs never could.
-  void explain_shortage(const TensorMap& inputs) const;
   std::vector<Tensor> arrange_inputs(const TensorMap& inputs) const;
   TensorFactory output_memory(const RunOptions& options, const DeviceQueue* queue) const;
   void deliver(std::vector<Tensor>& results, const RunOptions& options, const TensorFactory& memory,
                DeviceQueue* queue) const;
 
+  // These are in shortage.cpp.
+  /// How far a run has gone in getting over a lack of memory.
+  struct Remedies {
+    uint64_t refusals_with_slack = 0;
+    uint64_t used_bytes = 0;
+    bool has_tried_exact_blocks = false;
+    int refits = 0;
+  };
+  Turns::Share share_of(const TensorMap& inputs) const;
+  /// Whether the run is to start again.
+  bool relieve_shortage(const TensorMap& inputs, Turns::Turn& turn, const Stopper& stopper,
+                        Remedies& tried) const;
+  /// Throws the error that says what would fit, if these inputs never could.
+  void explain_shortage(const TensorMap& inputs) const;
+  bool refit(const TensorMap& inputs, bool streams_all) const;
+  bool wait_for_outputs(uint64_t used_bytes, const Stopper& stopper) const;
+
   Device device_;
+  bool may_trade_;
   bool allows_rounding_;
   std::optional<std::chrono::duration<double>> timeout_;
   /// Before all that holds tensors, so that it can trim after they have been freed.
   SessionMemory memory_;
   std::shared_ptr<ThreadPool> threads_;
   std::vector<std::string> lean_nodes_;
+  std::unique_ptr<WeightFile> weight_file_;
   std::unique_ptr<Executable> executable_;
+  /// It changes, with the executable's weights, only in a turn alone and under `refitting_`.
+  mutable Fit fit_;
+  mutable RecursiveMutex refitting_;
+  mutable std::atomic<bool> trades_ = false;
+  mutable Turns turns_;
+  /// Runs are planned for their turns only once one has lacked memory beside another.
+  mutable std::atomic<bool> is_crowded_ = false;
+  /// By the inputs' shapes.
+  mutable std::map<std::string, Turns::Share> shares_;
   bool uses_arenas_;
   std::unique_ptr<StageCache> stages_;
   /// Null on the CPU, and if they are turned off.

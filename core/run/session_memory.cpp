@@ -38,13 +38,13 @@ SessionMemory::SessionMemory(const SessionOptions& options)
 std::shared_ptr<Allocator> SessionMemory::within_budget(std::shared_ptr<Allocator> shared) {
   pool_ = std::dynamic_pointer_cast<Pool>(shared);
   if (pool_ && budget_->limit_bytes()) {
-    const auto inputs = std::make_shared<Account>(limit_bytes_, "the session's budget");
-    const auto ceiling = [inputs] {
-      return *inputs->limit_bytes() - inputs->statistics().used_bytes;
+    const auto charged = std::make_shared<Account>(limit_bytes_, "the session's budget");
+    const auto ceiling = [charged] {
+      return *charged->limit_bytes() - charged->statistics().used_bytes;
     };
     if (const std::shared_ptr<Pool> own = Pool::branch(pool_, ceiling)) {
       shared = pool_ = own;
-      inputs_ = inputs;
+      charged_ = charged;
     }
   }
   if (cpu_limit_) {
@@ -54,7 +54,7 @@ std::shared_ptr<Allocator> SessionMemory::within_budget(std::shared_ptr<Allocato
 }
 
 SessionMemory::~SessionMemory() {
-  if (inputs_) {
+  if (charged_) {
     pool_->stop_caching();  // Outputs may keep it alive, but nothing will ask it again.
   }
   try {
@@ -81,6 +81,10 @@ MemoryUsage SessionMemory::usage() const {
   return {statistics.used_bytes, statistics.peak_bytes, budget_->limit_bytes()};
 }
 
+const void* SessionMemory::home() const {
+  return device_.device ? static_cast<const void*>(device_.device.get()) : source_.allocator.get();
+}
+
 AllocatorStatistics SessionMemory::upstream_statistics() const {
   return (device_.device ? device_.budgeted : host_)->statistics();
 }
@@ -104,12 +108,27 @@ std::list<Account::Charge> SessionMemory::charge(const TensorMap& tensors) const
     bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) && !is_copied ? tensor.byte_count() : 0;
   }
   std::list<Account::Charge> charges;
-  for (Account* account : {budget_.get(), cpu_limit_.get(), inputs_.get()}) {
+  for (Account* account : {budget_.get(), cpu_limit_.get(), charged_.get()}) {
     if (account != nullptr) {
       charges.emplace_back(*account, bytes);
     }
   }
   return charges;
+}
+
+std::shared_ptr<void> SessionMemory::charge_for_weights(uint64_t bytes) const {
+  struct Charges {
+    std::array<std::shared_ptr<Account>, 2> accounts;
+    std::list<Account::Charge> charges;
+  };
+  const auto held = std::make_shared<Charges>();
+  held->accounts = {budget_, charged_};
+  for (const std::shared_ptr<Account>& account : held->accounts) {
+    if (account) {
+      held->charges.emplace_back(*account, bytes, Purpose::weights);
+    }
+  }
+  return held;
 }
 
 }  // namespace tare::internal

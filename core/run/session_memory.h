@@ -35,6 +35,10 @@ class SessionMemory {
   /// What the session's weights and one run could have now: the budget, or else what is free.
   uint64_t room_for_runs() const;
   MemoryUsage usage() const;
+  /// The caller's inputs have no purpose.
+  uint64_t used_for(Purpose purpose) const { return budget_->used_for(purpose); }
+  /// The same for all sessions that draw on one allocator for their device.
+  const void* home() const;
   /// Of the registered allocator on the session's device, beneath the pool.
   AllocatorStatistics upstream_statistics() const;
   void trim() const;
@@ -46,6 +50,8 @@ class SessionMemory {
   /// Counts the caller's tensors on the session's device for as long as the result lives. A run
   /// copies an accelerator's booleans, and the copy counts in their place.
   std::list<Account::Charge> charge(const TensorMap& tensors) const;
+  /// The same for weights that another session has allocated, or that lie in a file's pages.
+  std::shared_ptr<void> charge_for_weights(uint64_t bytes) const;
 
  private:
   /// `shared` under the budget, through a pool of the session's own if there is a budget to keep.
@@ -57,8 +63,9 @@ class SessionMemory {
   std::shared_ptr<Account> budget_;
   /// Null on an accelerator.
   std::shared_ptr<Account> cpu_limit_;
-  /// The caller's, in the runs under way. It is set only if the session has a pool of its own.
-  std::shared_ptr<Account> inputs_;
+  /// All that is charged, and so leaves less to the pool. It is set only if the session has a pool
+  /// of its own.
+  std::shared_ptr<Account> charged_;
   /// Null if the allocator wants none.
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<Allocator> host_;
