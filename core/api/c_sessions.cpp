@@ -78,7 +78,10 @@ SessionOptions from_c(const tare_session_options* options) {
                      : std::optional(std::chrono::duration<double, std::milli>(given.timeout_ms)),
       .graphs = given.no_graphs == 0,
       .precision = given.precision == 0 ? DataType::float32 : data_type_from_onnx(given.precision),
-      .keep_float32 = names_from_c(given.keep_float32, given.keep_float32_count, "keep_float32")};
+      .keep_float32 = names_from_c(given.keep_float32, given.keep_float32_count, "keep_float32"),
+      .fit = given.fit != 0,
+      .weights_cache = or_empty(given.weights_cache),
+      .map_weights = given.map_weights != 0};
 }
 
 RunOptions from_c(const tare_run_options* options) {
@@ -100,7 +103,9 @@ tare_plan to_c(const MemoryPlan& plan) {
           .lower_bound_bytes = plan.lower_bound_bytes,
           .loading_bytes = plan.loading_bytes,
           .total_bytes = plan.total_bytes,
-          .least_bytes = plan.least_bytes};
+          .least_bytes = plan.least_bytes,
+          .streamed_bytes = plan.streamed_bytes,
+          .least_fit_bytes = plan.least_fit_bytes};
 }
 
 }  // namespace

@@ -151,6 +151,9 @@ typedef struct tare_session_options {
   int32_t precision;
   const char* const* keep_float32;
   size_t keep_float32_count;
+  int32_t fit;
+  int32_t map_weights;
+  const char* weights_cache;
 } tare_session_options;
 
 typedef struct tare_session tare_session;
@@ -224,6 +227,8 @@ typedef struct tare_plan {
   uint64_t loading_bytes;
   uint64_t total_bytes;
   uint64_t least_bytes;
+  uint64_t streamed_bytes;
+  uint64_t least_fit_bytes;
 } tare_plan;
 
 /* What a run with inputs of these shapes will take, and the largest batch that fits. */

@@ -49,6 +49,12 @@ struct SessionOptions {
   DataType precision = DataType::float32;
   /// The names of nodes that stay in float32 even so.
   std::vector<std::string> keep_float32;
+  /// Trades time for memory until the budget holds, by streaming weights and running in bands.
+  bool fit = false;
+  /// A folder to keep packed weights in, for later sessions of this model; empty for none.
+  std::filesystem::path weights_cache;
+  /// Uses the pages of that cache where they lie, so that processes share them.
+  bool map_weights = false;
 };
 
 /// One axis of an input or output, as the model declares it.
@@ -104,7 +110,7 @@ class Session {
 
   /// Gives every output by name. Inputs, on the host or on the session's GPU, are only read. Each
   /// output has bytes of its own, which may outlive the session and count against its budget until
-  /// they are dropped.
+  /// they are dropped. Runs from several threads take turns if the budget cannot hold them all.
   TensorMap run(const TensorMap& inputs, const RunOptions& options = {}) const;
 
   /// What the session has taken from its budget.

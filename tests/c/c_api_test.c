@@ -189,6 +189,18 @@ static void the_precision_and_its_exceptions_are_checked(void) {
   REFUSED(tare_session_create("model.onnx", &options, &session), "no node 'absent'");
 }
 
+static void weights_are_mapped_only_from_a_cache(void) {
+  tare_session_options options = {.struct_size = sizeof options, .fit = 1, .map_weights = 1};
+  tare_session* session = NULL;
+  tare_plan plan = {.struct_size = sizeof plan};
+  REFUSED(tare_session_create("model.onnx", &options, &session), "needs --weights-cache");
+  options.weights_cache = "cache";
+  tare_session_destroy(load(&options));
+  OK(tare_plan_memory("model.onnx", &options, &plan));
+  EXPECT(plan.streamed_bytes == 0 && plan.least_fit_bytes > 0 &&
+         plan.least_fit_bytes <= plan.total_bytes);
+}
+
 static void structs_are_held_to_their_size(void) {
   struct {
     tare_session_options known;
@@ -421,6 +433,7 @@ static const struct {
     TEST(impossible_tensors_are_refused),
     TEST(null_pointers_are_refused),
     TEST(the_precision_and_its_exceptions_are_checked),
+    TEST(weights_are_mapped_only_from_a_cache),
     TEST(structs_are_held_to_their_size),
     TEST(each_kind_of_failure_has_its_status),
     TEST(a_run_stops_when_it_is_told_to),

@@ -77,7 +77,13 @@ def test_bench_measures_profiles_and_traces(tare, tmp_path):
     assert report["runs"] == 3
     assert report["memory"]["peak_bytes"] > 0
     assert report["system_allocations_per_run"] >= 0
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    entries = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    events, counters = ([entry for entry in entries if entry["ph"] == kind] for kind in "XC")
+    plan = tare.json("plan", SHAPES, "--shape", "image=3x64x80")
+    first = counters[0]["args"]
+    assert (first["weights"], first["inputs"]) == (plan["weights_bytes"], 3 * 64 * 80 * 4)
+    assert first["arena"] > first["output"] == 0
+    assert max(sum(each["args"].values()) for each in counters) <= report["memory"]["peak_bytes"]
     assert len(events) == sum(row["calls"] for row in report["profile"])
     assert any("Relu" in name for event in events for name in event["args"]["absorbed"])
     assert "tare.SuppressBoxes" in tare.succeeds(*arguments)

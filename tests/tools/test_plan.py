@@ -209,3 +209,16 @@ def test_the_picture_has_a_rectangle_for_each_tensor_and_names_stay_text(tare):
     heights = [float(rectangle.get("height")) for rectangle in rectangles]
     assert heights == pytest.approx([heights[0] * factor for factor in (1, 2, 4)], rel=1e-3)
     assert "peak at c" in [text.text for text in picture.findall("{*}text")]
+
+
+def test_with_a_sample_the_picture_has_what_a_run_held(each_device):
+    nodes = [make_node("Concat", [x, x], [y], y, axis=0) for x, y in pairwise("xabc")]
+    inputs = {"x": floats(1 << 16)}
+    model, sample = each_device.save(model_of(nodes, inputs, ["c"]), inputs)
+    each_device.succeeds("plan", model, "--shape", "x=65536", "--svg", "plan.svg")
+    assert "measured" not in (each_device.folder / "plan.svg").read_text()
+    each_device.succeeds("plan", model, sample, "--svg", "plan.svg")
+    picture = ElementTree.parse(each_device.folder / "plan.svg").getroot()
+    assert "━ measured, at most 3.5 MiB" in [text.text for text in picture.findall("{*}text")]
+    top = min(float(rectangle.get("y")) for rectangle in picture.findall("{*}rect"))
+    assert f"V{top:.1f}H" in picture.find("{*}path[@id='measured']").get("d")

@@ -46,6 +46,9 @@ struct Arguments {
   /// Empty if the flag is not given.
   std::string precision;
   std::vector<std::string> keep_float32;
+  bool fit = false;
+  std::string weights_cache;
+  bool map_weights = false;
   int threads = 0;
   /// In seconds.
   std::optional<double> timeout;
@@ -75,6 +78,7 @@ struct Arguments {
   CompareArguments comparing;
   std::string against;
   bool find_float32 = false;
+  bool checks_allocators = false;
   bool check_memory = false;
   /// In percent.
   double memory_slack = 5;

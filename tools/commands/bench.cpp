@@ -122,7 +122,7 @@ int bench_command(const Arguments& arguments) {
   TARE_CHECK(has_times || arguments.trace.empty(), "a simulated device has no times to trace");
 
   // One more run, so that watching it does not slow the timed ones.
-  Profiler profiler;
+  Profiler profiler(loaded.program().memory());
   if (arguments.profile || !arguments.trace.empty()) {
     loaded.probe({.observer = &profiler});
   }

@@ -77,7 +77,10 @@ ProgramOptions program_options(const Arguments& arguments) {
                   .graphs = !arguments.no_graphs,
                   .precision = arguments.precision.empty() ? DataType::float32
                                                            : precision_named(arguments.precision),
-                  .keep_float32 = arguments.keep_float32},
+                  .keep_float32 = arguments.keep_float32,
+                  .fit = arguments.fit,
+                  .weights_cache = arguments.weights_cache,
+                  .map_weights = arguments.map_weights},
       .preferred_engines = arguments.engines,
       .must_fit = true};
 }

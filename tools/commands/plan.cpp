@@ -11,6 +11,7 @@
 #include "tools/commands/json_output.h"
 #include "tools/commands/loaded_model.h"
 #include "tools/commands/plan_picture.h"
+#include "tools/commands/profiler.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/write_file.h"
 
@@ -23,6 +24,8 @@ struct PlanFindings {
   std::optional<int64_t> max_batch;
   /// The plan's total then comes from this run.
   std::optional<uint64_t> measured_bytes;
+  /// By node: the most that a run on the sample held beside its weights and inputs.
+  std::map<std::string, uint64_t> held;
   /// Empty without --steps.
   std::vector<std::string> steps;
 };
@@ -45,12 +48,22 @@ void measure(const Arguments& arguments, Device device, PlanFindings& findings) 
     return;
   }
   const LoadedModel loaded(arguments, MissingInputs::seed);
-  loaded.run();
-  findings.measured_bytes = loaded.memory().peak_bytes;
-  findings.plan.total_bytes =
-      device.kind == DeviceKind::cpu
-          ? *findings.measured_bytes
-          : in_whole_pages(loaded.program().memory().upstream_statistics().peak_bytes, device);
+  const SessionMemory& memory = loaded.program().memory();
+  if (!findings.plan.exact) {
+    loaded.run();
+    findings.measured_bytes = loaded.memory().peak_bytes;
+    findings.plan.total_bytes =
+        device.kind == DeviceKind::cpu
+            ? *findings.measured_bytes
+            : in_whole_pages(memory.upstream_statistics().peak_bytes, device);
+  }
+  if (!arguments.svg.empty()) {
+    Profiler profiler(memory);
+    loaded.probe({.observer = &profiler});
+    // A GPU's inputs are uploaded into memory of the run's own.
+    findings.held =
+        profiler.held_by_node(device.kind == DeviceKind::cpu ? 0 : findings.plan.inputs_bytes);
+  }
 }
 
 PlanFindings find(const Arguments& arguments, Device device) {
@@ -105,11 +118,15 @@ void print_findings(const PlanFindings& findings, Device device) {
   if (plan.loading_bytes > plan.weights_bytes) {
     fmt::print(" ({} at the peak of loading)", format_bytes(plan.loading_bytes));
   }
+  if (plan.streamed_bytes > 0) {
+    fmt::print("\nstreamed     {} more of weights", format_bytes(plan.streamed_bytes));
+  }
   fmt::print("\ninputs       {}\narena        {} (the lower bound is {})\n",
              format_bytes(plan.inputs_bytes), format_bytes(plan.arena_bytes),
              format_bytes(plan.lower_bound_bytes));
   fmt::print("total        {} on {}{}\n", format_bytes(plan.total_bytes), device.name(),
              findings.measured_bytes ? ", measured on the sample" : "");
+  fmt::print("with --fit   {} at the least\n", format_bytes(plan.least_fit_bytes));
   if (!plan.exact) {
     fmt::print(
         "\nnot exact, since data decides some sizes; any input of this shape takes at least {}\n",
@@ -119,6 +136,7 @@ void print_findings(const PlanFindings& findings, Device device) {
     fmt::print("{}", findings.measured_bytes ? "" : "give a sample input for a measured total\n");
   }
   print_nodes("\nlean, to fit the limit", plan.lean_nodes);
+  print_nodes("\nin bands", plan.banded_nodes);
 
   constexpr size_t shown = 10;
   const std::vector<PlannedTensor> alive = alive_at_peak(plan);
@@ -152,6 +170,9 @@ Json as_json(const PlanFindings& findings) {
           {"bounded_nodes", plan.bounded_nodes},
           {"unbounded_nodes", plan.unbounded_nodes},
           {"lean_nodes", plan.lean_nodes},
+          {"streamed_bytes", plan.streamed_bytes},
+          {"banded_nodes", plan.banded_nodes},
+          {"least_fit_bytes", plan.least_fit_bytes},
           {"steps", findings.steps},
           {"peak", {{"node", plan.peak_node}, {"tensors", alive}}}};
 }
@@ -167,11 +188,12 @@ int plan_command(const Arguments& arguments) {
   const MemoryPlan& plan = findings.plan;
   const bool fits =
       !findings.limit || (findings.max_batch != 0 && surely_needed_bytes(plan) <= *findings.limit);
-  if (fits && !plan.exact && !arguments.inputs.empty() && !arguments.max_batch) {
+  if (fits && (!plan.exact || !arguments.svg.empty()) && !arguments.inputs.empty() &&
+      !arguments.max_batch) {
     measure(arguments, device, findings);
   }
   if (!arguments.svg.empty()) {
-    write_file(arguments.svg, {plan_as_svg(plan)});
+    write_file(arguments.svg, {plan_as_svg(plan, findings.held)});
   }
   if (arguments.json) {
     print_json(as_json(findings));

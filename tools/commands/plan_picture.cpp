@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "core/base/byte_size.h"
+#include "core/base/function_ref.h"
 #include "core/plan/packing.h"
 #include "tools/formats/markup.h"
 
@@ -20,6 +21,7 @@ constexpr const char* arena_colour = "#56b4e9";
 constexpr const char* scratch_colour = "#b0b0b0";
 constexpr const char* own_colour = "#009e73";
 constexpr const char* peak_colour = "#d55e00";
+constexpr const char* measured_colour = "#7b2d8e";
 
 /// Tensors with blocks of their own are stacked above the largest arena.
 std::vector<uint64_t> addresses_of(const MemoryPlan& plan) {
@@ -105,14 +107,40 @@ const char* colour_of(const PlannedTensor& tensor, int64_t peak_step) {
   return tensor.offset ? arena_colour : own_colour;
 }
 
+std::string measured_line(const MemoryPlan& plan, const std::map<std::string, uint64_t>& held,
+                          const TimeAxis& time, FunctionRef<double(uint64_t)> y_of) {
+  std::map<int64_t, uint64_t> by_step;
+  for (const PlannedTensor& tensor : plan.tensors) {
+    if (held.contains(tensor.node)) {
+      by_step[tensor.first_step] = held.at(tensor.node);
+    }
+  }
+  std::string path;
+  for (const auto& [step, bytes] : by_step) {
+    path += fmt::format(fmt::runtime(path.empty() ? "M{:.1f} {:.1f}" : "H{:.1f}V{:.1f}"),
+                        time.start_of(step), y_of(bytes));
+  }
+  return path.empty()
+             ? ""
+             : fmt::format(
+                   R"(<path id="measured" d="{}H{}" fill="none" stroke="{}" stroke-width="2"/>)"
+                   "\n",
+                   path, left + width, measured_colour);
+}
+
 }  // namespace
 
-std::string plan_as_svg(const MemoryPlan& plan) {
+std::string plan_as_svg(const MemoryPlan& plan, const std::map<std::string, uint64_t>& held) {
   const std::vector<uint64_t> addresses = addresses_of(plan);
   uint64_t all_bytes = 1;
   for (size_t index = 0; index < addresses.size(); ++index) {
     all_bytes = std::max(all_bytes, addresses[index] + plan.tensors[index].bytes);
   }
+  uint64_t most_held = 0;
+  for (const auto& [node, bytes] : held) {
+    most_held = std::max(most_held, bytes);
+  }
+  all_bytes = std::max(all_bytes, most_held);
   const TimeAxis time(plan, all_bytes);
   const auto y_of = [&](uint64_t address) {
     return top + height * (1 - static_cast<double>(address) / static_cast<double>(all_bytes));
@@ -149,6 +177,11 @@ std::string plan_as_svg(const MemoryPlan& plan) {
   }
 
   svg += line(left, y_of(plan.arena_bytes), left + width, y_of(plan.arena_bytes), "#0072b2");
+  if (!held.empty()) {
+    svg += measured_line(plan, held, time, y_of) +
+           text_at(left + 600, 48, "start", "━ measured, at most " + format_bytes(most_held),
+                   measured_colour);
+  }
   const double peak = (time.start_of(plan.peak_step) + time.start_of(plan.peak_step + 1)) / 2;
   const bool is_on_the_left = peak < left + width / 2;
   return svg + line(peak, top - 22, peak, top + height, "#222") +

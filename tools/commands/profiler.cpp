@@ -32,6 +32,10 @@ void Profiler::after(const Node& /*node*/, std::span<const Tensor> outputs) {
   Event& event = events_[open_.back()];
   event.total = Clock::now() - event.start;
   event.output = outputs.front().shape();
+  event.bytes = memory_.usage().used_bytes;
+  for (size_t purpose = 0; purpose < event.bytes_for.size(); ++purpose) {
+    event.bytes_for[purpose] = memory_.used_for(static_cast<Purpose>(purpose));
+  }
   open_.pop_back();
   if (!open_.empty()) {
     events_[open_.back()].nested += event.total;
@@ -74,7 +78,30 @@ Json Profiler::trace() const {
                          {"input", event.input.to_string()},
                          {"output", event.output.to_string()}}}});
   }
+  for (const Event& event : events_) {
+    const auto [weights, arena, transfer, output] = event.bytes_for;
+    entries.push_back({{"name", "memory"},
+                       {"ph", "C"},
+                       {"pid", 0},
+                       {"ts", Microseconds(event.start - events_.front().start).count()},
+                       {"args",
+                        {{"weights", weights},
+                         {"arena", arena},
+                         {"transfer", transfer},
+                         {"output", output},
+                         {"inputs", event.bytes - weights - arena - transfer - output}}}});
+  }
   return {{"traceEvents", entries}};
+}
+
+std::map<std::string, uint64_t> Profiler::held_by_node(uint64_t inputs_bytes) const {
+  std::map<std::string, uint64_t> held;
+  for (const Event& event : events_) {
+    const auto [weights, arena, transfer, output] = event.bytes_for;
+    uint64_t& most = held[event.node->name];
+    most = std::max(most, arena + output - std::min(arena, inputs_bytes));
+  }
+  return held;
 }
 
 }  // namespace tare::internal
