@@ -14,6 +14,10 @@ add_library(future_abi MODULE plugins/future_abi.c)
 target_include_directories(future_abi PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(future_abi PROPERTIES PREFIX "")
 
+add_library(faulty_allocator MODULE plugins/faulty_allocator.c)
+target_include_directories(faulty_allocator PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(faulty_allocator PROPERTIES PREFIX "")
+
 add_library(wrong_kernel MODULE plugins/wrong_kernel.cpp)
 target_link_libraries(wrong_kernel PRIVATE tare tare_internals)
 set_target_properties(wrong_kernel PROPERTIES PREFIX "")

@@ -27,16 +27,21 @@ std::string_view forced_for(MemoryKind kind, Device device, std::string_view for
   return is_for_device == (kind == MemoryKind::device) ? forced : std::string_view();
 }
 
-std::shared_ptr<Allocator> create_allocator(const AllocatorRegistry::Entry& entry,
-                                            const AllocatorQuery& query) {
+std::shared_ptr<Allocator> create_bare_allocator(const AllocatorRegistry::Entry& entry,
+                                                 const AllocatorQuery& query) {
   try {
     TARE_CHECK(entry.factory != nullptr, "it has no factory");
     std::shared_ptr<Allocator> allocator = entry.factory(query);
     TARE_CHECK(allocator != nullptr, "its factory returned null");
-    return std::make_shared<Tracking>(std::move(allocator), entry.name);
+    return allocator;
   } catch (...) {
     rethrow_within(fmt::format("cannot create allocator '{}'", entry.name));
   }
+}
+
+std::shared_ptr<Allocator> create_allocator(const AllocatorRegistry::Entry& entry,
+                                            const AllocatorQuery& query) {
+  return std::make_shared<Tracking>(create_bare_allocator(entry, query), entry.name);
 }
 
 }  // namespace internal

@@ -21,7 +21,9 @@ AllocatorQuery query_for(MemoryKind kind, Device device);
 /// if `device` is not the CPU and there is one of that name.
 std::string_view forced_for(MemoryKind kind, Device device, std::string_view forced);
 
-/// The entry's allocator, with Tracking around it.
+std::shared_ptr<Allocator> create_bare_allocator(const AllocatorRegistry::Entry& entry,
+                                                 const AllocatorQuery& query);
+/// The same, with Tracking around it.
 std::shared_ptr<Allocator> create_allocator(const AllocatorRegistry::Entry& entry,
                                             const AllocatorQuery& query);
 

@@ -16,6 +16,7 @@ int verify_command(const Arguments& arguments);
 int record_command(const Arguments& arguments);
 int diff_command(const Arguments& arguments);
 int allocators_command(const Arguments& arguments);
+int check_allocators_command(const Arguments& arguments);
 int devices_command(const Arguments& arguments);
 
 }  // namespace tare::internal

@@ -21,6 +21,9 @@ void load_cuda_library_if_possible() {
 
 int allocators_command(const Arguments& arguments) {
   load_cuda_library_if_possible();
+  if (arguments.checks_allocators) {
+    return check_allocators_command(arguments);
+  }
   Json listed = Json::array();
   std::string table =
       fmt::format("  {:<14}{:<8}{:>8}  {}\n", "allocator", "kind", "priority", "reason");

@@ -79,8 +79,11 @@ class CommandLine {
     add_record();
     add_diff();
 
-    add_allocator_flag(add_command("allocators", "List every allocator, and why it won or lost",
-                                   allocators_command));
+    CLI::App& allocators = add_command("allocators", "List every allocator, and why it won or lost",
+                                       allocators_command);
+    add_allocator_flag(allocators);
+    allocators.add_flag("--check", arguments_.checks_allocators,
+                        "Hold the winner, or --allocator, to the rules for allocators");
     add_memory_flags(add_command(
         "devices", "List every device, with its total, free and allowed memory", devices_command));
   }
@@ -226,6 +229,13 @@ class CommandLine {
     app.add_option("--threads", arguments_.threads, "Default: the cores that this process may use")
         ->check(CLI::Range(1, 1024));
     add_memory_flags(app);
+    app.add_flag("--fit", arguments_.fit, "Trade time for memory until --memory-limit holds");
+    CLI::Option* cache = app.add_option("--weights-cache", arguments_.weights_cache,
+                                        "Keep packed weights in this folder")
+                             ->type_name("DIR");
+    app.add_flag("--map-weights", arguments_.map_weights,
+                 "Use the cache's pages, which processes then share")
+        ->needs(cache);
     app.add_option("--timeout", arguments_.timeout, "Stop a run that takes longer")
         ->type_name("SECONDS");
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");

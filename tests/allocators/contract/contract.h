@@ -24,9 +24,6 @@ class AllocatorContract : public testing::TestWithParam<Subject> {
  protected:
   void SetUp() override;
 
-  /// Allocates and frees at random, and says whether all blocks were aligned, apart and intact.
-  bool churn(unsigned seed) const;
-
   std::shared_ptr<Allocator> allocator;
 };
 
