@@ -8,6 +8,7 @@
 
 #include "core/base/check.h"
 #include "core/device/open_device.h"
+#include "python/native/callbacks.h"
 #include "python/native/without_gil.h"
 
 namespace tare::python {
@@ -127,8 +128,13 @@ class Loan {
 };
 
 nb::capsule lend(const Tensor& tensor) {
-  return {std::make_unique<Loan>(tensor).release(),
-          [](void* loan) noexcept { const std::unique_ptr<Loan> owner(static_cast<Loan*>(loan)); }};
+  using Held = Dropped<std::unique_ptr<Loan>>;
+  const auto borrow = [&] { return std::make_unique<Loan>(tensor); };
+  // Only that of a GPU's tensor takes a lock.
+  auto held = std::make_unique<Held>(tensor.device().kind == DeviceKind::cpu ? borrow()
+                                                                             : without_gil(borrow));
+  return {held.release(),
+          [](void* loan) noexcept { const std::unique_ptr<Held> owner(static_cast<Held*>(loan)); }};
 }
 
 }  // namespace

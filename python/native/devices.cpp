@@ -57,7 +57,8 @@ void bind_devices(nb::module_& module) {
   module.def("allocators", describe_allocators);
   module.def("create_strategy", describe_strategy);
 
-  nb::class_<Registration>(module, "Registration").def("reset", &Registration::reset);
+  nb::class_<Registration>(module, "Registration")
+      .def("reset", &Registration::reset, nb::call_guard<ReleasedGil>());
   module.def("load_plugin", load_plugin, nb::call_guard<ReleasedGil>());
 }
 

@@ -5,6 +5,7 @@
 #include <ctime>
 #include <exception>
 
+#include "python/native/callbacks.h"
 #include "python/native/without_gil.h"
 #include "tare/session.h"
 
@@ -17,8 +18,8 @@ inline std::chrono::nanoseconds coarse_time() {
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
-/// Gives `run(should_stop)` without the GIL. `cancel` is None or a threading.Event. What a signal's
-/// handler raises, such as KeyboardInterrupt, comes out of here.
+/// Gives `run(should_stop)`, as a Dropped, and runs it without the GIL. `cancel` is None or a
+/// threading.Event. What a signal's handler raises, such as KeyboardInterrupt, comes out of here.
 template <typename Run>
 auto interruptibly(nanobind::handle cancel, const Run& run) {
   namespace nb = nanobind;
@@ -47,7 +48,7 @@ auto interruptibly(nanobind::handle cancel, const Run& run) {
     return stops;
   };
   try {
-    auto result = without_gil([&] { return run(ShouldStop(std::cref(should_stop))); });
+    Dropped result(without_gil([&] { return run(ShouldStop(std::cref(should_stop))); }));
     if (!raised) {
       return result;
     }

@@ -62,5 +62,6 @@ NB_MODULE(_native, module) {
 
   module.attr("version") = tare_version();
   bind_devices(module);
+  bind_allocators(module);
   bind_sessions(module);
 }

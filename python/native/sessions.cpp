@@ -2,12 +2,15 @@
 #include "core/tensor/floats.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/callbacks.h"
 #include "python/native/interruption.h"
 
 namespace tare::python {
 namespace {
 
 using namespace nb::literals;
+using HeldSession = Dropped<Session>;
+using HeldReplicas = Dropped<MirroredSession>;
 using Sizes = std::map<std::string, std::vector<int64_t>>;
 
 ShapeMap to_shapes(const Sizes& sizes) {
@@ -21,7 +24,9 @@ ShapeMap to_shapes(const Sizes& sizes) {
 void make_options(SessionOptions* options, int threads, std::optional<uint64_t> memory_limit,
                   const std::string& allocator, const Sizes& expected_shapes, bool optimize,
                   bool allow_tf32, std::optional<double> timeout, bool graphs,
-                  const std::string& precision, const std::vector<std::string>& keep_float32) {
+                  const std::string& precision, const std::vector<std::string>& keep_float32,
+                  bool fit, const std::optional<std::filesystem::path>& weights_cache,
+                  bool map_weights) {
   std::construct_at(options,
                     SessionOptions{.threads = threads,
                                    .memory_limit = memory_limit,
@@ -32,7 +37,10 @@ void make_options(SessionOptions* options, int threads, std::optional<uint64_t> 
                                    .timeout = std::optional<std::chrono::duration<double>>(timeout),
                                    .graphs = graphs,
                                    .precision = internal::precision_named(precision),
-                                   .keep_float32 = keep_float32});
+                                   .keep_float32 = keep_float32,
+                                   .fit = fit,
+                                   .weights_cache = weights_cache.value_or(""),
+                                   .map_weights = map_weights});
 }
 
 nb::object describe_dimension(const Dimension& dimension) {
@@ -49,8 +57,8 @@ nb::object describe_port(const Port& port) {
                 "has_default"_a = port.has_default);
 }
 
-nb::object describe_plan(const Session& session, const Sizes& shapes) {
-  const MemoryPlan plan = without_gil([&] { return session.plan(to_shapes(shapes)); });
+nb::object describe_plan(const HeldSession& session, const Sizes& shapes) {
+  const MemoryPlan plan = without_gil([&] { return session->plan(to_shapes(shapes)); });
   const auto names = [](const std::vector<std::string>& nodes) {
     return nb::tuple(nb::cast(nodes));
   };
@@ -60,42 +68,45 @@ nb::object describe_plan(const Session& session, const Sizes& shapes) {
                 "least_bytes"_a = plan.least_bytes, "exact"_a = plan.exact,
                 "bounded_nodes"_a = names(plan.bounded_nodes),
                 "unbounded_nodes"_a = names(plan.unbounded_nodes),
-                "lean_nodes"_a = names(plan.lean_nodes), "peak_node"_a = plan.peak_node);
+                "lean_nodes"_a = names(plan.lean_nodes), "peak_node"_a = plan.peak_node,
+                "streamed_bytes"_a = plan.streamed_bytes,
+                "banded_nodes"_a = names(plan.banded_nodes));
 }
 
-nb::object describe_memory(const Session& session) {
-  const MemoryUsage usage = session.memory();
+nb::object describe_memory(const HeldSession& session) {
+  const MemoryUsage usage = session->memory();
   return record("used_bytes"_a = usage.used_bytes, "peak_bytes"_a = usage.peak_bytes,
                 "limit_bytes"_a = usage.limit_bytes);
 }
 
-void load(Session* session, const std::filesystem::path& model, std::string_view device,
+void load(HeldSession* session, const std::filesystem::path& model, std::string_view device,
           SessionOptions options) {
   options.device = Device::parse(device);
-  without_gil([&] { std::construct_at(session, model, options); });
+  std::construct_at(session, without_gil([&] { return Session(model, options); }));
 }
 
-nb::dict run(const Session& session, const nb::dict& inputs, bool outputs_on_device,
+nb::dict run(const HeldSession& session, const nb::dict& inputs, bool outputs_on_device,
              nb::handle cancel) {
   const TensorMap tensors = to_tensors(inputs);
-  const TensorMap results = interruptibly(cancel, [&](const ShouldStop& should_stop) {
-    return session.run(tensors,
-                       {.outputs_on_device = outputs_on_device, .should_stop = should_stop});
+  const auto results = interruptibly(cancel, [&](const ShouldStop& should_stop) {
+    return session->run(tensors,
+                        {.outputs_on_device = outputs_on_device, .should_stop = should_stop});
   });
   nb::dict outputs;
-  for (const Port& port : session.outputs()) {
-    outputs[nb::cast(port.name)] = to_array(results.at(port.name));
+  for (const Port& port : session->outputs()) {
+    outputs[nb::cast(port.name)] = to_array(results->at(port.name));
   }
   return outputs;
 }
 
-void load_mirrored(MirroredSession* session, const std::filesystem::path& model,
+void load_mirrored(HeldReplicas* session, const std::filesystem::path& model,
                    const std::vector<std::string>& devices, const SessionOptions& options) {
   Strategy strategy;
   for (const std::string& device : devices) {
     strategy.devices.push_back(Device::parse(device));
   }
-  without_gil([&] { std::construct_at(session, model, strategy, options); });
+  std::construct_at(session,
+                    without_gil([&] { return MirroredSession(model, strategy, options); }));
 }
 
 nb::dict to_arrays(const TensorMap& tensors) {
@@ -106,21 +117,21 @@ nb::dict to_arrays(const TensorMap& tensors) {
   return arrays;
 }
 
-nb::list run_each(const MirroredSession& session, const nb::list& requests) {
+nb::list run_each(const HeldReplicas& session, const nb::list& requests) {
   std::vector<TensorMap> inputs;
   for (const nb::handle request : requests) {
     inputs.push_back(to_tensors(nb::cast<nb::dict>(request)));
   }
   const auto run_all = [&](const ShouldStop& should_stop) {
-    return session.run_each(inputs, should_stop);
+    return session->run_each(inputs, should_stop);
   };
-  return list_of(interruptibly(nb::none(), run_all), to_arrays);
+  return list_of(*interruptibly(nb::none(), run_all), to_arrays);
 }
 
-nb::dict run_split(const MirroredSession& session, const nb::dict& batch, int axis) {
+nb::dict run_split(const HeldReplicas& session, const nb::dict& batch, int axis) {
   const TensorMap inputs = to_tensors(batch);
-  return to_arrays(interruptibly(nb::none(), [&](const ShouldStop& should_stop) {
-    return session.run_split(inputs, axis, should_stop);
+  return to_arrays(*interruptibly(nb::none(), [&](const ShouldStop& should_stop) {
+    return session->run_split(inputs, axis, should_stop);
   }));
 }
 
@@ -130,24 +141,25 @@ void bind_sessions(nb::module_& module) {
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def("__init__", make_options, "threads"_a, "memory_limit"_a.none(), "allocator"_a,
            "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none(), "graphs"_a,
-           "precision"_a, "keep_float32"_a);
+           "precision"_a, "keep_float32"_a, "fit"_a, "weights_cache"_a.none(), "map_weights"_a);
 
-  nb::class_<Session>(module, "Session")
+  nb::class_<HeldSession>(module, "Session")
       .def("__init__", load)
-      .def("inputs", [](const Session& self) { return list_of(self.inputs(), describe_port); })
-      .def("outputs", [](const Session& self) { return list_of(self.outputs(), describe_port); })
+      .def("inputs", [](const HeldSession& self) { return list_of(self->inputs(), describe_port); })
+      .def("outputs",
+           [](const HeldSession& self) { return list_of(self->outputs(), describe_port); })
       .def("run", run, "inputs"_a, "outputs_on_device"_a, "cancel"_a.none())
       .def("plan", describe_plan)
       .def("max_batch",
-           [](const Session& self, const Sizes& shapes) {
-             return without_gil([&] { return self.max_batch(to_shapes(shapes)); });
+           [](const HeldSession& self, const Sizes& shapes) {
+             return without_gil([&] { return self->max_batch(to_shapes(shapes)); });
            })
       .def("memory", describe_memory)
-      .def("host_allocator", &Session::host_allocator)
-      .def("cpu_fallbacks", &Session::cpu_fallbacks)
-      .def("trim", &Session::trim, nb::call_guard<ReleasedGil>());
+      .def("host_allocator", [](const HeldSession& self) { return self->host_allocator(); })
+      .def("cpu_fallbacks", [](const HeldSession& self) { return self->cpu_fallbacks(); })
+      .def("trim", [](const HeldSession& self) { self->trim(); }, nb::call_guard<ReleasedGil>());
 
-  nb::class_<MirroredSession>(module, "MirroredSession")
+  nb::class_<HeldReplicas>(module, "MirroredSession")
       .def("__init__", load_mirrored)
       .def("run_each", run_each)
       .def("run_split", run_split);

@@ -1,7 +1,11 @@
 #include "python/native/without_gil.h"
 
+#include <atomic>
 #include <chrono>
 #include <thread>
+
+#include "core/base/check.h"
+#include "python/native/callbacks.h"
 
 namespace tare::python {
 namespace {
@@ -12,6 +16,8 @@ namespace nb = nanobind;
 struct Calls {
   int under_way = 0;
   bool is_exiting = false;
+  /// Any thread may read this one.
+  std::atomic<bool> have_ended = false;
 };
 
 Calls& calls() {
@@ -25,6 +31,7 @@ void wait_for_calls() {
     const nb::gil_scoped_release released;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+  calls().have_ended = true;
   if (PyErr_Occurred() != nullptr) {
     throw nb::python_error();
   }
@@ -33,6 +40,7 @@ void wait_for_calls() {
 }  // namespace
 
 ReleasedGil::ReleasedGil() {
+  TARE_CHECK(!Callback::is_running_on_this_thread(), "an allocator cannot call tare");
   if (!calls().is_exiting) {
     ++calls().under_way;
     state_ = PyEval_SaveThread();
@@ -40,10 +48,15 @@ ReleasedGil::ReleasedGil() {
 }
 
 ReleasedGil::~ReleasedGil() {
+  drop_what_waited();
   if (state_ != nullptr) {
     PyEval_RestoreThread(state_);
     --calls().under_way;
   }
+}
+
+bool may_take_the_gil() {
+  return Py_IsInitialized() != 0 && (!calls().have_ended || PyGILState_Check() != 0);
 }
 
 void finish_calls_at_exit() {

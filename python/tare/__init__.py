@@ -4,6 +4,7 @@
 """
 
 from tare import _native
+from tare._allocators import AllocationRequest, Allocator, register_allocator, unregister_allocator
 from tare._arrays import SupportsDLPack
 from tare._devices import (
     AllocatorVerdict,
@@ -31,6 +32,8 @@ from tare._session import MemoryPlan, MemoryUsage, MirroredSession, Port, Sessio
 __version__: str = _native.version
 
 __all__ = [
+    "AllocationRequest",
+    "Allocator",
     "AllocatorVerdict",
     "CancelledError",
     "DeviceError",
@@ -54,6 +57,8 @@ __all__ = [
     "list_devices",
     "load_plugin",
     "memory_info",
+    "register_allocator",
+    "unregister_allocator",
     "unregister_plugin",
 ]
 

@@ -44,7 +44,7 @@ class MemoryPlan:
     """The memory that a run will take of its device.
 
     Attributes:
-        weights_bytes: As the chosen engines pack them.
+        weights_bytes: Those that stay in memory, as the chosen engines pack them.
         inputs_bytes: The inputs count against the budget during a run.
         arena_bytes: That of the stage with the largest one.
         lower_bound_bytes: The most bytes alive at once in that arena.
@@ -56,6 +56,8 @@ class MemoryPlan:
         unbounded_nodes: The total leaves out their outputs, and all that is made from those.
         lean_nodes: They give up speed to fit.
         peak_node: Where the most bytes are alive.
+        streamed_bytes: With `fit`, the weights that are brought in only as a run needs them.
+        banded_nodes: With `fit`, they run on one band of their rows at a time.
     """
 
     weights_bytes: int
@@ -70,6 +72,8 @@ class MemoryPlan:
     unbounded_nodes: tuple[str, ...]
     lean_nodes: tuple[str, ...]
     peak_node: str
+    streamed_bytes: int = 0
+    banded_nodes: tuple[str, ...] = ()
 
 
 class Options(TypedDict, total=False):
@@ -86,6 +90,9 @@ class Options(TypedDict, total=False):
     graphs: bool
     precision: str
     keep_float32: Sequence[str]
+    fit: bool
+    weights_cache: str | os.PathLike[str] | None
+    map_weights: bool
 
 
 def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
@@ -105,6 +112,9 @@ def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
         graphs=options.get("graphs", True),
         precision=options.get("precision", "float32"),
         keep_float32=options.get("keep_float32", ()),
+        fit=options.get("fit", False),
+        weights_cache=options.get("weights_cache"),
+        map_weights=options.get("map_weights", False),
     )
     for device in devices:
         if grows is not None and device != "cpu":
@@ -133,6 +143,9 @@ class Session:
         precision: "float16" or "bfloat16" stores weights and activations in that type where it is
             safe. Inputs and outputs keep their types, and a CPU rounds where a GPU would.
         keep_float32: The names of nodes that stay in float32 even so.
+        fit: Trades time for memory until `memory_limit` holds, with the same answers.
+        weights_cache: A folder to keep packed weights in, for later sessions of this model.
+        map_weights: Uses the pages of that cache where they lie, so that processes share them.
 
     Attributes:
         inputs: In the model's order.

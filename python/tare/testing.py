@@ -1,4 +1,4 @@
-"""Holds the export of a PyTorch module to PyTorch's own answers."""
+"""Assertions for your tests: that an export gives PyTorch's answers, and an allocator is sound."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tare
+from tare import _native
 from tare._command import PROGRAM
 from tare._plugins import loaded_plugins
 
@@ -16,9 +17,21 @@ if TYPE_CHECKING:
 
     from tare._export import TappedCall
 
-__all__ = ["check_export"]
+__all__ = ["check_allocator", "check_export"]
 
 _ERROR_BY_STATUS = {2: tare.InvalidArgumentError, 3: tare.OutOfMemoryError, 4: tare.DeviceError}
+
+
+def check_allocator(name: str, device: str = "cpu") -> None:
+    """Holds a registered allocator to the rules of `tare allocators --check`, in this process.
+
+    Raises:
+        AssertionError: With each rule that it breaks, and how.
+    """
+    __tracebackhide__ = True  # For pytest.
+    if breaches := _native.breaches_by(name, device):
+        lines = (f"\n  {rule}: {how}" for rule, how in breaches.items())
+        raise AssertionError(f"the allocator {name!r} breaks these rules:{''.join(lines)}")
 
 
 def check_export(
