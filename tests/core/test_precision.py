@@ -4,23 +4,16 @@ import re
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from onnx import helper
 
+from support.budgets import with_weights
 from support.command import assert_same
 from support.conv_chain import conv_chain
-from support.graphs import f32, floats, i64, model_of, parse, peer_outputs
+from support.graphs import f32, floats, i64, model_of, peer_outputs
 from support.halves import PRECISIONS, halved, rounded
 from support.idioms import operators_run, side_by_side
 
 each_precision = pytest.mark.parametrize("precision", PRECISIONS)
-
-
-def with_weights(text, opset=21, **weights):
-    model = parse(text, opset)
-    model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
-    for node in model.graph.node:
-        node.name = node.output[0]
-    return model
 
 
 def whole(*shape, most):

@@ -1,6 +1,7 @@
 """The models that models/export.py makes, against the answers stored with them."""
 
 import json
+import sys
 import types
 
 import numpy as np
@@ -12,6 +13,7 @@ from support.command import ROOT, assert_same, read_tensors, tensor_files
 from support.faults import change_constant, find
 from support.halves import PRECISIONS
 from support.idioms import maker_of
+from support.programs import output_of
 
 pytestmark = pytest.mark.slow
 
@@ -147,6 +149,34 @@ def test_drift_names_the_coarse_convolution_of_a_quantised_resnet(tare):
     onnx.save(model, path)
     result = tare("diff", source, path, *tensor_files(data_set, "input"), "--json")
     assert json.loads(result.stdout)["drift"][0]["node"] == culprit.name
+
+
+BUDGETS = {"resnet50": 24, "bert_base": 32, "mask_rcnn": 224, "upscaler": 20, "whisper_tiny": 32}
+
+
+@pytest.mark.parametrize("name", BUDGETS)
+def test_fit_keeps_the_answers_and_the_whole_process_within_its_budget(tare, name):
+    data_set = EXPORTED / name / "test_data_set_0"
+    flags = "--fit", f"--memory-limit={BUDGETS[name]}MiB", "--threads=2"
+    tare.succeeds("verify", data_set, *flags)
+    # A child counts the pages of the process that started it, so that one must be small.
+    command = [tare.program, "run", EXPORTED / name, *tensor_files(data_set, "input"), *flags]
+    watcher = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    kibibytes = int(output_of(sys.executable, "-S", "-c", watcher, *command).split()[-1])
+    assert BUDGETS[name] / 2 < kibibytes / 1024 <= BUDGETS[name] + 24
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v2", *NEWER])
+def test_other_families_run_in_their_least_budgets(tare, name):
+    data_set = EXPORTED / name / "test_data_set_0"
+    plan = tare.json("plan", EXPORTED / name, *tensor_files(data_set, "input"))
+    assert plan["least_fit_bytes"] < plan["total_bytes"] / 2
+    tare.succeeds("verify", data_set, "--fit", "--memory-limit", plan["least_fit_bytes"])
+
+
+def test_resnet_fits_in_48_mebibytes_of_a_gpu(on_cuda):
+    data_set = EXPORTED / "resnet50" / "test_data_set_0"
+    on_cuda.succeeds("verify", data_set, "--fit", "--memory-limit=48MiB")
 
 
 def test_resnet_gives_its_answers_in_120_mebibytes(each_device):
