@@ -10,6 +10,7 @@ import torch
 import hub_networks
 import torchvision_networks
 from networks import Network, export_network
+from upscaler import upscaler
 
 NETWORKS: dict[str, Callable[[], Network]] = {
     "bert_base": hub_networks.bert_base,
@@ -20,6 +21,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "mobilenet_v2": torchvision_networks.mobilenet_v2,
     "resnet50": hub_networks.resnet50,
     "tiny_bert": hub_networks.tiny_bert,
+    "upscaler": upscaler,
     "vit": hub_networks.vit,
     "whisper_tiny": hub_networks.whisper_tiny,
 }
