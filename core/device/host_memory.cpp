@@ -22,7 +22,8 @@ constexpr uint64_t unlimited = std::numeric_limits<uint64_t>::max();
 struct Host {
   /// Recursive, so that a user's factory may make tensors or ask about devices.
   RecursiveMutex mutex;
-  std::map<std::pair<EntryPointer, int>, std::weak_ptr<Allocator>> in_service;
+  /// An allocator keeps its entry alive, and nothing else here does.
+  std::map<std::pair<const EntryPointer::element_type*, int>, std::weak_ptr<Allocator>> in_service;
   DeviceOptions asked;
   /// Null until the first use of each.
   std::shared_ptr<Account> limit;
@@ -68,7 +69,7 @@ MemorySource best_where(const AllocatorQuery& query, const char* wanted, const A
 std::shared_ptr<Allocator> put_in_service(const EntryPointer& entry, const AllocatorQuery& query) {
   const std::scoped_lock lock(host().mutex);
   std::erase_if(host().in_service, [](const auto& item) { return item.second.expired(); });
-  const std::pair key(entry, query.numa_node);
+  const std::pair key(entry.get(), query.numa_node);
   if (std::shared_ptr<Allocator> shared = host().in_service[key].lock()) {
     return shared;
   }
@@ -86,6 +87,9 @@ std::shared_ptr<Allocator> put_in_service(const EntryPointer& entry, const Alloc
     });
   }
   allocator = pooled(allocator, std::move(options));
+  allocator = {
+      std::make_shared<std::pair<EntryPointer, std::shared_ptr<Allocator>>>(entry, allocator),
+      allocator.get()};
   host().in_service[key] = allocator;
   return allocator;
 }

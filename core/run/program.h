@@ -11,6 +11,7 @@
 #include "core/run/session_memory.h"
 #include "core/run/stage_cache.h"
 #include "core/run/turns.h"
+#include "core/weights/shared_weights.h"
 #include "core/weights/weight_file.h"
 #include "tare/session.h"
 
@@ -91,6 +92,7 @@ class Program {
   SessionMemory memory_;
   std::shared_ptr<ThreadPool> threads_;
   std::vector<std::string> lean_nodes_;
+  OfferSweeper sweeper_;
   std::unique_ptr<WeightFile> weight_file_;
   std::unique_ptr<Executable> executable_;
   /// It changes, with the executable's weights, only in a turn alone and under `refitting_`.

@@ -62,11 +62,15 @@ Tensor find_shared_weight(const WeightKey& key, const Tensor& on_host) {
 
 void offer_weights(std::span<const std::pair<WeightKey, Tensor>> weights) {
   const std::scoped_lock lock(offers().mutex);
-  std::erase_if(offers().by_key, [](const auto& item) { return item.second.owner.expired(); });
   for (const auto& [key, tensor] : weights) {
     offers().by_key.emplace(
         key, Offer{tensor.owner(), const_cast<void*>(tensor.data()), tensor.device()});
   }
+}
+
+OfferSweeper::~OfferSweeper() {
+  const std::scoped_lock lock(offers().mutex);
+  std::erase_if(offers().by_key, [](const auto& item) { return item.second.owner.expired(); });
 }
 
 }  // namespace tare::internal

@@ -25,4 +25,12 @@ Tensor find_shared_weight(const WeightKey& key, const Tensor& on_host);
 /// Lets later sessions find these for as long as they live.
 void offer_weights(std::span<const std::pair<WeightKey, Tensor>> weights);
 
+/// As it goes, the offers of weights that have been freed are forgotten.
+struct OfferSweeper {
+  OfferSweeper() = default;
+  OfferSweeper(const OfferSweeper&) = delete;
+  OfferSweeper& operator=(const OfferSweeper&) = delete;
+  ~OfferSweeper();
+};
+
 }  // namespace tare::internal
