@@ -32,25 +32,34 @@ Fit Fitting::fit_for(size_t count) const {
   return fit;
 }
 
-Fitted Fitting::streaming(size_t count) const {
-  const Fit fit = fit_for(count);
-  return {fit, plan_(fit)};
+// What outlives a stage may lie in the middle of a page that the next one's arena then lacks.
+uint64_t Fitting::gap_bytes(const MemoryPlan& plan) const {
+  const uint64_t page_bytes = traits_of(executable_.device.kind).page_bytes;
+  return plan.exact || page_bytes == 1 ? 0 : 2 * page_bytes;
 }
 
-Fitted Fitting::with_bands(size_t count, uint64_t limit, uint64_t inputs_bytes) const {
+Fitted Fitting::planned(const Fit& fit) const {
+  MemoryPlan plan = plan_(fit);
+  plan.total_bytes = checked_add(plan.total_bytes, gap_bytes(plan));
+  return {fit, std::move(plan)};
+}
+
+Fitted Fitting::streaming(size_t count) const { return planned(fit_for(count)); }
+
+Fitted Fitting::with_bands(size_t count, uint64_t limit, const MemoryPlan& unbanded) const {
   Fit fit = fit_for(count);
   const WeightTally weights = executable_.weights.tally(executable_.device, fit.streamed);
   const DeviceTraits traits = traits_of(executable_.device.kind);
   const uint64_t usable = limit / traits.page_bytes * traits.page_bytes;
-  const uint64_t taken = weights.bytes + weights.padding_bytes + inputs_bytes +
-                         traits.alignment * executable_.model.inputs.size();
+  const uint64_t taken = weights.bytes + weights.padding_bytes + unbanded.inputs_bytes +
+                         gap_bytes(unbanded) + traits.alignment * executable_.model.inputs.size();
   fit.room = usable - std::min(usable, taken);
-  return {fit, plan_(fit)};
+  return planned(fit);
 }
 
 Fitted Fitting::streaming_all(uint64_t limit) const {
-  const uint64_t inputs_bytes = limit > 0 ? streaming(candidates_.size()).plan.inputs_bytes : 0;
-  return with_bands(candidates_.size(), limit, inputs_bytes);
+  return with_bands(candidates_.size(), limit,
+                    limit > 0 ? streaming(candidates_.size()).plan : MemoryPlan());
 }
 
 Fitted Fitting::within(uint64_t limit) const {
@@ -76,10 +85,9 @@ Fitted Fitting::within(uint64_t limit) const {
   for (uint64_t kept = 0; count > 0 && kept + candidates_[count - 1]->bytes <= limit / 8; --count) {
     kept += candidates_[count - 1]->bytes;
   }
-  const uint64_t inputs_bytes = best.plan.inputs_bytes;
-  best = with_bands(count, aim, inputs_bytes);
-  return best.plan.total_bytes <= limit ? best
-                                        : with_bands(candidates_.size(), limit, inputs_bytes);
+  Fitted banded = with_bands(count, aim, best.plan);
+  return banded.plan.total_bytes <= limit ? banded
+                                          : with_bands(candidates_.size(), limit, best.plan);
 }
 
 }  // namespace tare::internal

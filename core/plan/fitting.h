@@ -17,7 +17,7 @@ class Fitting {
   /// What `streamed` has stays so.
   Fitting(const Executable& executable, PlanWith plan, ValueSet streamed = {});
 
-  Fitted as_it_is() const { return streaming(0); }
+  Fitted as_it_is() const { return {{streamed_}, plan_({streamed_})}; }
   /// It streams as little as will do, and cuts bands only if all of it will not. If nothing meets
   /// the limit, the plan says so.
   Fitted within(uint64_t limit) const;
@@ -27,8 +27,10 @@ class Fitting {
  private:
   /// With the first `count` of the candidates streamed too.
   Fitted streaming(size_t count) const;
-  /// The same, with bands. `inputs_bytes` are a plan's.
-  Fitted with_bands(size_t count, uint64_t limit, uint64_t inputs_bytes) const;
+  /// The same, with bands.
+  Fitted with_bands(size_t count, uint64_t limit, const MemoryPlan& unbanded) const;
+  Fitted planned(const Fit& fit) const;
+  uint64_t gap_bytes(const MemoryPlan& plan) const;
   Fit fit_for(size_t count) const;
 
   const Executable& executable_;

@@ -7,6 +7,34 @@ Tensor placeholder_on(Device device, DataType type, const Shape& shape) {
   return {type, shape, nullptr, {}, device};
 }
 
+/// Small weights lie between the large ones, and would each keep a page once those have gone.
+void move_small_weights_together(Executable& executable, DeviceQueue& queue) {
+  const uint64_t alignment = traits_of(executable.device.kind).alignment;
+  std::vector<Tensor*> weights;
+  uint64_t bytes = 0;
+  for (auto* table : {&executable.constants.tensors, &executable.constants.mirrors}) {
+    for (Tensor& weight : *table) {
+      if (weight.data() != nullptr && !is_on_host(weight) &&
+          weight.element_count() <= small_elements) {
+        weights.push_back(&weight);
+        bytes += round_up(weight.byte_count(), alignment);
+      }
+    }
+  }
+  Tensor block = queue.memory().make(DataType::uint8, {static_cast<int64_t>(bytes)});
+  std::vector<Tensor> moved;
+  auto* next = elements<std::byte>(block);
+  for (const Tensor* weight : weights) {
+    queue.copy(*weight, moved.emplace_back(weight->type(), weight->shape(), next, block.owner(),
+                                           weight->device(), weight->layout()));
+    next += round_up(weight->byte_count(), alignment);
+  }
+  queue.wait();
+  for (size_t index = 0; index < weights.size(); ++index) {
+    *weights[index] = moved[index];
+  }
+}
+
 }  // namespace
 
 LoadingStore::LoadingStore(const SessionOptions& options, const Planner::Choice& choice,
@@ -126,6 +154,13 @@ void evict(Executable& executable, const Fit& fit, const SessionMemory& memory, 
   for (const ValueId id : fit.streamed) {
     Tensor& weight = executable.constants.tensors[id];
     weight = placeholder_on(executable.device, weight.type(), weight.shape());
+  }
+  try {
+    if (queue) {
+      move_small_weights_together(executable, *queue);
+    }
+  } catch (const OutOfMemory&) {
+    return;  // They are as good where they are, if less tidy.
   }
 }
 

@@ -82,7 +82,7 @@ def test_a_table_is_read_by_rows_and_its_indices_are_checked(each_device):
 
 
 def test_weights_that_are_shared_viewed_returned_or_in_a_loop_stay_right(each_device):
-    text = """g (float[64, 512] x, int64 trips) => (float[64, 512] y, float[64, 512] offset) {
+    text = """g (float[64, 512] x) => (float[64, 512] y, float[64, 512] offset) {
         first = MatMul(x, w)
         added = Add(first, offset)
         chained = Mul(added, factors)
@@ -90,19 +90,24 @@ def test_weights_that_are_shared_viewed_returned_or_in_a_loop_stay_right(each_de
         viewed = Reshape(flat, shape)
         whole = Expand(factors, shape)
         start = Sum(chained, viewed, whole)
-        y = Loop(trips, , start) <body = b (int64 i, bool c, float[64, 512] v) => (bool d, float[64, 512] u) {
+        y = Loop(trips, , start) <body = b (int64 i, bool c, float[64, 512] v)
+                => (bool d, float[64, 512] u) {
             d = Identity(c)
             p = MatMul(v, w)
-            u = MatMul(p, inner)
+            q = MatMul(p, wide)
+            u = MatMul(q, narrow)
         }>
     }"""
-    weights = {name: filters(512, 512, seed=seed) for seed, name in enumerate(["w", "inner"])}
-    weights |= {
+    weights = {
+        "w": filters(512, 512),
+        "wide": filters(2048, 512, seed=1).T.copy(),
+        "narrow": filters(512, 2048, seed=2).T.copy(),
         "offset": floats(64, 512),
         "factors": floats(64, 512, seed=1),
         "flat": floats(32768),
+        "trips": np.array(3),
     }
-    model, inputs = with_weights(text, **weights), {"x": floats(64, 512), "trips": np.array(3)}
+    model, inputs = with_weights(text, **weights), {"x": floats(64, 512)}
     files = each_device.save(model, inputs)
     plan, outputs = run_in_the_least(each_device, files)
     assert_same(outputs, peer_outputs(model, inputs), atol=1e-4)
