@@ -183,11 +183,13 @@ TEST(CpuLimit, IsSetOnceAndHoldsAllSessionsTogether) {
   EXPECT_EQ(configure_device({}, {.memory_limit = 4 * mebibyte}).limit_bytes, 4 * mebibyte);
   EXPECT_THAT([] { configure_device({}, {.memory_limit = 5 * mebibyte}); },
               fails_with(ErrorCode::invalid_argument, "4 MiB", "5 MiB"));
-  std::vector<Session> sessions(1, Session(bundled_model(), {.memory_limit = gibibyte}));
+  std::vector<Session> sessions(1,
+                                Session(bundled_model(), {.memory_limit = gibibyte, .fit = true}));
   EXPECT_EQ(sessions[0].memory().limit_bytes, 4 * mebibyte);
   const auto load_more = [&] {
     for (int count = 0; count < 4; ++count) {
-      sessions.emplace_back(bundled_model());
+      // With `fit`, they do not share their weights.
+      sessions.emplace_back(bundled_model(), SessionOptions{.fit = true});
     }
   };
   EXPECT_THAT(load_more, fails_with(ErrorCode::out_of_memory, "the limit of cpu"));

@@ -222,7 +222,7 @@ static void structs_are_held_to_their_size(void) {
   options.later = 1;
   FAILS(tare_session_create("model.onnx", &options.known, &session), TARE_UNSUPPORTED, "newer");
 
-  plan.known.struct_size = sizeof plan.known - 1;
+  plan.known.struct_size = offsetof(tare_plan, streamed_bytes) - 1;
   REFUSED(tare_session_plan(session, NULL, 0, &plan.known), "struct_size");
   EXPECT(plan.known.total_bytes == 0);
   plan.known.struct_size = sizeof plan - sizeof plan.beyond;

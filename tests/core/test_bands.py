@@ -54,7 +54,8 @@ CUT = {
         "c = Conv<pads=[1,0,1,0]>(a, k) d = Add(c, a) b = Relu(d)", k=filters(WIDE, WIDE, 3, 1)
     ),
     "two paths": wide_inside(
-        "p = MaxPool<kernel_shape=[7,1], pads=[3,0,3,0]>(a) s = Sigmoid(a) b = Concat<axis=1>(p, s)",
+        "p = MaxPool<kernel_shape=[7,1], pads=[3,0,3,0]>(a) s = Sigmoid(a) "
+        "b = Concat<axis=1>(p, s)",
         2 * WIDE,
     ),
     "a constant for each row": wide_inside("s = Mul(a, r) b = Sub(s, a)", r=floats(203, 1)),
@@ -83,14 +84,17 @@ CUT = {
 }
 # Their rows, and their columns, depend on others that lie far off.
 WHOLE = {
-    "aligned corners": wide_inside(
-        'b = Resize<mode="linear", coordinate_transformation_mode="align_corners">(a, , s)',
-        s=f32(1, 1, 2, 2),
-    ),
     "no whole factor": wide_inside("b = Resize(a, , s)", s=f32(1, 1, 1.5, 1.5)),
     "wrapping pad": wide_inside('b = Pad<mode="wrap">(a, p)', p=i64(0, 0, 1, 1, 0, 0, 1, 1)),
     "flipped": wide_inside(
         "b = Slice(a, s, e, o, s)", s=i64(-1, -1, -1), e=i64(-999, -999, -999), o=i64(1, 2, 3)
+    ),
+}
+# These read far off along the rows, but may be cut along another axis.
+MIXING_ROWS = {
+    "aligned corners": wide_inside(
+        'b = Resize<mode="linear", coordinate_transformation_mode="align_corners">(a, , s)',
+        s=f32(1, 1, 2, 2),
     ),
     "cumulative": wide_inside("b = CumSum(a, two)", two=np.int64(2)),
 }
@@ -105,12 +109,12 @@ def test_each_kind_of_node_gives_its_whole_answer_in_bands(each_device, name):
     assert plan["arena_bytes"] < inputs["x"].nbytes * WIDE / 2 * 0.8
 
 
-@pytest.mark.parametrize("name", WHOLE)
-def test_a_node_that_reads_far_off_runs_whole(tare, name):
-    model, inputs = WHOLE[name]
+@pytest.mark.parametrize("name", WHOLE | MIXING_ROWS)
+def test_a_node_is_not_cut_where_it_reads_far_off(tare, name):
+    model, inputs = (WHOLE | MIXING_ROWS)[name]
     plan, outputs = run_in_the_least(tare, tare.save(model, inputs))
     assert_same(outputs, peer_outputs(model, inputs), rtol=1e-4, atol=2e-4)
-    assert "b" not in plan["banded_nodes"]
+    assert ("b" in plan["banded_nodes"]) == (name in MIXING_ROWS)
 
 
 def random_stretch(seed):
@@ -162,7 +166,8 @@ def test_random_stretches_have_no_seams_at_any_budget(tare, seed):
 def test_attention_takes_far_less_than_its_scores(tare, spelling):
     mixing = {
         "operator": "o = Attention<scale=1.0>(h, h, h)",
-        "nodes": "k = Transpose<perm=[0,1,3,2]>(h) s = MatMul(h, k) w = Softmax(s) o = MatMul(w, h)",
+        "nodes": "k = Transpose<perm=[0,1,3,2]>(h) s = MatMul(h, k) "
+        "w = Softmax(s) o = MatMul(w, h)",
     }
     text = f"""g (float[1, n, 32] x) => (float[1, 4, n, 8] o) {{
         r = Reshape(x, apart)

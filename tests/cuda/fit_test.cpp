@@ -21,8 +21,8 @@ ModelBuilder convolutions(int64_t channels, const Shape& image) {
 }
 
 TEST_F(SmallBudget, WeightsArriveBeforeTheirLaunchAndOverwriteNoneInUse) {
-  const ModelBuilder builder = convolutions(384, {1, 1, 4, 2});
   for_each_ordering([&] {
+    const ModelBuilder builder = convolutions(384, {1, 1, 4, 2});
     const std::vector<Tensor> expected = builder.run({{.device = gpu}});
     const auto program =
         builder.load({{.device = gpu, .memory_limit = mebibytes(10), .fit = true}});

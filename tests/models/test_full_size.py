@@ -161,7 +161,10 @@ def test_fit_keeps_the_answers_and_the_whole_process_within_its_budget(tare, nam
     tare.succeeds("verify", data_set, *flags)
     # A child counts the pages of the process that started it, so that one must be small.
     command = [tare.program, "run", EXPORTED / name, *tensor_files(data_set, "input"), *flags]
-    watcher = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    watcher = (
+        "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "
+        "print(os.wait4(child, 0)[2].ru_maxrss)"
+    )
     kibibytes = int(output_of(sys.executable, "-S", "-c", watcher, *command).split()[-1])
     assert BUDGETS[name] / 2 < kibibytes / 1024 <= BUDGETS[name] + 24
 

@@ -1,5 +1,7 @@
 """Models in float16 and bfloat16, and quantized ones."""
 
+import json
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -110,8 +112,8 @@ def test_quantized_weights_are_unpacked_once_at_load(tare, each_device):
     model = model_of(nodes, inputs, constants={k: np.asarray(v) for k, v in constants.items()})
     assert_same(each_device.compute(model, inputs), peer_outputs(model, inputs), atol=1e-4)
     tare.succeeds("bench", *tare.save(model, inputs), "--runs=1", "--trace", "t.json")
-    trace = (tare.folder / "t.json").read_text()
-    assert ('"image"' in trace, '"weights"' in trace) == (True, False)
+    events = json.loads((tare.folder / "t.json").read_text())["traceEvents"]
+    assert {event["args"].get("node") for event in events} & {"image", "weights"} == {"image"}
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

@@ -98,8 +98,9 @@ def test_a_write_that_fails_leaves_nothing_and_says_why(tare):
 def test_processes_that_start_together_leave_one_file(tare):
     files = tare.save(*layers(width=512))
     with ThreadPoolExecutor(6) as pool:
-        texts = set(pool.map(lambda _: tare.succeeds("run", *files, *CACHE), range(6)))
-    assert (len(texts), len(cached(tare))) == (1, 1)
+        reports = list(pool.map(lambda _: tare.json("run", *files, *CACHE), range(6)))
+    assert [report["outputs"] for report in reports] == [tare.json("run", *files)["outputs"]] * 6
+    assert len(cached(tare)) == 1
 
 
 def test_a_caffe2_pair_is_cached_too(tare):
