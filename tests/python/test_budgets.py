@@ -69,7 +69,8 @@ def test_threads_of_many_sizes_share_one_that_fits(saved):
 def test_a_run_that_waits_for_room_keeps_to_its_timeout(saved):
     text = """g (int64 trips, float[n] x) => (float y) {
         big = Neg(x)
-        carried = Loop(trips, "", big) <body = b (int64 i, bool go, float[n] a) => (bool on, float[n] same) {
+        carried = Loop(trips, "", big) <body = b (int64 i, bool go, float[n] a)
+                => (bool on, float[n] same) {
             on = Identity(go)
             same = Identity(a)
         }>

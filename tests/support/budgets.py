@@ -49,7 +49,8 @@ def upscaler(side=256, channels=48):
     text = f"""g (float[n, 3, h, w] x) => (float[n, 3, hh, ww] y) {{
         {body}
         shuffled = DepthToSpace<blocksize=4, mode="CRD">({value})
-        base = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , scales)
+        base = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">
+            (x, , scales)
         y = Add(shuffled, base)
     }}"""
     return with_weights(text, **weights), {"x": floats(1, 3, side, side)}
