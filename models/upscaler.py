@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from networks import PICTURE_AXES, SEEDED, Network
+from networks import PICTURE_AXES, SEEDED, Network, Tensors
 
 
 def upscaler() -> Network:
@@ -16,5 +16,6 @@ def upscaler() -> Network:
         nn.init.kaiming_normal_(convolution.weight, 0.25)
         layers += [convolution, nn.PReLU(outputs)]
     model = nn.Sequential(*layers[:-1], nn.PixelShuffle(4))
-    data_sets = [{"image": torch.rand(shape)} for shape in ((1, 3, 256, 256), (2, 3, 40, 56))]
+    shapes = (1, 3, 256, 256), (2, 3, 40, 56)
+    data_sets: list[Tensors] = [{"image": torch.rand(shape)} for shape in shapes]
     return Network(model, SEEDED, data_sets, {"image": PICTURE_AXES}, ["larger"])
