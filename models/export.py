@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 
 import hub_networks
+import small_networks
 import torchvision_networks
 from networks import Network, export_network
-from upscaler import upscaler
 
 NETWORKS: dict[str, Callable[[], Network]] = {
     "bert_base": hub_networks.bert_base,
@@ -21,7 +21,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "mobilenet_v2": torchvision_networks.mobilenet_v2,
     "resnet50": hub_networks.resnet50,
     "tiny_bert": hub_networks.tiny_bert,
-    "upscaler": upscaler,
+    "upscaler": small_networks.upscaler,
     "vit": hub_networks.vit,
     "whisper_tiny": hub_networks.whisper_tiny,
 }
@@ -32,10 +32,28 @@ DETECTORS: dict[str, Callable[[], Network]] = {
     "retinanet": torchvision_networks.retinanet,
     "ssd": torchvision_networks.ssd,
 }
+# These are for the benchmarks, where one exporter is enough.
+TIMED: dict[str, Callable[[], Network]] = {
+    "convnext": torchvision_networks.convnext,
+    "denoiser": small_networks.denoiser,
+    "densenet": torchvision_networks.densenet,
+    "gru": small_networks.gru,
+    "long_encoder": hub_networks.long_encoder,
+    "lstm": small_networks.lstm,
+    "mobilenet_v3": torchvision_networks.mobilenet_v3,
+    "resnext": torchvision_networks.resnext,
+    "segformer": hub_networks.segformer,
+    "shufflenet": torchvision_networks.shufflenet,
+    "swin": torchvision_networks.swin,
+    "wav2vec2": hub_networks.wav2vec2,
+}
 EXPORTS: dict[str, Callable[[Path], str]] = {
     "mask_rcnn": torchvision_networks.export_full_size_mask_rcnn,
     "minilm": hub_networks.fetch_minilm,
-    **{name: partial(export_network, build, dynamo=False) for name, build in DETECTORS.items()},
+    **{
+        name: partial(export_network, build, dynamo=False)
+        for name, build in (DETECTORS | TIMED).items()
+    },
     **{
         name + suffix: partial(export_network, build, dynamo=dynamo)
         for name, build in NETWORKS.items()

@@ -83,10 +83,30 @@ def detr() -> Network:
     return Network(module, weights, data_sets, {"image": PICTURE_AXES}, ["logits", "boxes"])
 
 
-def _bert(model: nn.Module, weights: str) -> Network:
+def segformer() -> Network:
+    """B0. The first set is 512 by 512."""
+    kind = transformers.SegformerForSemanticSegmentation
+    model, weights = _load(kind, "nvidia/segformer-b0-finetuned-ade-512-512")
+    data_sets = [picture_data_sets(512, 512)[0], picture_data_sets(128, 96)[1]]
+    module = LeadingOutputs(model, ("pixel_values",))
+    return Network(module, weights, data_sets, {"image": PICTURE_AXES}, ["classes"])
+
+
+def wav2vec2() -> Network:
+    """1-D convolutions, and then four layers of width 384. The first set is five seconds."""
+    config = transformers.Wav2Vec2Config(
+        hidden_size=384, num_hidden_layers=4, num_attention_heads=6, intermediate_size=1536
+    )
+    module = LeadingOutputs(transformers.Wav2Vec2Model(config), ("input_values",))
+    data_sets: list[Tensors] = [{"sound": torch.randn(shape)} for shape in ((1, 80000), (2, 9000))]
+    axes = {"sound": {0: "batch", 1: "samples"}}
+    return Network(module, "seeded weights", data_sets, axes, ["hidden"])
+
+
+def _bert(model: nn.Module, weights: str, length: int = 128) -> Network:
     """The second set has a padded sentence."""
     data_sets: list[Tensors] = []
-    for batch, tokens, padding in ((1, 128, 0), (2, 37, 9)):
+    for batch, tokens, padding in ((1, length, 0), (2, 37, 9)):
         mask = torch.ones((batch, tokens), dtype=torch.int64)
         mask[-1, tokens - padding :] = 0
         ids = torch.randint(1000, 20000, (batch, tokens))
@@ -99,6 +119,14 @@ def _bert(model: nn.Module, weights: str) -> Network:
 def bert_base() -> Network:
     """Twelve layers, 768 wide."""
     return _bert(*_load(transformers.BertModel, "google-bert/bert-base-uncased"))
+
+
+def long_encoder() -> Network:
+    """Six layers, 384 wide, on 512 tokens: attention takes much of the time."""
+    config = transformers.BertConfig(
+        hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
+    )
+    return _bert(transformers.BertModel(config), "seeded weights", 512)
 
 
 def tiny_bert() -> Network:

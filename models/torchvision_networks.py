@@ -38,7 +38,13 @@ def _classifier(build: Callable[..., nn.Module]) -> Network:
 
 
 mobilenet_v2 = partial(_classifier, models.mobilenet_v2)
+mobilenet_v3 = partial(_classifier, models.mobilenet_v3_large)
 efficientnet = partial(_classifier, models.efficientnet_b0)
+convnext = partial(_classifier, models.convnext_tiny)
+densenet = partial(_classifier, models.densenet121)
+resnext = partial(_classifier, models.resnext50_32x4d)
+shufflenet = partial(_classifier, models.shufflenet_v2_x1_0)
+swin = partial(_classifier, models.swin_t)
 
 
 def deeplabv3() -> Network:
