@@ -23,7 +23,7 @@ enum class Writes : uint8_t { row_major, like_input };
 
 /// The parts of an Epilogue.
 namespace fused {
-enum Part : uint8_t { bias = 1, residual = 2, activation = 4 };
+enum Part : uint8_t { bias = 1, residual = 2, activation = 4, chain = 8 };
 }  // namespace fused
 
 /// The name of the engine that is the oracle for the others.

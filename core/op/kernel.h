@@ -22,6 +22,9 @@ struct Epilogue {
   /// Has the output's shape and layout, and may be the output's own memory.
   const Tensor* residual = nullptr;
   Activation activation;
+  /// Last, on the CPU: the elementwise steps that follow. The kernel calls it once for each stretch
+  /// [begin, end) of the output's memory, from the thread that has just written that. May be null.
+  const FunctionRef<void(int64_t begin, int64_t end)>* chain = nullptr;
 };
 
 /// For an operand that may be left out.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/op/chain.h"
-
 namespace tare::internal {
 namespace {
 
@@ -22,12 +20,13 @@ bool can_hold(const Tensor& input, const Tensor& output) {
 class ChainFinder {
  public:
   ChainFinder(std::span<const Step> steps, Device device, AbstractValues& values,
-              const StageBuilder& builder)
+              StageBuilder& builder, const Fit* fit)
       : steps_(steps),
         engine_(steps.front().node().engine->chains),
         device_(device),
         values_(values),
-        builder_(builder) {}
+        builder_(builder),
+        fit_(fit) {}
 
   std::optional<ChainLaunch> find(ThreadPool& threads) && {
     for (const Step& step : steps_) {
@@ -37,7 +36,7 @@ class ChainFinder {
       }
       add_link(step, *result);
     }
-    for (; links_.size() > 1; links_.pop_back()) {
+    for (; !links_.empty(); links_.pop_back()) {
       if (std::optional<ChainLaunch> launch = try_to_bind(threads)) {
         return launch;
       }
@@ -72,7 +71,7 @@ class ChainFinder {
   bool is_at_hand(ValueId id) {
     const Tensor& tensor = tensor_of(id);
     return is_present(tensor) &&
-           (!is_on_host(tensor) || is_immediate(tensor) || values_[id].mirror != no_buffer);
+           (tensor.device() == device_ || is_immediate(tensor) || values_[id].mirror != no_buffer);
   }
 
   /// Empty unless the step would launch a kernel of the chain's kind on the device, and no more.
@@ -95,7 +94,8 @@ class ChainFinder {
     } catch (const Error&) {
       return std::nullopt;  // It fails again when it is lowered by itself, under its own name.
     }
-    if (result.element_count() == 0 || step.suits_the_host(Inputs(inputs), {&result, 1})) {
+    if (result.element_count() < engine_->least_elements ||
+        step.suits_the_host(Inputs(inputs), {&result, 1})) {
       return std::nullopt;
     }
     return Tensor(result.type(), result.shape(), nullptr, {}, device_, result.layout());
@@ -107,8 +107,8 @@ class ChainFinder {
   }
 
   void add_link(const Step& step, const Tensor& result) {
-    const auto bytes_of = [](const Tensor& tensor) {
-      return is_on_host(tensor) ? 0 : static_cast<int64_t>(tensor.byte_count());
+    const auto bytes_of = [&](const Tensor& tensor) {
+      return tensor.device() != device_ ? 0 : static_cast<int64_t>(tensor.byte_count());
     };
     const bool is_in_place =
         std::ranges::any_of(step.reusable, [&](ValueId id) { return may_take_over(id, result); });
@@ -132,8 +132,8 @@ class ChainFinder {
       for (const ValueId id : step.node().inputs) {
         if (id != no_value && maker_of(id) == nullptr &&
             std::ranges::count(launch.inputs, id, &AbstractTensor::value) == 0) {
-          launch.inputs.push_back(
-              values_.on(is_immediate(tensor_of(id)) ? Side::either : Side::device, id));
+          const bool stays = is_immediate(tensor_of(id)) || device_.kind == DeviceKind::cpu;
+          launch.inputs.push_back(values_.on(stays ? Side::either : Side::device, id));
         }
       }
       for (const ValueId id : step.released) {
@@ -163,10 +163,29 @@ class ChainFinder {
     return fresh_bytes;
   }
 
+  /// The launch that can apply the chain to its own result, or null.
+  Instruction::Launch* host_for(const ChainLaunch& launch) {
+    const auto is_streamed = [&](const AbstractTensor& input) {
+      return fit_ != nullptr && fit_->streamed.contains(input.value);
+    };
+    if (engine_->bind_loop == nullptr || launch.outputs.size() > 1 ||
+        std::ranges::any_of(launch.inputs, is_streamed)) {
+      return nullptr;
+    }
+    Instruction::Launch* host = builder_.launch_that_just_made(launch.outputs[0].buffer);
+    const bool accepts = host != nullptr && !host->joined &&
+                         (host->operation->node().engine->accepts & fused::chain) != 0;
+    return accepts ? host : nullptr;
+  }
+
   std::optional<ChainLaunch> try_to_bind(ThreadPool& threads) {
     ChainLaunch launch = describe();
     if (launch.outputs.empty() || launch.outputs.back().value != links_.back().value ||
         reuse_inputs(launch) > links_.back().peak_bytes) {
+      return std::nullopt;
+    }
+    launch.host = host_for(launch);
+    if (launch.host == nullptr && links_.size() == 1) {
       return std::nullopt;
     }
     Chain chain;
@@ -186,19 +205,21 @@ class ChainFinder {
       chain.outputs.push_back(output.value);
       outputs.push_back(output.tensor);
     }
-    std::optional<BoundKernel> kernel = engine_->bind(chain, {Inputs(inputs), outputs, threads});
-    if (!kernel) {
-      return std::nullopt;
+    const KernelShapes shapes(Inputs(inputs), outputs, threads);
+    if (launch.host != nullptr) {
+      launch.loop = engine_->bind_loop(chain, shapes).value_or(nullptr);
+    } else {
+      launch.kernel = engine_->bind(chain, shapes).value_or(BoundKernel());
     }
-    launch.kernel = std::move(*kernel);
-    return launch;
+    return launch.loop || launch.kernel.run ? std::optional(std::move(launch)) : std::nullopt;
   }
 
   std::span<const Step> steps_;
   const ChainEngine* engine_;
   Device device_;
   AbstractValues& values_;
-  const StageBuilder& builder_;
+  StageBuilder& builder_;
+  const Fit* fit_;
   /// For the first so many of the steps.
   std::vector<Link> links_;
 };
@@ -206,13 +227,13 @@ class ChainFinder {
 }  // namespace
 
 std::optional<ChainLaunch> find_chain(std::span<const Step> steps, Device device,
-                                      AbstractValues& values, const StageBuilder& builder,
-                                      ThreadPool& threads) {
-  if (steps.size() < 2 || !steps[0].node().may_chain || !steps[1].node().may_chain) {
+                                      AbstractValues& values, StageBuilder& builder,
+                                      ThreadPool& threads, const Fit* fit) {
+  if (!steps.front().node().may_chain) {
     return std::nullopt;
   }
   steps = steps.first(std::min(steps.size(), most_steps_of_a_chain));
-  return ChainFinder(steps, device, values, builder).find(threads);
+  return ChainFinder(steps, device, values, builder, fit).find(threads);
 }
 
 }  // namespace tare::internal

@@ -243,18 +243,14 @@ class Lowering final : private KernelHost {
         tactics_.log != nullptr) {
       return 0;
     }
-    std::optional<ChainLaunch> chain = find_chain(steps, device_, values_, builder_, threads_);
+    std::optional<ChainLaunch> chain =
+        find_chain(steps, device_, values_, builder_, threads_, options_.fit);
     if (!chain) {
       return 0;
     }
     for (const Step& step : chain->steps) {
       builder_.begin_step(step.node());
     }
-    const Step& last = chain->steps.back();
-    if (options_.watch == Watch::launches) {
-      builder_.emit(Instruction::Enter{builder_.add_operands(chain->inputs, {}, {}), chain->steps});
-    }
-    load_streamed(chain->inputs);
     for (AbstractTensor& output : chain->outputs) {
       builder_.add_user(output.buffer);
       if (output.buffer == no_buffer) {
@@ -262,15 +258,30 @@ class Lowering final : private KernelHost {
       }
       values_.define(output);
     }
-    builder_.emit(Instruction::Launch{&last.operation, std::move(chain->kernel),
-                                      builder_.add_operands(chain->inputs, chain->outputs, {}),
-                                      Activation(), chain->steps});
+    if (chain->host != nullptr) {
+      chain->host->joined = std::make_shared<const Instruction::JoinedChain>(
+          Instruction::JoinedChain{chain->steps, std::move(chain->loop),
+                                   builder_.add_operands(chain->inputs, chain->outputs, {})});
+    } else {
+      launch_chain(*chain);
+    }
+    std::ranges::for_each(chain->released, [&](ValueId id) { values_.release(id); });
+    return chain->steps.size();
+  }
+
+  void launch_chain(ChainLaunch& chain) {
+    const Step& last = chain.steps.back();
+    if (options_.watch == Watch::launches) {
+      builder_.emit(Instruction::Enter{builder_.add_operands(chain.inputs, {}, {}), chain.steps});
+    }
+    load_streamed(chain.inputs);
+    builder_.emit(Instruction::Launch{&last.operation, std::move(chain.kernel),
+                                      builder_.add_operands(chain.inputs, chain.outputs, {}),
+                                      Activation(), chain.steps});
     release_streamed();
     if (options_.watch == Watch::launches) {
       emit_leave(last.node());
     }
-    std::ranges::for_each(chain->released, [&](ValueId id) { values_.release(id); });
-    return chain->steps.size();
   }
 
   /// A Slice that takes everything, say. Exported loops are full of them.

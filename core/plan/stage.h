@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/op/chain.h"
 #include "core/plan/guards.h"
 #include "core/plan/packing.h"
 #include "core/plan/schedule.h"
@@ -72,6 +73,12 @@ struct Instruction {
     OperandId destination;
     RowCopy rows;
   };
+  /// Elementwise steps that a launch applies to its first output, in place.
+  struct JoinedChain {
+    std::span<const Step> steps;
+    ChainLoop loop;
+    OperandList operands;
+  };
   struct Launch {
     const Operation* operation;
     BoundKernel kernel;
@@ -79,6 +86,8 @@ struct Instruction {
     Activation activation;
     /// If not empty, the launch does all of these steps, and `operation` is the last one's.
     std::span<const Step> chain;
+    /// May be null.
+    std::shared_ptr<const JoinedChain> joined;
   };
   /// A launch whose kernel makes its own outputs, since data decides their shapes, and which may
   /// run the step's nested graphs.

@@ -66,6 +66,19 @@ bool StageBuilder::may_overwrite(BufferId id) const {
   return id != no_buffer && buffers_[id].may_be_overwritten && buffers_[id].users == 1;
 }
 
+Instruction::Launch* StageBuilder::launch_that_just_made(BufferId id) {
+  const auto latest = std::find_if(drafts_.rbegin(), drafts_.rend(), [](const auto& draft) {
+    return !std::holds_alternative<Instruction::Release>(draft.first.action) &&
+           !std::holds_alternative<Instruction::Leave>(draft.first.action);
+  });
+  auto* launch =
+      latest != drafts_.rend() ? std::get_if<Instruction::Launch>(&latest->first.action) : nullptr;
+  return launch != nullptr && id != no_buffer &&
+                 operand_buffers_[launch->operands.first + launch->operands.input_count] == id
+             ? launch
+             : nullptr;
+}
+
 OperandId StageBuilder::add_operand(const AbstractTensor& abstract) {
   const Tensor& tensor = abstract.tensor;
   Operand operand{.reference{.offset = abstract.offset}, .value = abstract.value};

@@ -50,6 +50,9 @@ class StageBuilder {
   void drop_user(BufferId id);
   bool may_overwrite(BufferId id) const;
 
+  /// The latest launch, if the buffer is its first output and nothing has been done since.
+  Instruction::Launch* launch_that_just_made(BufferId id);
+
   OperandId add_operand(const AbstractTensor& abstract);
   /// `extras` are in the order of OperandList::Extra.
   OperandList add_operands(std::span<const AbstractTensor> inputs,

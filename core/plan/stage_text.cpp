@@ -117,11 +117,14 @@ class InstructionPrinter {
     return join(parts);
   }
 
+  static std::string operators_of(std::span<const Step> steps) {
+    return join(steps, [](const Step& step) { return step.node().op; });
+  }
+
   std::string callee_and_inputs(const Instruction::Launch& launch) const {
     const std::string inputs = texts(launch.operands.first, launch.operands.input_count);
     if (!launch.chain.empty()) {
-      const auto op_of = [](const Step& step) { return step.node().op; };
-      return fmt::format("{} (chain of {}): {}", node_.name, join(launch.chain, op_of), inputs);
+      return fmt::format("{} (chain of {}): {}", node_.name, operators_of(launch.chain), inputs);
     }
     const bool is_twin =
         node_.engine->device != DeviceKind::cpu && !launch.operation->is_on_device();
@@ -146,6 +149,9 @@ class InstructionPrinter {
     }
     if (const auto [kind, low, high] = launch.activation; kind != Activation::Kind::none) {
       result += kind == Activation::Kind::gelu ? "; gelu" : fmt::format("; clamp {} {}", low, high);
+    }
+    if (launch.joined) {
+      result += "; chain of " + operators_of(launch.joined->steps);
     }
     return result;
   }

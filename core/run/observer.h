@@ -20,6 +20,9 @@ class Observer {
   /// Follows `before` if the launch does several steps. The node was then the last of them, and the
   /// inputs those of them all. It never comes with `Watch::every_node`.
   virtual void chained(std::span<const Step> /*steps*/) {}
+  /// Follows `before` if the node's kernel also does the elementwise steps after it. `after` then
+  /// shows their result. It never comes with `Watch::every_node`.
+  virtual void joined(std::span<const Step> /*steps*/) {}
   /// The tensors are in the layouts that the kernel uses, and later steps may overwrite them.
   virtual void after(const Node& /*node*/, std::span<const Tensor> /*outputs*/) {}
 };

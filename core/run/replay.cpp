@@ -205,6 +205,12 @@ void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction
 
 void Replay::perform(const Stage& stage, const Node& /*node*/, const Instruction::Launch& launch) {
   tensors_.borrow(stage, launch.operands, values_);
+  if (launch.joined) {
+    joined_tensors_.borrow(stage, launch.joined->operands, values_);
+    if (context_.observer != nullptr) {
+      context_.observer->joined(launch.joined->steps);
+    }
+  }
   run_kernel(launch, tensors_);
 }
 
@@ -250,8 +256,13 @@ void Replay::run_kernel(const Instruction::Launch& launch, OperandTensors& tenso
     context_.stopper.check();
   }
   const NamedRange range(context_.device, launch.operation->node());
+  const auto run_joined = [&](int64_t begin, int64_t end) {
+    launch.joined->loop({joined_tensors_.inputs(), joined_tensors_.outputs(), threads()}, begin,
+                        end);
+  };
+  const FunctionRef<void(int64_t, int64_t)> joined(run_joined);
   const Epilogue epilogue{tensors.extra(OperandList::bias), tensors.extra(OperandList::residual),
-                          launch.activation};
+                          launch.activation, launch.joined ? &joined : nullptr};
   KernelContext context(*this, tensors.inputs(), tensors.outputs(), epilogue);
   if (Tensor* scratch = tensors.extra(OperandList::scratch)) {
     context.give_scratch({elements<std::byte>(*scratch), launch.kernel.scratch_bytes});

@@ -74,6 +74,7 @@ class Replay final : private KernelHost {
   LoweringOptions lowering_;
   /// Used again and again, so that a launch allocates nothing.
   OperandTensors tensors_;
+  OperandTensors joined_tensors_;
   /// The innermost Call that is running.
   const Step* caller_ = nullptr;
   /// A segment is one step to the stopper, since a graph cannot stop half way.

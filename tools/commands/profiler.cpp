@@ -19,6 +19,9 @@ std::vector<std::string> Profiler::Event::absorbed() const {
   for (size_t index = 0; index + 1 < chain.size(); ++index) {
     merged.absorb(chain[index].node());
   }
+  for (const Step& step : joined) {
+    merged.absorb(step.node());
+  }
   return merged.absorbed;
 }
 

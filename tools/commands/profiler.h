@@ -27,6 +27,7 @@ class Profiler final : public Observer {
 
   void before(const Node& node, Inputs inputs, const Tensor* residual) override;
   void chained(std::span<const Step> steps) override { events_.back().chain = steps; }
+  void joined(std::span<const Step> steps) override { events_.back().joined = steps; }
   void after(const Node& node, std::span<const Tensor> outputs) override;
 
   /// The slowest first.
@@ -47,6 +48,7 @@ class Profiler final : public Observer {
     Clock::duration total;
     Clock::duration nested;
     std::span<const Step> chain;
+    std::span<const Step> joined;
     /// Of the session's budget as it ended: by Purpose, and in all.
     std::array<uint64_t, 4> bytes_for;
     uint64_t bytes;
