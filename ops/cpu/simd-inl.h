@@ -21,6 +21,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
+using Mask = hn::Mask<Tag>;
 inline constexpr Tag tag;
 inline constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
 
@@ -54,6 +55,22 @@ HWY_INLINE void store(Vector value, float* destination, int64_t count) {
 #else
   hn::BlendedStore(value, hn::FirstN(tag, count), tag, destination);
 #endif
+}
+
+/// Puts `filler` in the lanes from `count` on.
+HWY_INLINE Vector first_lanes(Vector value, int64_t count, Vector filler) {
+  return count >= lanes ? value : hn::IfThenElse(hn::FirstN(tag, count), value, filler);
+}
+
+HWY_INLINE float total(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
+
+/// NaN wins, and of two equals the first.
+HWY_INLINE Vector larger(Vector a, Vector b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(b)), b, a);
+}
+
+HWY_INLINE Vector smaller(Vector a, Vector b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
 }
 
 /// NaN passes: it is the second operand, which x86 prefers, and other targets select.
@@ -93,6 +110,21 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::IfThenZeroElse(hn::Lt(x, smallest), hn::Mul(hn::Mul(series, first), second));
 }
 
+/// The same for x up to 0, in half the time, by a minimax fit and with no care for overflow.
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  // Adding this rounds to a whole number, and leaves the bits of a float's exponent at the end.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const Vector rounded = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Vector whole = hn::Sub(rounded, rounder);
+  const Vector rest = hn::NegMulAdd(whole, splat(1.42860682e-6F),
+                                    hn::NegMulAdd(whole, splat(0.693145751953125F), x));
+  const Vector fit = polynomial(rest, 8.290306207e-03F, 4.189797610e-02F, 1.666763659e-01F,
+                                4.999914919e-01F, 9.999997070e-01F, 1.0F);
+  const Vector power =
+      hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), rounded)));
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-87.33F)), hn::Mul(fit, power));
+}
+
 /// A minimax rational fit, within 4e-7. Past 3.92 the true value rounds to 1.
 HWY_INLINE Vector erf(Vector x) {
   const Vector square = hn::Mul(x, x);
@@ -106,7 +138,7 @@ HWY_INLINE Vector erf(Vector x) {
 }
 
 HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp(hn::Neg(hn::Abs(x)));
+  const Vector small = exp_of_negative(hn::Neg(hn::Abs(x)));
   const Vector one = splat(1.0F);
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(tag)), small, one), hn::Add(one, small));
 }
@@ -117,7 +149,7 @@ HWY_INLINE Vector tanh(Vector x) {
   const Vector square = hn::Mul(x, x);
   const Vector series = polynomial(square, -5.703942536e-03F, 2.063777555e-02F, -5.373913132e-02F,
                                    1.333143147e-01F, -3.333328127e-01F, 1.0F);
-  const Vector small = exp(hn::Mul(size, splat(-2.0F)));
+  const Vector small = exp_of_negative(hn::Mul(size, splat(-2.0F)));
   const Vector one = splat(1.0F);
   const Vector quotient = hn::Div(hn::Sub(one, small), hn::Add(one, small));
   return hn::IfThenElse(hn::Lt(size, splat(0.625F)), hn::Mul(x, series), hn::CopySign(quotient, x));

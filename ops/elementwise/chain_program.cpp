@@ -4,8 +4,6 @@
 #include <cstring>
 #include <map>
 
-#include "core/op/device_queue.h"
-
 namespace tare::internal {
 namespace {
 
@@ -28,7 +26,7 @@ ChainInstruction applying(const Node& node) {
 }
 
 template <typename... Operators>
-ChainInstruction applying_its_operator(const Node& node, OperatorList<Operators...> /*list*/) {
+ChainInstruction applying_one_of(const Node& node, OperatorList<Operators...> /*list*/) {
   static const std::map<std::string_view, ChainInstruction (*)(const Node&)> by_name{
       {Operators::name, applying<Operators>}...};
   return by_name.at(node.op)(node);
@@ -47,7 +45,7 @@ class ChainCompiler {
         continue;
       }
       Place& place = places_[chain.inputs[index]];
-      if (is_on_host(shapes.input(index))) {
+      if (is_immediate(shapes.input(index))) {
         place.immediate = element_as<float>(shapes.input(index), 0);
       } else {
         place.slot = take_slot();
@@ -96,13 +94,18 @@ class ChainCompiler {
       accumulate(inputs[0]);
       emit_bound(applying<binary::Max>(node), node.input(1), node.attribute("min", -INFINITY));
       emit_bound(applying<binary::Min>(node), node.input(2), node.attribute("max", INFINITY));
+    } else if (node.op == "BatchNormalization") {
+      accumulate(inputs[0]);
+      emit_reading(applying<binary::Sub>(node), inputs[3]);
+      emit_reading(applying<binary::Mul>(node), inputs[4]);
+      emit_reading(applying<binary::Add>(node), inputs[2]);
     } else if (node.op == "Cast") {
       accumulate(inputs[0]);
       if (data_type_from_onnx(node.required("to")) == DataType::boolean) {
         instructions_.push_back(applying<binary::Xor>(node));  // With 0: whether they differ.
       }
     } else {
-      fold(inputs, applying_its_operator(node, ChainOperators()), schema_of(node));
+      fold(inputs, applying_its_operator(node), schema_of(node));
     }
   }
 
@@ -183,6 +186,10 @@ class ChainCompiler {
 };
 
 }  // namespace
+
+ChainInstruction applying_its_operator(const Node& node) {
+  return applying_one_of(node, ChainOperators());
+}
 
 std::optional<ChainProgram> compile_chain(const Chain& chain, const KernelShapes& shapes) {
   return ChainCompiler(chain, shapes).compile();

@@ -2,11 +2,13 @@
 // element. The machine has an accumulator and a few slots. They hold floats, and a bool as 0 or 1.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <optional>
 
 #include "core/op/chain.h"
+#include "core/op/device_queue.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 
@@ -16,6 +18,12 @@ using ChainTypes = TypeList<float, Float16, BFloat16, bool>;
 /// An instruction names one by its position here.
 using ChainOperators = unary::Operators::Joined<binary::Operators>::Joined<
     binary::VariadicOperators>::With<binary::FloatPow>;
+
+/// False for those that take only integers.
+template <typename Operator>
+constexpr bool is_for_chains = std::ranges::any_of(Operator::Types::values, [](DataType type) {
+  return type == DataType::float32 || type == DataType::boolean;
+});
 
 struct ChainInstruction {
   /// Those that take an operand come first.
@@ -41,7 +49,16 @@ struct ChainInstruction {
   alignas(float) std::array<std::byte, 8> expression{};
 };
 
-/// It starts with the inputs that are on the device in the first slots, in order.
+/// Whether an input of a chain becomes part of its program, and so takes no slot.
+inline bool is_immediate(const Tensor& input) {
+  return is_on_host(input) && input.element_count() == 1 && has_values(input);
+}
+
+/// Applies an operator of ChainOperators, with the node's attributes.
+ChainInstruction applying_its_operator(const Node& node);
+
+/// It starts with the other inputs in the first slots, in order. For a BatchNormalization, the
+/// kernel is to put its scale over its deviation in the slot of its variance.
 struct ChainProgram {
   /// Each takes a register for each of a thread's elements.
   static constexpr int slot_count = 8;
