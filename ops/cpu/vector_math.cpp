@@ -12,35 +12,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tare::internal::HWY_NAMESPACE {
 namespace {
 
-template <Vector (*function)(Vector)>
-void map_with(const float* input, int64_t count, float* output) {
-  for (int64_t at = 0; at < count; at += lanes) {
-    store(function(load(input + at, count - at)), output + at, count - at);
-  }
-}
-
-void map_row(VectorFunction function, const float* input, int64_t count, float* output) {
-  switch (function) {
-    case VectorFunction::exp:
-      return map_with<exp>(input, count, output);
-    case VectorFunction::erf:
-      return map_with<erf>(input, count, output);
-    case VectorFunction::sigmoid:
-      return map_with<sigmoid>(input, count, output);
-    case VectorFunction::tanh:
-      return map_with<tanh>(input, count, output);
-    case VectorFunction::gelu:
-      return map_with<gelu>(input, count, output);
-  }
-}
-
-/// Puts `filler` in the lanes from `count` on.
-HWY_INLINE Vector first_lanes(Vector value, int64_t count, Vector filler) {
-  return count >= lanes ? value : hn::IfThenElse(hn::FirstN(tag, count), value, filler);
-}
-
-HWY_INLINE float total(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
-
 void softmax_row(const float* input, int64_t count, float* output) {
   Vector largest = splat(input[0]);
   for (int64_t at = 0; at < count; at += lanes) {
@@ -115,14 +86,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tare::internal {
 
-HWY_EXPORT(map_row);
 HWY_EXPORT(softmax_row);
 HWY_EXPORT(normalize_row);
 HWY_EXPORT(blend_rows);
-
-void map_row(VectorFunction function, const float* input, int64_t count, float* output) {
-  HWY_DYNAMIC_DISPATCH(map_row)(function, input, count, output);
-}
 
 void softmax_row(const float* input, int64_t count, float* output) {
   HWY_DYNAMIC_DISPATCH(softmax_row)(input, count, output);

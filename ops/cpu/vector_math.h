@@ -6,10 +6,6 @@
 
 namespace tare::internal {
 
-enum class VectorFunction : uint8_t { exp, erf, sigmoid, tanh, gelu };
-
-void map_row(VectorFunction function, const float* input, int64_t count, float* output);
-
 void softmax_row(const float* input, int64_t count, float* output);
 
 struct RowStatistics {

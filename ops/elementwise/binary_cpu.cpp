@@ -85,22 +85,9 @@ class WhereCpu final : public Kernel {
   template <typename T>
   static void choose_run(const uint8_t* condition, const T* chosen, const T* other,
                          const Offsets steps, int64_t length, T* out) {
-    const auto loop = [&](auto condition_step, auto chosen_step, auto other_step) {
-      for (int64_t index = 0; index < length; ++index) {
-        const T first = chosen[index * chosen_step];
-        const T second = other[index * other_step];
-        out[index] = condition[index * condition_step] != 0 ? first : second;
-      }
-    };
-    // Masking, with a single value on one side, is the case worth vectorising.
-    constexpr std::integral_constant<int64_t, 0> zero;
-    constexpr std::integral_constant<int64_t, 1> one;
-    if (steps == Offsets{1, 1, 0, 1}) {
-      loop(one, zero, one);
-    } else if (steps == Offsets{1, 1, 1, 0}) {
-      loop(one, one, zero);
-    } else {
-      loop(steps[1], steps[2], steps[3]);
+    for (int64_t index = 0; index < length; ++index) {
+      out[index] =
+          condition[index * steps[1]] != 0 ? chosen[index * steps[2]] : other[index * steps[3]];
     }
   }
 };

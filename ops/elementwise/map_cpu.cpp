@@ -20,10 +20,10 @@ void expect_no_zero(const Tensor& integers) {
 
 }  // namespace
 
-BoundKernel bind_map(MapLoop loop, const void* expression, int64_t cost) {
+BoundKernel bind_map(MapLoop loop, const void* expression) {
   return {[=](KernelContext& context) {
     context.threads().for_ranges(
-        context.output(0).element_count(), cost,
+        context.output(0).element_count(), 1,
         [&](int64_t begin, int64_t end) { loop(expression, context, begin, end); });
   }};
 }

@@ -18,8 +18,8 @@ void map_range(const Function& function, const KernelContext& context, int64_t b
   std::transform(input + begin, input + end, output + begin, function);
 }
 
-/// `expression` must outlive the result. `cost` is that of one element.
-BoundKernel bind_map(MapLoop loop, const void* expression = nullptr, int64_t cost = 1);
+/// `expression` must outlive the result.
+BoundKernel bind_map(MapLoop loop, const void* expression = nullptr);
 
 /// Two operands and their result.
 struct Combination {
@@ -44,23 +44,9 @@ void combine_run(const Combination& job, const Combination::Walk::Offsets& at, i
   auto* out = static_cast<std::invoke_result_t<Function, A, B>*>(job.output) + at[0];
   const A* left = static_cast<const A*>(job.left) + at[1];
   const B* right = static_cast<const B*>(job.right) + at[2];
-  const auto loop = [&](auto left_step, auto right_step) {
-    for (int64_t index = 0; index < length; ++index) {
-      out[index] = function(left[index * left_step], right[index * right_step]);
-    }
-  };
-  // Steps known at compile time let the loop be vectorised; only float32 is worth the code.
-  if constexpr (std::is_same_v<A, float>) {
-    constexpr std::integral_constant<int64_t, 0> zero;
-    constexpr std::integral_constant<int64_t, 1> one;
-    if (job.left_step == 1 && job.right_step <= 1) {
-      return job.right_step == 1 ? loop(one, one) : loop(one, zero);
-    }
-    if (job.left_step == 0 && job.right_step == 1) {
-      return loop(zero, one);
-    }
+  for (int64_t index = 0; index < length; ++index) {
+    out[index] = function(left[index * job.left_step], right[index * job.right_step]);
   }
-  loop(job.left_step, job.right_step);
 }
 
 /// Combines the inputs from left to right, each in any layout and broadcast to the output.

@@ -1,7 +1,6 @@
 // The operators of unary.h, and Clip, on the CPU.
 #include <limits>
 
-#include "ops/cpu/vector_math.h"
 #include "ops/elementwise/map_cpu.h"
 #include "ops/elementwise/unary.h"
 
@@ -40,41 +39,6 @@ const auto unary_engines =
       return EngineBuilder(mapping(Operator::name, create_kernel<UnaryCpu<Operator>>)
                                .types(Operator::Types::values));
     });
-
-template <VectorFunction function>
-class VectorUnary final : public Kernel {
- public:
-  BoundKernel bind(const KernelShapes& /*shapes*/) const override {
-    return bind_map(apply, nullptr, 2);
-  }
-
- private:
-  static void apply(const void* /*expression*/, const KernelContext& context, int64_t begin,
-                    int64_t end) {
-    map_row(function, elements<float>(context.input(0)) + begin, end - begin,
-            elements<float>(context.output(0)) + begin);
-  }
-};
-
-template <VectorFunction function>
-EngineBuilder vectorised(std::string op) {
-  return mapping(std::move(op), create_kernel<VectorUnary<function>>)
-      .named("simd", 10)
-      .types(Float32Type::values);
-}
-
-std::optional<std::string> unless_exact(const EngineRequest& request) {
-  if (unary::Gelu(request.node).approximate) {
-    return "takes only the exact form";
-  }
-  return std::nullopt;
-}
-
-TARE_ENGINE = vectorised<VectorFunction::exp>("Exp");
-TARE_ENGINE = vectorised<VectorFunction::erf>("Erf");
-TARE_ENGINE = vectorised<VectorFunction::sigmoid>("Sigmoid");
-TARE_ENGINE = vectorised<VectorFunction::tanh>("Tanh");
-TARE_ENGINE = vectorised<VectorFunction::gelu>("Gelu").unless(unless_exact);
 
 class ClipCpu final : public Kernel {
  public:
