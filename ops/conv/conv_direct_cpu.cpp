@@ -27,8 +27,8 @@ class DirectConvolution final : public TunedConvolution {
     const PatchProduct patches({down.kernel, 0, down.dilation}, {across.kernel, 0, across.dilation},
                                weights[1], groups() == 1);
     // Blocks that share rows gather them twice, so there are no more tasks than threads.
-    const GemmBlocks blocks(pixels, patches.depth(), weights[0] / groups(),
-                            ceil_divide<int64_t>(shapes.threads().size(), groups()));
+    const GemmBlocks blocks(pixels, patches.depth() * groups(), weights[0] / groups(),
+                            shapes.threads().size());
     const Gathering gathering{patches,
                               {down.output, across.output, down.stride, across.stride,
                                -down.pad_before, -across.pad_before},
@@ -91,17 +91,23 @@ class DirectConvolution final : public TunedConvolution {
     whole.a = nullptr;
     const int64_t channels = operands.input.channels / groups();
     const int64_t filters = operands.output.channels / groups();
-    // The groups of one block follow each other, because they read the same pixels.
-    operands.threads.for_each(gathering.blocks.count() * groups(), [&](int64_t task, int worker) {
-      const FlushDenormals flush;
-      const int64_t group = task % groups();
-      const GemmBlocks::Block block = gathering.blocks[task / groups()];
-      Gemm of_group = block_of(whole, {0, whole.rows, group * filters, filters});
-      of_group.b = whole.b + group * gathering.group_size;
-      of_group.next_b = nullptr;
-      gathering.patches.multiply(block_of(of_group, block), operands.input, group * channels,
-                                 gathering.grid, block.row,
-                                 operands.workspace + worker * gathering.worker_size);
+    // One task takes all the groups of a block, because they read the same pixels.
+    operands.threads.for_each(gathering.blocks.count(), [&](int64_t task, int worker) {
+      const GemmBlocks::Block block = gathering.blocks[task];
+      for (int64_t group = 0; group < groups(); ++group) {
+        const FlushDenormals flush;
+        Gemm of_group = block_of(whole, {0, whole.rows, group * filters, filters});
+        of_group.b = whole.b + group * gathering.group_size;
+        of_group.next_b = nullptr;
+        gathering.patches.multiply(block_of(of_group, block), operands.input, group * channels,
+                                   gathering.grid, block.row,
+                                   operands.workspace + worker * gathering.worker_size);
+      }
+      const int64_t spans = block.columns == filters ? 1 : groups();
+      for (int64_t span = 0; span < spans; ++span) {
+        whole.epilogue.apply_chain(block_of(whole, block).c + span * filters,
+                                   block.columns * groups() / spans, block.rows, whole.c_stride);
+      }
     });
   }
 };

@@ -135,9 +135,19 @@ class WinogradConvolution final : public TunedConvolution {
                   .c_stride = schedule.row_stride,
                   .next_b = operands.packed + (point + 1) % points * matrix_size});
       });
-      team.for_each(count, [&](int64_t index, int /*worker*/) {
-        transform_output(products + index * schedule.row_stride, slot,
-                         schedule.tile(side, first + index), operands.epilogue, output);
+      team.for_ranges(count, points * output.channels, [&](int64_t begin, int64_t end) {
+        for (int64_t index = begin; index < end;) {
+          const WinogradTile leftmost = schedule.tile(side, first + index);
+          WinogradTile tile = leftmost;
+          for (; index < end && tile.x < output.width; ++index, tile.x += side) {
+            transform_output(products + index * schedule.row_stride, slot, tile, operands.epilogue,
+                             output);
+          }
+          operands.epilogue.apply_chain(
+              output.data + output.offset(tile.image, tile.y, leftmost.x),
+              (std::min(tile.x, output.width) - leftmost.x) * output.channels,
+              std::min<int64_t>(side, output.height - tile.y), output.width * output.channels);
+        }
       });
     };
 

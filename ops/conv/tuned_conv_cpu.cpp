@@ -25,7 +25,7 @@ TunedConvolution::Operands TunedConvolution::operands_of(KernelContext& context,
     pack(context.input(1), fresh, context.threads());
     packed = fresh;
   }
-  auto epilogue = FloatEpilogue::of(context.epilogue());
+  auto epilogue = FloatEpilogue::of(context);
   epilogue.bias = elements_or_null<float>(context.inputs().find(2));
   return {images_in(context.input(0)),
           images_in(context.output(0)),
@@ -40,7 +40,7 @@ EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create)
       .types(Float32Type::values)
       .layouts(Reads::channels_last, Writes::like_input)
       .packs(1)
-      .accepts(fused::residual | fused::activation);
+      .accepts(fused::residual | fused::activation | fused::chain);
 }
 
 }  // namespace tare::internal

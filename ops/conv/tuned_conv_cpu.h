@@ -62,7 +62,8 @@ class TunedConvolution : public Kernel {
   std::optional<size_t> packed_;
 };
 
-/// Describes an engine that takes float32, channels last, with a fused activation and residual.
+/// Describes an engine that takes float32, channels last, with a fused residual, activation and
+/// chain.
 EngineBuilder tuned_convolution(std::string op, decltype(Engine::create) create);
 
 }  // namespace tare::internal

@@ -61,15 +61,21 @@ Gemm block_of(Gemm gemm, const GemmBlocks::Block& block) {
   return gemm;
 }
 
-void multiply(const Gemm& gemm, const GemmBlocks& blocks, ThreadPool& threads) {
-  if (blocks.count() == 1) {  // Finding a block's edges takes longer than a tiny product.
+void multiply_and_chain(const Gemm& gemm) {
+  {
     const FlushDenormals flush;
     multiply(gemm);
+  }
+  gemm.epilogue.apply_chain(gemm.c, gemm.columns, gemm.rows, gemm.c_stride);
+}
+
+void multiply(const Gemm& gemm, const GemmBlocks& blocks, ThreadPool& threads) {
+  if (blocks.count() == 1) {  // Finding a block's edges takes longer than a tiny product.
+    multiply_and_chain(gemm);
     return;
   }
   threads.for_each(blocks.count(), [&](int64_t index, int /*worker*/) {
-    const FlushDenormals flush;
-    multiply(block_of(gemm, blocks[index]));
+    multiply_and_chain(block_of(gemm, blocks[index]));
   });
 }
 

@@ -38,7 +38,10 @@ class GemmBlocks {
 /// The part of a product that gives one block of its result. A null A stays null.
 Gemm block_of(Gemm gemm, const GemmBlocks::Block& block);
 
-/// Computes a product on all threads. `blocks` were cut for its sizes.
+/// Computes a product on the calling thread, with denormals flushed, and applies its chain.
+void multiply_and_chain(const Gemm& gemm);
+
+/// The same on all threads. `blocks` were cut for its sizes.
 void multiply(const Gemm& gemm, const GemmBlocks& blocks, ThreadPool& threads);
 
 }  // namespace tare::internal

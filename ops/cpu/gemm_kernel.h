@@ -38,7 +38,7 @@ struct Gemm {
   const float* next_b = nullptr;
 };
 
-/// Computes a product on the calling thread.
+/// Computes a product on the calling thread, but for the epilogue's chain.
 void multiply(const Gemm& gemm);
 
 /// Does the share of a product that falls to B's rows [begin, end), for a caller that makes A in

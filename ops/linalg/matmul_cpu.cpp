@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "core/op/engine.h"
-#include "ops/cpu/denormals.h"
 #include "ops/cpu/gemm_blocks.h"
 #include "ops/cpu/right_matrix.h"
 #include "ops/cpu/transpose.h"
@@ -20,7 +19,7 @@ Gemm product_of(const KernelContext& context, int64_t rows, const PackedLayout& 
           .a_stride = right.depth(),
           .c = elements<float>(context.output(0)),
           .c_stride = right.columns(),
-          .epilogue = FloatEpilogue::of(context.epilogue())};
+          .epilogue = FloatEpilogue::of(context)};
 }
 
 /// A MatMul whose right side has several matrices. Each is packed by the thread that uses it.
@@ -54,13 +53,12 @@ class BatchOfProducts {
  private:
   void multiply_some(const Gemm& whole, const float* right, int64_t begin, int64_t end,
                      float* packed) const {
-    const FlushDenormals flush;
     walk_.for_each_element(begin, end, [&](const StridedWalk<3>::Offsets& at) {
       layout_.pack({right + at[2] * whole.depth * whole.columns, whole.columns, 1}, packed);
       Gemm gemm = block_of(whole, {at[0] * rows_, rows_, 0, whole.columns});
       gemm.a = whole.a + at[1] * rows_ * whole.depth;
       gemm.b = packed;
-      multiply(gemm);
+      multiply_and_chain(gemm);
     });
   }
 
@@ -162,7 +160,8 @@ std::optional<std::string> unless_alpha_is_ordinary(const EngineRequest& request
   return "takes only an alpha between 2^-32 and 2^32";
 }
 
-constexpr unsigned whole_epilogue = fused::bias | fused::residual | fused::activation;
+constexpr unsigned whole_epilogue =
+    fused::bias | fused::residual | fused::activation | fused::chain;
 
 TARE_KERNEL(MatMul, cpu, PackedMatMul)
     .named("packed", 10)
