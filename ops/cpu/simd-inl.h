@@ -57,6 +57,18 @@ HWY_INLINE void store(Vector value, float* destination, int64_t count) {
 #endif
 }
 
+/// Calls `visit(at, left)` for each vector of `count` elements. `left` is `lanes`, as a constant,
+/// in all but the last.
+HWY_INLINE void for_each_part(int64_t count, const auto& visit) {
+  int64_t at = 0;
+  for (; at + lanes <= count; at += lanes) {
+    visit(at, lanes);
+  }
+  if (at < count) {
+    visit(at, count - at);
+  }
+}
+
 /// Puts `filler` in the lanes from `count` on.
 HWY_INLINE Vector first_lanes(Vector value, int64_t count, Vector filler) {
   return count >= lanes ? value : hn::IfThenElse(hn::FirstN(tag, count), value, filler);

@@ -12,22 +12,32 @@ HWY_BEFORE_NAMESPACE();
 namespace tare::internal::HWY_NAMESPACE {
 namespace {
 
-void softmax_row(const float* input, int64_t count, float* output) {
-  Vector largest = splat(input[0]);
-  for (int64_t at = 0; at < count; at += lanes) {
-    largest = hn::Max(largest, first_lanes(load(input + at, count - at), count - at, largest));
-  }
+HWY_FLATTEN float softmax_row(const float* input, int64_t count, float* output,
+                              const Scaling& scaling) {
+  const Vector scale = splat(scaling.scale);
+  const float* const terms = scaling.terms;
+  Vector largest = splat(-INFINITY);
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    Vector score = hn::Mul(load(input + at, left), scale);
+    score = terms != nullptr ? hn::Add(score, load(terms + at, left)) : score;
+    store(score, output + at, left);
+    largest = hn::Max(largest, first_lanes(score, left, largest));
+  });
   largest = hn::MaxOfLanes(tag, largest);
   Vector sum = hn::Zero(tag);
-  for (int64_t at = 0; at < count; at += lanes) {
-    const Vector power = exp(hn::Sub(load(input + at, count - at), largest));
-    store(power, output + at, count - at);
-    sum = hn::Add(sum, first_lanes(power, count - at, hn::Zero(tag)));
-  }
-  const Vector scale = splat(1.0F / total(sum));
-  for (int64_t at = 0; at < count; at += lanes) {
-    store(hn::Mul(load(output + at, count - at), scale), output + at, count - at);
-  }
+  Mask has_nan = hn::IsNaN(sum);
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    const Vector score = load(output + at, left);
+    const Vector power = exp_of_negative(hn::Sub(score, largest));
+    store(power, output + at, left);
+    sum = hn::Add(sum, first_lanes(power, left, hn::Zero(tag)));
+    has_nan = hn::Or(has_nan, hn::IsNaN(score));
+  });
+  const Vector share = splat(1.0F / total(sum));
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    store(hn::Mul(load(output + at, left), share), output + at, left);
+  });
+  return hn::AllFalse(tag, has_nan) ? hn::GetLane(largest) : NAN;
 }
 
 RowStatistics normalize_row(const float* input, int64_t count, const float* scale,
@@ -90,8 +100,8 @@ HWY_EXPORT(softmax_row);
 HWY_EXPORT(normalize_row);
 HWY_EXPORT(blend_rows);
 
-void softmax_row(const float* input, int64_t count, float* output) {
-  HWY_DYNAMIC_DISPATCH(softmax_row)(input, count, output);
+float softmax_row(const float* input, int64_t count, float* output, const Scaling& scaling) {
+  return HWY_DYNAMIC_DISPATCH(softmax_row)(input, count, output, scaling);
 }
 
 RowStatistics normalize_row(const float* input, int64_t count, const float* scale,

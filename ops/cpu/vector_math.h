@@ -6,7 +6,14 @@
 
 namespace tare::internal {
 
-void softmax_row(const float* input, int64_t count, float* output);
+/// x * scale + term, where `terms` may be null.
+struct Scaling {
+  float scale = 1;
+  const float* terms = nullptr;
+};
+
+/// Of the scaled input. Returns the largest of that, or NaN if it has one.
+float softmax_row(const float* input, int64_t count, float* output, const Scaling& scaling = {});
 
 struct RowStatistics {
   float mean;

@@ -1,0 +1,349 @@
+// Attention and tare.Attend on the CPU. A thread packs one head's keys and values, and then takes
+// its queries in blocks whose scores stay in cache. All operands are read where they lie.
+#include <cmath>
+
+#include "core/tensor/floats.h"
+#include "ops/attention/attention_job.h"
+#include "ops/cpu/denormals.h"
+#include "ops/cpu/gemm_blocks.h"
+#include "ops/cpu/packed_matrix.h"
+#include "ops/cpu/strided_copy.h"
+#include "ops/cpu/vector_math.h"
+#include "ops/elementwise/expression.h"
+
+namespace tare::internal::attention {
+namespace {
+
+using Offsets = StridedWalk<operand_count>::Offsets;
+
+/// How the queries are cut, and what each thread has in its scratch.
+struct Blocks {
+  PackedLayout packed_keys;
+  PackedLayout packed_values;
+  int64_t rows = 0;
+  int64_t for_each_head = 0;
+  /// An odd number of cache lines, so that a tile's rows fall into different cache sets.
+  int64_t score_stride;
+  int64_t workers = 1;
+
+  Blocks(const Job& job, int64_t threads)
+      : packed_keys(job.problem.depth, job.problem.key_count),
+        packed_values(job.problem.key_count, job.problem.value_depth),
+        score_stride(round_up(job.problem.key_count, 32) + 16) {
+    constexpr int64_t cached_scores = 32768;
+    const Problem& problem = job.problem;
+    const int64_t heads = job.heads.element_count();
+    const double cost = static_cast<double>(heads * problem.query_count) *
+                        static_cast<double>(problem.key_count) *
+                        static_cast<double>(problem.depth + problem.value_depth);
+    workers = cost >= least_task_cost ? threads : 1;
+    // With fewer rows, streaming the keys and values past them would take longer than the products.
+    const int64_t most_rows = std::clamp<int64_t>(cached_scores / score_stride, 24, 96);
+    const int64_t wanted =
+        std::max(ceil_divide(problem.query_count, most_rows), ceil_divide(workers, heads));
+    rows = std::min(problem.query_count,
+                    round_up(ceil_divide(problem.query_count, wanted), gemm_tile().rows));
+    for_each_head = ceil_divide(problem.query_count, rows);
+  }
+
+  /// The floats of the keys, the values, the scores, and a block of queries or results.
+  std::array<int64_t, 4> parts() const {
+    return {packed_keys.size(), packed_values.size(), checked_multiply(rows, score_stride),
+            checked_multiply(rows, std::max(packed_keys.depth(), packed_values.columns()))};
+  }
+};
+
+/// One thread's memory, and the work that it does there. It lies in scratch, so it needs no
+/// destructor.
+class alignas(64) Worker {
+ public:
+  Worker(const Problem& problem, const Blocks& blocks, DataType precision, KernelContext& context)
+      : problem_(problem),
+        blocks_(blocks),
+        precision_(precision),
+        keys_(context.scratch<float>(blocks.parts()[0])),
+        values_(context.scratch<float>(blocks.parts()[1])),
+        scores_(context.scratch<float>(blocks.parts()[2])),
+        dense_(context.scratch<float>(blocks.parts()[3])) {}
+
+  void attend(const Offsets& starts, int64_t first_query) {
+    const FlushDenormals flush;
+    starts_ = starts;
+    first_query_ = first_query;
+    rows_ = std::min(blocks_.rows, problem_.query_count - first_query);
+    find_limits();
+    pack();
+    const int64_t visible = keys_seen_by(first_query + rows_ - 1);
+    if (visible > 0) {
+      find_scores(visible);
+      for (int64_t row = 0; row < rows_; ++row) {
+        weigh(first_query + row,
+              {scores_ + row * blocks_.score_stride, static_cast<size_t>(visible)});
+      }
+    }
+    mix_values(visible);
+  }
+
+ private:
+  template <typename T = float>
+  const T* row_of(Operand operand, int64_t row) const {
+    return static_cast<const T*>(problem_.data[operand]) + starts_[operand] +
+           row * problem_.steps[operand].row;
+  }
+
+  void find_limits() {
+    key_limit_ = problem_.key_count;
+    lead_ = problem_.past_count;
+    if (problem_.data[lengths] != nullptr) {
+      const int64_t length = problem_.types[lengths] == DataType::int64
+                                 ? *row_of<int64_t>(lengths, 0)
+                                 : *row_of<int32_t>(lengths, 0);
+      key_limit_ = std::clamp<int64_t>(length, 0, key_limit_);
+      lead_ = problem_.has_past ? lead_ : wrapping_subtract(length, problem_.query_count);
+    }
+    lead_ = std::clamp(lead_, -problem_.query_count, problem_.key_count);
+  }
+
+  int64_t keys_seen_by(int64_t query) const {
+    return problem_.is_causal ? std::clamp<int64_t>(query + lead_ + 1, 0, key_limit_) : key_limit_;
+  }
+
+  /// Heads that share their keys follow each other, and so do a head's blocks.
+  void pack() {
+    const std::pair wanted(starts_[keys], starts_[values]);
+    if (std::exchange(packed_for_, wanted) != wanted && problem_.key_count > 0) {
+      const auto& steps = problem_.steps;
+      blocks_.packed_keys.pack({row_of(keys, 0), steps[keys].column, steps[keys].row}, keys_);
+      blocks_.packed_values.pack({row_of(values, 0), steps[values].row, steps[values].column},
+                                 values_);
+    }
+  }
+
+  void find_scores(int64_t visible) const {
+    const auto [stride, step] = problem_.steps[queries];
+    const int64_t depth = problem_.depth;
+    const float* first = row_of(queries, first_query_);
+    for (int64_t index = 0; step != 1 && index < rows_ * depth; ++index) {
+      dense_[index] = first[index / depth * stride + index % depth * step];
+    }
+    multiply({.rows = rows_,
+              .depth = depth,
+              .columns = std::min(problem_.key_count, round_up(visible, gemm_tile().columns)),
+              .a = step == 1 ? first : dense_,
+              .a_stride = step == 1 ? stride : depth,
+              .b = keys_,
+              .c = scores_,
+              .c_stride = blocks_.score_stride});
+  }
+
+  /// Sets each score to `combine(score, element)`, for the operand's row.
+  template <typename T>
+  void combine_with(Operand operand, int64_t query, std::span<float> scores,
+                    const auto& combine) const {
+    const T* row = row_of<T>(operand, query);
+    const auto loop = [&](auto step) {
+      for (int64_t key = 0; key < std::ssize(scores); ++key) {
+        scores[key] = combine(scores[key], row[key * step]);
+      }
+    };
+    // Steps that are known at compile time let the loop be vectorised.
+    const int64_t step = problem_.steps[operand].column;
+    if (step == 0) {
+      loop(std::integral_constant<int64_t, 0>());
+    } else if (step == 1) {
+      loop(std::integral_constant<int64_t, 1>());
+    } else {
+      loop(step);
+    }
+  }
+
+  /// For what the Softmax cannot do on its way.
+  void scale_and_mask(int64_t query, std::span<float> scores) const {
+    const float scale = problem_.scale;
+    std::ranges::transform(scores, scores.begin(), [=](float score) { return score * scale; });
+    if (problem_.data[factors] != nullptr && problem_.divides_by_factors) {
+      combine_with<float>(factors, query, scores, std::divides());
+    } else if (problem_.data[factors] != nullptr) {
+      combine_with<float>(factors, query, scores, std::multiplies());
+    }
+    if (const float cap = problem_.softcap; cap > 0) {
+      std::ranges::transform(scores, scores.begin(),
+                             [=](float score) { return std::tanh(score / cap) * cap; });
+    }
+    if (problem_.data[keeps] != nullptr) {
+      const auto hide = [kept = problem_.keeps_if ? 1 : 0, filler = problem_.filler](
+                            float score, uint8_t flag) { return flag == kept ? score : filler; };
+      combine_with<uint8_t>(keeps, query, scores, hide);
+    }
+    if (problem_.data[terms] != nullptr) {
+      combine_with<float>(terms, query, scores, std::plus());
+    }
+  }
+
+  /// Turns a row of scores into weights.
+  void weigh(int64_t query, std::span<float> row) const {
+    const std::span scores = row.first(keys_seen_by(query));
+    std::ranges::fill(row.subspan(scores.size()), 0);
+    if (scores.empty()) {
+      return;
+    }
+    const bool has_terms = problem_.data[terms] != nullptr;
+    Scaling scaling{problem_.scale, has_terms ? row_of(terms, query) : nullptr};
+    if (problem_.data[factors] != nullptr || problem_.data[keeps] != nullptr ||
+        problem_.softcap > 0 || (has_terms && problem_.steps[terms].column != 1)) {
+      scale_and_mask(query, scores);
+      scaling = {};
+    }
+    const float largest = softmax_row(scores.data(), std::ssize(scores), scores.data(), scaling);
+    // Unless the largest is finite, every weight is NaN.
+    if ((problem_.zeroes_empty_rows && largest == -INFINITY) ||
+        (problem_.zeroes_nans && !std::isfinite(largest))) {
+      std::ranges::fill(scores, 0);
+    }
+    if (is_half(precision_)) {
+      TypeList<Float16, BFloat16>::visit(precision_, [&]<typename Half>() {
+        std::ranges::transform(scores, scores.begin(),
+                               [](float weight) { return convert<float>(convert<Half>(weight)); });
+      });
+    }
+  }
+
+  void mix_values(int64_t visible) const {
+    const auto [stride, step] = problem_.steps[result];
+    const int64_t columns = problem_.value_depth;
+    auto* first = const_cast<float*>(row_of(result, first_query_));
+    multiply_part({.rows = rows_,
+                   .depth = problem_.key_count,
+                   .columns = columns,
+                   .a = scores_,
+                   .a_stride = blocks_.score_stride,
+                   .b = values_,
+                   .c = step == 1 ? first : dense_,
+                   .c_stride = step == 1 ? stride : columns},
+                  0, visible);
+    for (int64_t index = 0; step != 1 && index < rows_ * columns; ++index) {
+      first[index / columns * stride + index % columns * step] = dense_[index];
+    }
+  }
+
+  const Problem& problem_;
+  const Blocks& blocks_;
+  /// The weights are rounded to it, as on a GPU.
+  DataType precision_;
+  float* keys_;
+  float* values_;
+  float* scores_;
+  /// For queries or results whose rows do not lie together.
+  float* dense_;
+  /// Where the packed keys and values start in their tensors.
+  std::optional<std::pair<int64_t, int64_t>> packed_for_;
+
+  /// Of the block in hand.
+  Offsets starts_{};
+  int64_t first_query_ = 0;
+  int64_t rows_ = 0;
+  int64_t key_limit_ = 0;
+  /// With `is_causal`, a query sees the keys up to its own position plus this.
+  int64_t lead_ = 0;
+};
+
+class AttentionCpu final : public Kernel {
+ public:
+  explicit AttentionCpu(const Node& node) : node_(node) {}
+
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    if (shapes.output(0).element_count() == 0) {
+      return {[this](KernelContext& context) { write_presents(context); }};
+    }
+    const Job job = job_for(shapes);
+    const Blocks blocks(job, shapes.threads().size());
+    uint64_t bytes = 0;
+    for (const int64_t floats : blocks.parts()) {
+      bytes = checked_add(bytes, scratch_for<float>(floats));
+    }
+    return {[this, job, blocks](KernelContext& context) { run(job, blocks, context); },
+            checked_multiply(bytes, static_cast<uint64_t>(blocks.workers)) +
+                scratch_for<Worker>(blocks.workers)};
+  }
+
+ private:
+  /// With a past, the keys and values are read from the outputs, where they lie together.
+  Job job_for(const KernelShapes& shapes) const {
+    if (!has_past()) {
+      return Job::of(node_, shapes);
+    }
+    std::vector<const Tensor*> inputs;
+    for (size_t index = 0; index < shapes.inputs().size(); ++index) {
+      inputs.push_back(index == 1 || index == 2 ? &shapes.output(index)
+                                                : shapes.inputs().find(index));
+    }
+    Job job = Job::of(node_, {Inputs(inputs), shapes.outputs(), shapes.threads()});
+    job.problem.key_count = std::min(job.problem.key_count, shapes.output(1).shape()[2]);
+    return job;
+  }
+
+  bool has_past() const { return node_.op == "Attention" && node_.input(4) != no_value; }
+
+  void run(const Job& job, const Blocks& blocks, KernelContext& context) const {
+    write_presents(context);
+    Problem problem = job.with_data(context);
+    if (has_past()) {
+      problem.data[keys] = context.output(1).data();
+      problem.data[values] = context.output(2).data();
+    }
+    auto* workers = context.scratch<Worker>(blocks.workers);
+    for (int64_t index = 0; index < blocks.workers; ++index) {
+      std::construct_at(workers + index, problem, blocks, node_.precision, context);
+    }
+    ThreadPool alone(1);
+    ThreadPool& team = blocks.workers > 1 ? context.threads() : alone;
+    team.for_each(job.heads.element_count() * blocks.for_each_head, [&](int64_t task, int worker) {
+      const int64_t head = task / blocks.for_each_head;
+      job.heads.for_each_element(head, head + 1, [&](const Offsets& starts) {
+        workers[worker].attend(starts, task % blocks.for_each_head * blocks.rows);
+      });
+    });
+  }
+
+  /// The keys and the values, behind those of the past. An output has the number of its input.
+  void write_presents(KernelContext& context) const {
+    for (size_t number = 1; number <= 2; ++number) {
+      if (!context.has_output(number)) {
+        continue;
+      }
+      Tensor& joined = context.output(number);
+      Region place = Region::whole(joined);
+      if (const Tensor* past = context.inputs().find(number + 3)) {
+        StridedCopy({DataType::float32, past->shape(), Region::whole(*past), place})(
+            *past, joined, context.threads());
+        place.offset = past->shape()[2] * place.strides[2];
+      }
+      const Tensor& fresh = context.input(number);
+      const Shape heads = heads_of(node_, fresh, false);
+      StridedCopy({DataType::float32, heads, {0, strides_by_head(fresh.shape(), heads)}, place})(
+          fresh, joined, context.threads());
+    }
+  }
+
+  const Node& node_;
+};
+
+std::optional<std::string> unless_its_keys_lie_together(const EngineRequest& request) {
+  const Node& node = request.node;
+  if (node.input(4) != no_value && !(node.has_output(1) && node.has_output(2))) {
+    return "takes a past only if it is to give the present";
+  }
+  return unless_fusable(request);
+}
+
+EngineBuilder fused_engine(std::string op) {
+  return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<AttentionCpu>)
+      .named("fused", 0)
+      .types(Float32Type::values);
+}
+
+TARE_ENGINE = fused_engine("Attention").unless(unless_its_keys_lie_together);
+TARE_ENGINE = fused_engine("tare.Attend");
+
+}  // namespace
+}  // namespace tare::internal::attention
