@@ -19,7 +19,7 @@ struct Value {
   DataType type = DataType::undefined;
   /// Null unless the value is the same in every run.
   ConstantPointer constant;
-  /// Channels-last holds only when the tensor turns out to have four axes.
+  /// Channels-last holds only when the tensor turns out to have three or four axes.
   Layout layout = Layout::row_major;
   /// A shape or a branch is computed from its elements.
   bool decides_shape = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/tensor/axes.h"
+
 namespace tare::internal {
 
 Operation::Operation(const Model& model, const Node& node, const Engine* engine)
@@ -45,14 +47,14 @@ void Operation::apply(const ShapeRule& rule, Inputs inputs, std::span<Tensor> ou
     const auto [type, layout] = outputs_[index];
     if (type != DataType::undefined) {
       outputs[index] = Tensor(type, shapes[index], nullptr, {}, {},
-                              shapes[index].rank() == 4 ? layout : Layout::row_major);
+                              layout_at_rank(layout, shapes[index].rank()));
     }
   }
 }
 
 bool Operation::has_work(std::span<const Tensor> outputs) const {
   const auto is_empty = [](const Tensor& tensor) { return tensor.element_count() == 0; };
-  return !schema_->is_view && !(schema_->shape_rule && std::ranges::all_of(outputs, is_empty));
+  return kernel_ != nullptr && !(schema_->shape_rule && std::ranges::all_of(outputs, is_empty));
 }
 
 }  // namespace tare::internal

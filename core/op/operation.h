@@ -11,7 +11,7 @@ namespace tare::internal {
 
 class Operation {
  public:
-  /// `engine` is null for a view. `node` must outlive the result.
+  /// `engine` is null for a view of a row-major tensor. `node` must outlive the result.
   Operation(const Model& model, const Node& node, const Engine* engine);
 
   const Node& node() const { return *node_; }
@@ -29,7 +29,7 @@ class Operation {
   /// The same at their largest, by the schema's bound rule.
   void bound_outputs(Inputs inputs, std::span<Tensor> outputs) const;
 
-  /// False for a view, and for outputs that are known to be empty.
+  /// False with no engine, and for outputs that are known to be empty.
   bool has_work(std::span<const Tensor> outputs) const;
   /// For an operation that has work.
   BoundKernel bind(const KernelShapes& shapes) const { return kernel_->bind(shapes); }

@@ -97,6 +97,11 @@ SchemaBuilder& SchemaBuilder::at_most(ShapeRule rule) {
   return *this;
 }
 
+SchemaBuilder& SchemaBuilder::permutes(decltype(Schema::axis_order) axis_order) {
+  schema_.axis_order = axis_order;
+  return *this;
+}
+
 SchemaBuilder& SchemaBuilder::no_op_if(decltype(Schema::keeps_order) keeps_order) {
   schema_.keeps_order = keeps_order;
   return *this;

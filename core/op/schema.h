@@ -68,12 +68,16 @@ struct Schema {
   ShapeRule bound_rule;
   /// Null if it cannot run in bands. A view needs none.
   ReachRule reach_rule = nullptr;
-  /// The output is the first input's bytes under another shape, and there is no kernel.
+  /// The output is the first input's elements under another shape. There is no kernel, unless
+  /// assign_layouts gives it one for when they are not the same bytes.
   bool is_view = false;
   /// Asked when the output has as many elements as the first input: whether it has them in the
   /// same order, so that the step can be skipped. As for a shape rule, only inputs marked
   /// `shape_source` are sure to have values. May be null.
   bool (*keeps_order)(const Node& node, Inputs inputs) = nullptr;
+  /// For an operator that only permutes its input's axes: the input's axis for each of the
+  /// output's, at that rank. The step is skipped if the layouts make them the same bytes.
+  Integers (*axis_order)(const Node& node, int rank) = nullptr;
   /// The fallback for a node that no engine takes. Engines are asked only if there is a shape rule.
   Expansion expansion = nullptr;
   /// Puts a node into the form that tare's own kernels take, and adds nothing if it has that form.
@@ -115,6 +119,7 @@ class SchemaBuilder {
   SchemaBuilder& canonicalises(Expansion canonicalisation);
   SchemaBuilder& keeps_halves();
   SchemaBuilder& no_op_if(decltype(Schema::keeps_order) keeps_order);
+  SchemaBuilder& permutes(decltype(Schema::axis_order) axis_order);
 
   template <typename T>
   SchemaBuilder& attributes(std::initializer_list<const char*> names) {

@@ -29,7 +29,7 @@ void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& o
   if (options.optimize) {
     mark_chains(model);
   }
-  assign_layouts(model, options.device);
+  assign_layouts(model, shapes, options.device);
   mark_shape_sources(model);
 }
 

@@ -107,7 +107,7 @@ void assign_precision(Model& model, const PassOptions& options);
 void mark_chains(Model& model);
 
 /// Gives each value the layout that its maker writes, and reorders it where a reader needs another.
-void assign_layouts(Model& model, DeviceKind device);
+void assign_layouts(Model& model, const ExpectedShapes& shapes, DeviceKind device);
 
 /// Sets Value::decides_shape.
 void mark_shape_sources(Model& model);

@@ -8,6 +8,7 @@
 #include "core/plan/bands/write_bands.h"
 #include "core/plan/chains.h"
 #include "core/plan/segments.h"
+#include "core/tensor/axes.h"
 
 namespace tare::internal {
 namespace {
@@ -102,7 +103,7 @@ class Lowering final : private KernelHost {
     builder_.begin_step(node);
     outputs_.assign(node.outputs.size(), Tensor());
     step.operation.describe_outputs(inputs(), outputs_);
-    if (schema.is_view || is_no_op(step)) {
+    if (!node.engine || is_no_op(step)) {
       if (StepLog::Entry* entry = log(step)) {
         tactics_.log->note_view(*entry, inputs(), outputs_[0]);
       }
@@ -284,17 +285,24 @@ class Lowering final : private KernelHost {
     }
   }
 
-  /// A Slice that takes everything, say. Exported loops are full of them.
+  /// A Slice that takes everything, say, or a Transpose that only undoes a layout.
   bool is_no_op(const Step& step) const {
-    const auto keeps_order = step.operation.schema().keeps_order;
-    if (keeps_order == nullptr || options_.sizes_are_bounds || step.node().is_overridden ||
-        is_streamed(step.node().inputs[0])) {
+    const Schema& schema = step.operation.schema();
+    const Node& node = step.node();
+    if ((!schema.is_view && schema.keeps_order == nullptr && schema.axis_order == nullptr) ||
+        options_.sizes_are_bounds || node.is_overridden || is_streamed(node.inputs[0])) {
       return false;
     }
     const Tensor& input = inputs_[0].tensor;
     const Tensor& output = outputs_[0];
+    if (schema.is_view) {
+      return is_same_memory(input, output);
+    }
+    if (schema.axis_order != nullptr) {
+      return is_same_memory(input, output, schema.axis_order(node, input.shape().rank()));
+    }
     return input.element_count() == output.element_count() && input.layout() == Layout::row_major &&
-           output.layout() == Layout::row_major && keeps_order(step.node(), inputs());
+           output.layout() == Layout::row_major && schema.keeps_order(node, inputs());
   }
 
   /// A fused residual that would need broadcasting is added by the nodes that were merged.

@@ -29,9 +29,22 @@ int64_t count_between(const Shape& shape, int first, int last);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
 /// The logical axis that comes at `place` in memory, counted from the outermost.
-inline int axis_in_memory(Layout layout, int place) {
-  return layout == Layout::channels_last ? std::array{0, 2, 3, 1}[place] : place;
+inline int axis_in_memory(const Tensor& tensor, int place) {
+  if (tensor.layout() == Layout::row_major || place == 0) {
+    return place;
+  }
+  return place + 1 < tensor.shape().rank() ? place + 1 : 1;
 }
+
+/// Lines and images can be channels-last. A tensor of another rank is always row-major.
+inline Layout layout_at_rank(Layout layout, int rank) {
+  return rank == 3 || rank == 4 ? layout : Layout::row_major;
+}
+
+/// Whether the same bytes can be both tensors, when the second is the first under another shape.
+bool is_same_memory(const Tensor& tensor, const Tensor& reshaped);
+/// The same when the second's axes are the first's, in that order.
+bool is_same_memory(const Tensor& tensor, const Tensor& permuted, std::span<const int64_t> order);
 
 Strides strides_of(const Shape& shape, Layout layout = Layout::row_major);
 /// The strides of a tensor read as if it were broadcast to `rank` axes: 0 where it repeats.

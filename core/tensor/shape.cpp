@@ -89,16 +89,38 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 }
 
 Strides strides_of(const Shape& shape, Layout layout) {
-  if (layout == Layout::channels_last) {
-    return {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]};
-  }
+  const bool is_last = layout == Layout::channels_last;
   Strides strides{};
-  int64_t stride = 1;
+  int64_t stride = is_last ? shape[1] : 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    strides[axis] = stride;
-    stride *= shape[axis];
+    strides[axis] = is_last && axis == 1 ? 1 : stride;
+    stride *= is_last && axis == 1 ? 1 : shape[axis];
   }
   return strides;
+}
+
+bool is_same_memory(const Tensor& tensor, const Tensor& reshaped) {
+  const auto is_in_order = [](const Tensor& either) {
+    const Shape& shape = either.shape();
+    return either.layout() == Layout::row_major || shape[1] == 1 ||
+           count_between(shape, 2, shape.rank()) == 1;
+  };
+  if (is_in_order(tensor) || is_in_order(reshaped)) {
+    return is_in_order(tensor) && is_in_order(reshaped);
+  }
+  return sub_shape(tensor.shape(), 0, 2) == sub_shape(reshaped.shape(), 0, 2);
+}
+
+bool is_same_memory(const Tensor& tensor, const Tensor& permuted, std::span<const int64_t> order) {
+  const Strides before = strides_of(tensor.shape(), tensor.layout());
+  const Strides after = strides_of(permuted.shape(), permuted.layout());
+  const int rank = permuted.shape().rank();
+  for (int axis = 0; axis < rank; ++axis) {
+    if (permuted.shape()[axis] > 1 && after[axis] != before[resolve_axis(order[axis], rank)]) {
+      return false;
+    }
+  }
+  return true;
 }
 
 Strides broadcast_strides(const Shape& shape, Layout layout, int rank) {

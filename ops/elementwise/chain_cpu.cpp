@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/cpu/transpose.h"
 #include "ops/elementwise/chain_program.h"
 #include "ops/elementwise/patch_loops_cpu.h"
 #include "ops/norm/normalization.h"
@@ -85,6 +86,11 @@ class PatchMachine {
       return gather(elements<uint8_t>(input) + offset, step, row_stride, homes_[slot]);
     }
     const float* first = elements<float>(input) + offset;
+    if (step > 1 && row_stride == 1) {
+      // NOLINTNEXTLINE(readability-suspicious-call-argument): our columns are its rows.
+      transpose(first, step, columns_, rows_, homes_[slot], columns_);
+      return dense(homes_[slot]);
+    }
     return step <= 1 ? Patch{first, row_stride, step == 0}
                      : gather(first, step, row_stride, homes_[slot]);
   }

@@ -16,7 +16,7 @@ std::vector<ResizePass> resize_passes(const ResizeAttributes& attributes, Inputs
   int64_t outer = input.element_count();
   int64_t inner = 1;
   for (int place = input.shape().rank() - 1; place >= 0; --place) {
-    const ResizeAxis& axis = axes[axis_in_memory(input.layout(), place)];
+    const ResizeAxis& axis = axes[axis_in_memory(input, place)];
     outer /= axis.input;
     if (!axis.is_unchanged()) {
       const double squeeze =

@@ -42,17 +42,18 @@ Span slice_axis(int64_t size, int64_t start, int64_t end, int64_t step) {
   return {start, ceil_divide(start - std::clamp<int64_t>(end, -1, start), -std::max(step, -size))};
 }
 
-/// For each axis of the output, the input's.
-Integers axis_order(const Node& node, const Shape& input) {
-  Integers order(input.rank());
+Integers axis_order(const Node& node, int rank) {
+  Integers order(rank);
   std::iota(order.begin(), order.end(), 0);
   if (node.op == "Transpose") {
     std::ranges::reverse(order);
     return node.attribute("perm", order);
   }
-  TARE_CHECK(input.rank() >= 2, "expected a batch and channels, but got {}", input.to_string());
-  std::rotate(order.begin() + 1, node.op == to_channels_first ? order.end() - 1 : order.begin() + 2,
-              order.end());
+  if (node.op == to_channels_first || node.op == to_channels_last) {
+    TARE_CHECK(rank >= 2, "expected a batch and channels, but got {} axes", rank);
+    std::rotate(order.begin() + 1,
+                node.op == to_channels_first ? order.end() - 1 : order.begin() + 2, order.end());
+  }
   return order;
 }
 
@@ -60,7 +61,7 @@ Integers axis_order(const Node& node, const Shape& input) {
 
 Selection transposed_selection(const Node& node, const Tensor& input) {
   const int rank = input.shape().rank();
-  const Integers order = axis_order(node, input.shape());
+  const Integers order = axis_order(node, rank);
   TARE_CHECK(std::ssize(order) == rank, "perm has {} axes, but the input is {}", order.size(),
              input.shape().to_string());
   resolve_axes(order, rank);
@@ -148,7 +149,7 @@ Shape transposed_shape(const Node& node, Inputs inputs) {
 
 std::optional<Reach> transposed_reach(const Node& node, Inputs inputs, const Shape& output,
                                       int axis) {
-  return Reach{{resolve_axis(axis_order(node, inputs[0].shape())[axis], output.rank())}};
+  return Reach{{resolve_axis(axis_order(node, inputs[0].shape().rank())[axis], output.rank())}};
 }
 
 /// For an axis that it takes whole, and forwards.
@@ -176,13 +177,18 @@ TARE_OP(Transpose)
     .input("data")
     .attributes<Integers>({"perm"})
     .shape(transposed_shape)
-    .reaches(transposed_reach);
+    .reaches(transposed_reach)
+    .permutes(axis_order);
 TARE_SCHEMA = SchemaBuilder(to_channels_first)
                   .input("data")
                   .shape(transposed_shape)
-                  .reaches(transposed_reach);
-TARE_SCHEMA =
-    SchemaBuilder(to_channels_last).input("data").shape(transposed_shape).reaches(transposed_reach);
+                  .reaches(transposed_reach)
+                  .permutes(axis_order);
+TARE_SCHEMA = SchemaBuilder(to_channels_last)
+                  .input("data")
+                  .shape(transposed_shape)
+                  .reaches(transposed_reach)
+                  .permutes(axis_order);
 
 TARE_OP(Slice)
     .since(10)
@@ -223,7 +229,8 @@ TARE_SCHEMA = SchemaBuilder("tare.Reorder")
                   .since(0)
                   .input("input")
                   .shape(same_as_input)
-                  .reaches(reach_elementwise);
+                  .reaches(reach_elementwise)
+                  .permutes(axis_order);
 
 }  // namespace
 }  // namespace tare::internal

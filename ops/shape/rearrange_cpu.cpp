@@ -40,6 +40,31 @@ class PadCpu final : public Kernel {
   PadMode mode_;
 };
 
+/// It also serves a view whose input or output is channels-last.
+class ReorderCpu final : public Kernel {
+ public:
+  BoundKernel bind(const KernelShapes& shapes) const override {
+    const Tensor& input = shapes.input(0);
+    const Tensor& output = shapes.output(0);
+    if (input.shape() == output.shape()) {
+      return bind_copy<OnCpu>(BlockMove::whole(input, output));
+    }
+    const BlockMove to_rows = BlockMove::whole(input, placeholder(input.type(), input.shape()));
+    const BlockMove from_rows = BlockMove::whole(placeholder(input.type(), output.shape()), output);
+    if (input.layout() == Layout::row_major || output.layout() == Layout::row_major) {
+      return bind_copy<OnCpu>(input.layout() == Layout::row_major ? from_rows : to_rows);
+    }
+    const auto bytes = static_cast<int64_t>(input.byte_count());
+    return {[first = StridedCopy(to_rows), second = StridedCopy(from_rows),
+             bytes](KernelContext& context) {
+              Tensor rows(DataType::uint8, {bytes}, context.scratch<std::byte>(bytes), {});
+              first(context.input(0), rows, context.threads());
+              second(rows, context.output(0), context.threads());
+            },
+            scratch_for<std::byte>(bytes)};
+  }
+};
+
 EngineBuilder transposing(std::string op) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<TransposeKernel<OnCpu>>)
       .layouts(Reads::any, Writes::row_major);
@@ -52,8 +77,7 @@ TARE_KERNEL(Slice, cpu, SliceKernel<OnCpu>).layouts(Reads::any, Writes::like_inp
 TARE_KERNEL(Expand, cpu, CopyKernel<OnCpu>).layouts(Reads::any, Writes::like_input).in_place();
 TARE_KERNEL(Tile, cpu, TileKernel<OnCpu>).layouts(Reads::any, Writes::like_input);
 TARE_KERNEL(Pad, cpu, PadCpu).layouts(Reads::any, Writes::like_input);
-TARE_ENGINE =
-    EngineBuilder("tare.Reorder", DeviceKind::cpu, create_kernel<CopyKernel<OnCpu>>).in_place();
+TARE_ENGINE = EngineBuilder("tare.Reorder", DeviceKind::cpu, create_kernel<ReorderCpu>).in_place();
 
 }  // namespace
 }  // namespace tare::internal

@@ -21,12 +21,12 @@ struct Remapping {
   Remapping(const Tensor& input, const Tensor& output, const AxisSet& kept)
       : rank(output.shape().rank()) {
     const Strides strides = strides_of(input.shape(), input.layout());
-    while (rank > 0 && kept[axis_in_memory(input.layout(), rank - 1)]) {
+    while (rank > 0 && kept[axis_in_memory(input, rank - 1)]) {
       --rank;
-      block *= output.shape()[axis_in_memory(input.layout(), rank)];
+      block *= output.shape()[axis_in_memory(input, rank)];
     }
     for (int place = 0; place < rank; ++place) {
-      axes[place] = axis_in_memory(input.layout(), place);
+      axes[place] = axis_in_memory(input, place);
       sizes[place] = output.shape()[axes[place]];
       input_strides[place] = strides[axes[place]];
       entries += sizes[place];

@@ -35,7 +35,8 @@ void StepLog::note_view(Entry& entry, Inputs inputs, const Tensor& output) {
   entry.is_view = true;
   note(node.inputs[0], inputs[0], inputs[0].device());
   note(node.outputs[0], output, inputs[0].device());
-  find_cuts(entry, reach_of_a_view, inputs);
+  const Schema& schema = entry.step->operation.schema();
+  find_cuts(entry, schema.axis_order != nullptr ? schema.reach_rule : reach_of_a_view, inputs);
 }
 
 void StepLog::note_launch(Entry& entry, std::span<const AbstractTensor> inputs,
