@@ -43,7 +43,7 @@ struct Tile {
 };
 
 template <int rows, int vectors>
-using Sums = std::array<std::array<Vector, vectors>, rows>;
+using Sums = Several<Vectors<vectors>, rows>;
 
 template <int rows, int vectors, bool ragged>
 HWY_INLINE void finish(const Tile& tile, const Sums<rows, vectors>& sums) {
@@ -95,7 +95,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   for (const float* end = a + tile.depth; a != end; ++a, b += vectors * lanes) {
     __builtin_prefetch(ahead, 0, 2);
     ahead += tile.prefetch_step;
-    std::array<Vector, vectors> weights;
+    Vectors<vectors> weights;
 #pragma GCC unroll 4
     for (int vector = 0; vector < vectors; ++vector) {
       weights[vector] = load(b + vector * lanes);

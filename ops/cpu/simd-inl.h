@@ -25,6 +25,19 @@ using Mask = hn::Mask<Tag>;
 inline constexpr Tag tag;
 inline constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
 
+/// An array for vectors. The members of std::array lie outside Highway's target region, so on Arm
+/// they cannot inline a vector's constructor.
+template <typename Element, size_t count>
+struct Several {
+  Element elements[count];  // NOLINT(*-avoid-c-arrays)
+
+  HWY_INLINE Element& operator[](size_t index) { return elements[index]; }
+  HWY_INLINE const Element& operator[](size_t index) const { return elements[index]; }
+};
+
+template <size_t count>
+using Vectors = Several<Vector, count>;
+
 HWY_INLINE Vector splat(float value) { return hn::Set(tag, value); }
 HWY_INLINE Vector load(const float* source) { return hn::LoadU(tag, source); }
 HWY_INLINE void store(Vector value, float* destination) { hn::StoreU(value, tag, destination); }
@@ -77,11 +90,13 @@ HWY_INLINE Vector first_lanes(Vector value, int64_t count, Vector filler) {
 HWY_INLINE float total(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
 
 /// NaN wins, and of two equals the first.
-HWY_INLINE Vector larger(Vector a, Vector b) {
+template <typename AnyVector>
+HWY_INLINE AnyVector larger(AnyVector a, AnyVector b) {
   return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(b)), b, a);
 }
 
-HWY_INLINE Vector smaller(Vector a, Vector b) {
+template <typename AnyVector>
+HWY_INLINE AnyVector smaller(AnyVector a, AnyVector b) {
   return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
 }
 

@@ -11,7 +11,7 @@ namespace tare::internal::HWY_NAMESPACE {
 namespace {
 
 template <size_t length>
-using Line = std::array<Vector, length>;
+using Line = Vectors<length>;
 
 HWY_INLINE Vector times(float factor, Vector x) { return hn::Mul(splat(factor), x); }
 HWY_INLINE Vector plus(Vector sum, float factor, Vector x) {
@@ -67,7 +67,7 @@ struct Transform<4> {
 /// hands the result to `write(y, x, value)`.
 template <size_t from, size_t to, Line<to> (*along)(const Line<from>&)>
 HWY_INLINE void transform_square(const auto& read, const auto& write) {
-  std::array<Line<to>, from> rows;
+  Several<Line<to>, from> rows;
 #pragma GCC unroll 6
   for (size_t y = 0; y < from; ++y) {
     Line<from> row;
