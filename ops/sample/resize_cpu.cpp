@@ -2,13 +2,16 @@
 #include <algorithm>
 
 #include "ops/cpu/on_cpu.h"
+#include "ops/cpu/vector_math.h"
 #include "ops/sample/resize_kernels.h"
 
 namespace tare::internal {
 namespace {
 
+constexpr int64_t most_simd_taps = 64;
+
 /// Does the positions [begin, end), which are numbered across all the lines.
-template <typename T>
+template <typename T, bool simd = false>
 void filter_positions(const ResizePassJob& job, int64_t begin, int64_t end) {
   const ResizePass& pass = job.pass;
   const int64_t inner = pass.inner;
@@ -26,6 +29,12 @@ void filter_positions(const ResizePassJob& job, int64_t begin, int64_t end) {
         sum += static_cast<T>(tap.weight) * line[tap.offset];
       }
       *out = sum;
+    } else if constexpr (simd) {
+      std::array<WeightedRow, most_simd_taps> rows;
+      std::ranges::transform(taps, rows.begin(), [&](const ResizeTap& tap) {
+        return WeightedRow{line + tap.offset, static_cast<float>(tap.weight)};
+      });
+      blend_rows(std::span(rows).first(pass.taps), inner, out);
     } else {
       std::fill_n(out, inner, T{0});
       for (const ResizeTap& tap : taps) {
@@ -41,20 +50,27 @@ void filter_positions(const ResizePassJob& job, int64_t begin, int64_t end) {
   }
 }
 
+template <bool simd>
 void filter_on_cpu(KernelContext& context, const ResizePassJob& job) {
-  FloatTypes::visit(context.output(0).type(), [&]<typename T>() {
-    context.threads().for_ranges(
-        job.pass.outer * job.pass.axis.output, job.pass.inner * job.pass.taps,
-        [&](int64_t begin, int64_t end) { filter_positions<T>(job, begin, end); });
-  });
+  auto* loop = &filter_positions<float, true>;
+  if (!simd || job.pass.taps > most_simd_taps) {
+    FloatTypes::visit(context.output(0).type(), [&]<typename T>() { loop = filter_positions<T>; });
+  }
+  context.threads().for_ranges(job.pass.outer * job.pass.axis.output,
+                               job.pass.inner * job.pass.taps,
+                               [&](int64_t begin, int64_t end) { loop(job, begin, end); });
 }
 
 TARE_KERNEL(Resize, cpu, NearestResize<OnCpu>)
     .named("nearest", 0)
     .unless(unless_nearest)
     .layouts(Reads::any, Writes::like_input);
-TARE_KERNEL(Resize, cpu, FilteredResize<OnCpu, filter_on_cpu>)
-    .named("filtered", 0)
+TARE_KERNEL(Resize, cpu, FilteredResize<OnCpu, filter_on_cpu<true>>)
+    .named("simd", 10)
+    .types(Float32Type::values)
+    .unless(unless_filtered)
+    .layouts(Reads::any, Writes::like_input);
+TARE_KERNEL(Resize, cpu, FilteredResize<OnCpu, filter_on_cpu<false>>)
     .types(FloatTypes::values)
     .unless(unless_filtered)
     .layouts(Reads::any, Writes::like_input);
