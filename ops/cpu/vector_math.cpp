@@ -40,34 +40,87 @@ HWY_FLATTEN float softmax_row(const float* input, int64_t count, float* output,
   return hn::AllFalse(tag, has_nan) ? hn::GetLane(largest) : NAN;
 }
 
-RowStatistics normalize_row(const float* input, int64_t count, const float* scale,
-                            const float* bias, float epsilon, float* output) {
+HWY_FLATTEN void log_softmax_row(const float* input, int64_t count, float* output) {
+  Vector largest = splat(-INFINITY);
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    largest = hn::Max(largest, first_lanes(load(input + at, left), left, largest));
+  });
+  largest = hn::MaxOfLanes(tag, largest);
   Vector sum = hn::Zero(tag);
-  for (int64_t at = 0; at < count; at += lanes) {
-    sum = hn::Add(sum, load(input + at, count - at));
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    const Vector power = exp_of_negative(hn::Sub(load(input + at, left), largest));
+    sum = hn::Add(sum, first_lanes(power, left, hn::Zero(tag)));
+  });
+  const Vector log_sum = splat(std::log(total(sum)));
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    store(hn::Sub(hn::Sub(load(input + at, left), largest), log_sum), output + at, left);
+  });
+}
+
+HWY_FLATTEN void softmax_columns(const float* input, int64_t rows, int64_t stride, int64_t columns,
+                                 bool takes_logarithm, float* output) {
+  // Each pass goes along the rows, which are far apart, for a block of columns.
+  constexpr int64_t block = 256;
+  std::array<float, block> largest;
+  std::array<float, block> sums;
+  for (int64_t first = 0; first < columns; first += block) {
+    const int64_t width = std::min(block, columns - first);
+    const auto for_each_place = [&](const auto& visit) HWY_ATTR {
+      for (int64_t start = first; start < first + rows * stride; start += stride) {
+        for_each_part(width, [&](int64_t at, int64_t left) HWY_ATTR {
+          visit(load(input + start + at, left), at, output + start + at, left);
+        });
+      }
+    };
+    largest.fill(-INFINITY);
+    sums.fill(0);
+    for_each_place([&](Vector x, int64_t at, float* /*out*/, int64_t /*left*/)
+                       HWY_ATTR { store(hn::Max(load(&largest[at]), x), &largest[at]); });
+    for_each_place([&](Vector x, int64_t at, float* out, int64_t left) HWY_ATTR {
+      const Vector shifted = hn::Sub(x, load(&largest[at]));
+      const Vector power = exp_of_negative(shifted);
+      store(takes_logarithm ? shifted : power, out, left);
+      store(hn::Add(load(&sums[at]), power), &sums[at]);
+    });
+    for (float& sum : std::span(sums).first(width)) {
+      sum = takes_logarithm ? std::log(sum) : 1 / sum;
+    }
+    for_each_place([&](Vector /*x*/, int64_t at, float* out, int64_t left) HWY_ATTR {
+      const Vector sum = load(&sums[at]);
+      store(takes_logarithm ? hn::Sub(load(out, left), sum) : hn::Mul(load(out, left), sum), out,
+            left);
+    });
   }
+}
+
+HWY_FLATTEN RowStatistics normalize_row(const float* input, int64_t count, const float* scale,
+                                        const float* bias, float epsilon, float* output) {
+  Vector sum = hn::Zero(tag);
+  for_each_part(count, [&](int64_t at, int64_t left)
+                           HWY_ATTR { sum = hn::Add(sum, load(input + at, left)); });
   const float mean = total(sum) / static_cast<float>(count);
   Vector squares = hn::Zero(tag);
-  for (int64_t at = 0; at < count; at += lanes) {
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
     const Vector centred =
-        first_lanes(hn::Sub(load(input + at, count - at), splat(mean)), count - at, hn::Zero(tag));
+        first_lanes(hn::Sub(load(input + at, left), splat(mean)), left, hn::Zero(tag));
     squares = hn::MulAdd(centred, centred, squares);
-  }
+  });
   const float inverse = 1.0F / std::sqrt(total(squares) / static_cast<float>(count) + epsilon);
-  for (int64_t at = 0; at < count; at += lanes) {
-    const int64_t left = count - at;
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
     const Vector normal = hn::Mul(hn::Sub(load(input + at, left), splat(mean)), splat(inverse));
     const Vector shift = bias != nullptr ? load(bias + at, left) : hn::Zero(tag);
     store(hn::MulAdd(normal, load(scale + at, left), shift), output + at, left);
-  }
+  });
   return {mean, inverse};
 }
 
 template <int vectors>
 HWY_INLINE void blend_part(std::span<const WeightedRow> rows, int64_t at, int64_t left,
                            float* output) {
-  std::array<Vector, vectors> sums;
-  sums.fill(hn::Zero(tag));
+  Vectors<vectors> sums;
+  for (int index = 0; index < vectors; ++index) {
+    sums[index] = hn::Zero(tag);
+  }
   for (const WeightedRow& term : rows) {
     for (int index = 0; index < vectors; ++index) {
       sums[index] =
@@ -97,11 +150,22 @@ HWY_AFTER_NAMESPACE();
 namespace tare::internal {
 
 HWY_EXPORT(softmax_row);
+HWY_EXPORT(log_softmax_row);
+HWY_EXPORT(softmax_columns);
 HWY_EXPORT(normalize_row);
 HWY_EXPORT(blend_rows);
 
 float softmax_row(const float* input, int64_t count, float* output, const Scaling& scaling) {
   return HWY_DYNAMIC_DISPATCH(softmax_row)(input, count, output, scaling);
+}
+
+void log_softmax_row(const float* input, int64_t count, float* output) {
+  HWY_DYNAMIC_DISPATCH(log_softmax_row)(input, count, output);
+}
+
+void softmax_columns(const float* input, int64_t rows, int64_t stride, int64_t columns,
+                     bool takes_logarithm, float* output) {
+  HWY_DYNAMIC_DISPATCH(softmax_columns)(input, rows, stride, columns, takes_logarithm, output);
 }
 
 RowStatistics normalize_row(const float* input, int64_t count, const float* scale,

@@ -15,6 +15,12 @@ struct Scaling {
 /// Of the scaled input. Returns the largest of that, or NaN if it has one.
 float softmax_row(const float* input, int64_t count, float* output, const Scaling& scaling = {});
 
+void log_softmax_row(const float* input, int64_t count, float* output);
+
+/// Along each column. The input and the output have the same stride.
+void softmax_columns(const float* input, int64_t rows, int64_t stride, int64_t columns,
+                     bool takes_logarithm, float* output);
+
 struct RowStatistics {
   float mean;
   float inverse_deviation;

@@ -8,46 +8,58 @@
 namespace tare::internal {
 namespace {
 
-enum class Method : uint8_t { plain, simd, logarithm };
-
-template <Method method>
+template <bool simd>
 class SoftmaxCpu final : public Kernel {
  public:
-  explicit SoftmaxCpu(const Node& node) : node_(node) {}
+  explicit SoftmaxCpu(const Node& node) : node_(node), takes_logarithm_(node.op == "LogSoftmax") {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
     const AxisSplit rows = softmax_rows(node_, shapes.input(0).shape());
-    auto* loop = &normalize_with_simd;
-    if (method != Method::simd || rows.inner != 1) {
-      FloatTypes::visit(shapes.input(0).type(), [&]<typename T>() { loop = normalize_plainly<T>; });
+    auto loop = &SoftmaxCpu::normalize_with_simd;
+    if (!simd) {
+      FloatTypes::visit(shapes.input(0).type(),
+                        [&]<typename T>() { loop = &SoftmaxCpu::normalize_plainly<T>; });
     }
-    return {[rows, loop](KernelContext& context) {
+    return {[this, rows, loop](KernelContext& context) {
       context.threads().for_ranges(
           rows.outer * rows.inner, 4 * rows.length,
-          [&](int64_t begin, int64_t end) { loop(rows, context, begin, end); });
+          [&](int64_t begin, int64_t end) { (this->*loop)(rows, context, begin, end); });
     }};
   }
 
  private:
-  static void normalize_with_simd(const AxisSplit& rows, const KernelContext& context,
-                                  int64_t begin, int64_t end) {
-    for (int64_t at = begin * rows.length; at < end * rows.length; at += rows.length) {
-      softmax_row(elements<float>(context.input(0)) + at, rows.length,
-                  elements<float>(context.output(0)) + at);
+  static int64_t start_of(const AxisSplit& rows, int64_t row) {
+    return rows.inner == 1 ? row * rows.length
+                           : row / rows.inner * rows.length * rows.inner + row % rows.inner;
+  }
+
+  void normalize_with_simd(const AxisSplit& rows, const KernelContext& context, int64_t begin,
+                           int64_t end) const {
+    for (int64_t row = begin, count = 1; row < end; row += count) {
+      const float* in = elements<float>(context.input(0)) + start_of(rows, row);
+      float* out = elements<float>(context.output(0)) + start_of(rows, row);
+      if (rows.inner > 1) {
+        count = std::min(end - row, rows.inner - row % rows.inner);
+        softmax_columns(in, rows.length, rows.inner, count, takes_logarithm_, out);
+      } else if (takes_logarithm_) {
+        log_softmax_row(in, rows.length, out);
+      } else {
+        softmax_row(in, rows.length, out);
+      }
     }
   }
 
   template <typename T>
-  static void normalize_plainly(const AxisSplit& rows, const KernelContext& context, int64_t begin,
-                                int64_t end) {
+  void normalize_plainly(const AxisSplit& rows, const KernelContext& context, int64_t begin,
+                         int64_t end) const {
     for (int64_t row = begin; row < end; ++row) {
-      const int64_t at = row / rows.inner * rows.length * rows.inner + row % rows.inner;
+      const int64_t at = start_of(rows, row);
       normalize(elements<T>(context.input(0)) + at, rows, elements<T>(context.output(0)) + at);
     }
   }
 
   template <typename T>
-  static void normalize(const T* in, const AxisSplit& rows, T* out) {
+  void normalize(const T* in, const AxisSplit& rows, T* out) const {
     const int64_t end = rows.length * rows.inner;
     T largest = *in;
     for (int64_t at = 0; at < end; at += rows.inner) {
@@ -60,20 +72,25 @@ class SoftmaxCpu final : public Kernel {
     const double log_sum = std::log(sum);
     for (int64_t at = 0; at < end; at += rows.inner) {
       const T shifted = in[at] - largest;
-      out[at] =
-          static_cast<T>(method == Method::logarithm ? shifted - log_sum : std::exp(shifted) / sum);
+      out[at] = static_cast<T>(takes_logarithm_ ? shifted - log_sum : std::exp(shifted) / sum);
     }
   }
 
   const Node& node_;
+  bool takes_logarithm_;
 };
 
-TARE_KERNEL(Softmax, cpu, SoftmaxCpu<Method::plain>).types(FloatTypes::values).in_place();
-TARE_KERNEL(Softmax, cpu, SoftmaxCpu<Method::simd>)
-    .named("simd", 10)
-    .types(Float32Type::values)
-    .in_place();
-TARE_KERNEL(LogSoftmax, cpu, SoftmaxCpu<Method::logarithm>).types(FloatTypes::values).in_place();
+template <bool simd>
+EngineBuilder softmax(std::string op) {
+  EngineBuilder engine(std::move(op), DeviceKind::cpu, create_kernel<SoftmaxCpu<simd>>);
+  return simd ? engine.named("simd", 10).types(Float32Type::values).in_place()
+              : engine.types(FloatTypes::values).in_place();
+}
+
+TARE_ENGINE = softmax<false>("Softmax");
+TARE_ENGINE = softmax<true>("Softmax");
+TARE_ENGINE = softmax<false>("LogSoftmax");
+TARE_ENGINE = softmax<true>("LogSoftmax");
 
 }  // namespace
 }  // namespace tare::internal
