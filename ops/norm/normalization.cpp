@@ -40,6 +40,21 @@ void expect_float32_stash(const Node& node) {
                        "stash_type is {}; expected 1, for float32", node.required("stash_type"));
 }
 
+Shape in_groups(const Node& node, const Shape& input) {
+  const bool may_cut_channels = node.op == "tare.NormalizeGroups";
+  TARE_CHECK(input.rank() >= (may_cut_channels ? 1 : 2),
+             "expected an input of shape [N, C, ...], but got {}", input.to_string());
+  const int64_t item_size = count_between(input, 1, input.rank());
+  const auto groups = node.attribute<int64_t>("num_groups", std::max<int64_t>(input[1], 1));
+  TARE_CHECK(groups >= 1 && (may_cut_channels ? item_size : input[1]) % groups == 0,
+             "the channels of {} do not fall into {} groups", input.to_string(), groups);
+  return {input[0], groups, item_size / groups};
+}
+
+bool scales_groups(const Node& node) {
+  return node.op == "tare.NormalizeGroups" || (node.op == "GroupNormalization" && node.opset < 21);
+}
+
 LayerNormalizationAttributes::LayerNormalizationAttributes(const Node& node)
     : axis(node.attribute<int64_t>("axis", -1)), epsilon(node.attribute("epsilon", 1e-5F)) {
   expect_float32_stash(node);

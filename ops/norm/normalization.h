@@ -27,6 +27,11 @@ inline StridedWalk<3> layer_walk(Inputs inputs, const Shape& shape) {
 
 void expect_float32_stash(const Node& node);
 
+/// [N, groups, the rest], for the norms of groups. With no num_groups, each channel is one.
+Shape in_groups(const Node& node, const Shape& input);
+/// Whether such a norm has a scale and a bias for each group, and not for each channel.
+bool scales_groups(const Node& node);
+
 struct LayerNormalizationAttributes {
   int64_t axis;
   float epsilon;

@@ -5,18 +5,9 @@
 namespace tare::internal {
 namespace {
 
-/// [N, groups, the rest].
 Shape in_groups_shape(const Node& node, Inputs inputs) {
-  const Shape& x = inputs[0].shape();
-  TARE_CHECK(x.rank() >= 2, "expected an input of shape [N, C, ...], but got {}", x.to_string());
-  const auto groups = node.attribute<int64_t>("num_groups", std::max<int64_t>(x[1], 1));
-  TARE_CHECK(groups >= 1 && x[1] % groups == 0, "the channels of {} do not fall into {} groups",
-             x.to_string(), groups);
-  return {x[0], groups, count_between(x, 1, x.rank()) / groups};
+  return in_groups(node, inputs[0].shape());
 }
-
-/// Before opset 21, GroupNormalization has a scale and a bias for each group.
-bool scales_groups(const Node& node) { return node.op == "GroupNormalization" && node.opset < 21; }
 
 Shape group_normalization_shape(const Node& node, Inputs inputs) {
   const Shape rows = in_groups_shape(node, inputs);
@@ -120,6 +111,16 @@ TARE_SCHEMA = helper_view("tare.InGroups", in_groups_shape).attributes<int64_t>(
 TARE_SCHEMA = per_channel("InstanceNormalization").since(6);
 TARE_SCHEMA =
     per_channel("GroupNormalization").since(18).attributes<int64_t>({"num_groups", "stash_type"});
+// An InstanceNormalization of the input reshaped to [N, num_groups, -1], under the input's shape.
+// Only a pass makes it, and only where an engine takes it.
+TARE_SCHEMA = SchemaBuilder("tare.NormalizeGroups")
+                  .since(0)
+                  .input("X")
+                  .input("scale")
+                  .input("bias")
+                  .attributes<float>({"epsilon"})
+                  .attributes<int64_t>({"num_groups"})
+                  .shape(group_normalization_shape);
 TARE_OP(RMSNormalization)
     .since(23)
     .input("X")
