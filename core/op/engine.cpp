@@ -108,6 +108,11 @@ EngineBuilder& EngineBuilder::mixes_floats() {
   return *this;
 }
 
+EngineBuilder& EngineBuilder::only_unrounded() {
+  engine_.only_unrounded = true;
+  return *this;
+}
+
 EngineBuilder& EngineBuilder::anywhere() {
   engine_.works_anywhere = true;
   return *this;

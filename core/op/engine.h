@@ -67,6 +67,8 @@ struct Engine {
   /// but for parameters such as RoiAlign's boxes (see core/passes/precision/policy.h). A product's
   /// factors share one type, and its bias and residual have its result's.
   bool mixes_floats = false;
+  /// With a precision of 16 bits its nodes are expanded, so that they round as they do on a GPU.
+  bool only_unrounded = false;
   /// What can run its nodes in one launch with their neighbours. May be null.
   const ChainEngine* chains = nullptr;
   /// It serves sessions on any device, and takes its inputs wherever they lie.
@@ -91,6 +93,7 @@ class EngineBuilder {
   EngineBuilder& packs(size_t input);
   EngineBuilder& chains(const ChainEngine& chain_engine);
   EngineBuilder& mixes_floats();
+  EngineBuilder& only_unrounded();
   EngineBuilder& anywhere();
 
   const Engine& engine() const { return engine_; }

@@ -136,7 +136,8 @@ std::shared_ptr<const Engine> engine_before_fallback(const Model& model, const N
       schema_of(node).allows_kernel() ? find_engine({model, node}, options.device, names) : nullptr;
   const bool is_outranked =
       engine && std::ranges::find(names, plain_engine) < std::ranges::find(names, engine->name);
-  return is_outranked ? nullptr : engine;
+  const bool rounds = is_half(options.precision.type) || options.precision.follows_the_file;
+  return is_outranked || (engine && engine->only_unrounded && rounds) ? nullptr : engine;
 }
 
 void legalise(Model& model, const PassOptions& options) {

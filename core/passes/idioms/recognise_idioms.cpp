@@ -164,6 +164,7 @@ class Recogniser {
 constexpr std::array all_idioms{
     Idiom{"Transpose", attention},
     Idiom{"MatMul", attention},
+    Idiom{"Reshape", group_norm},
     Idiom{"Concat", grid_anchors},
     Idiom{"Concat", decode_boxes},
     Idiom{"Concat", clip_boxes},
