@@ -1,7 +1,8 @@
-// A 2-D Conv with one filter for each channel.
+// A 2-D Conv with one filter for each channel, or with groups that are narrower than a vector.
 #include "ops/conv/tuned_conv_cpu.h"
 #include "ops/cpu/denormals.h"
 #include "ops/cpu/depthwise.h"
+#include "ops/cpu/gemm_kernel.h"
 #include "ops/cpu/transpose.h"
 
 namespace tare::internal {
@@ -12,8 +13,10 @@ class DepthwiseConvolution final : public TunedConvolution {
   explicit DepthwiseConvolution(const Node& node) : TunedConvolution(node, "depthwise") {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    return bind_to(shapes, 0, [window = window_of(shapes)](const Operands& operands) {
-      convolve(window, operands);
+    const int64_t width = shapes.input(1).shape()[1];
+    return bind_to(shapes, 0, [width, window = window_of(shapes)](const Operands& operands) {
+      convolve({operands.input, operands.output, window, operands.packed, operands.epilogue, width},
+               operands.threads);
     });
   }
 
@@ -21,27 +24,60 @@ class DepthwiseConvolution final : public TunedConvolution {
   int64_t packed_size(const Shape& weights) const override { return weights.element_count(); }
 
   void pack(const Tensor& weights, float* packed, ThreadPool& /*threads*/) const override {
-    const int64_t taps = weights.element_count() / groups();
-    transpose(elements<float>(weights), taps, groups(), taps, packed, groups());
+    const Shape& shape = weights.shape();
+    const int64_t width = shape[1];
+    const int64_t taps = shape[2] * shape[3];
+    if (width == 1) {
+      transpose(elements<float>(weights), taps, groups(), taps, packed, groups());
+      return;
+    }
+    for (int64_t turn = 0; turn < width; ++turn) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        for (int64_t channel = 0; channel < shape[0]; ++channel) {
+          *packed++ =
+              elements<float>(weights)[((channel ^ turn) * width + channel % width) * taps + tap];
+        }
+      }
+    }
   }
 
-  static void convolve(const Window& window, const Operands& operands) {
-    const Depthwise job{operands.input, operands.output, window, operands.packed,
-                        operands.epilogue};
+  static void convolve(const Depthwise& job, ThreadPool& threads) {
     const int64_t height = job.output.height;
-    const int64_t cost = job.output.width * job.output.channels * job.window.tap_count() / 4;
-    operands.threads.for_ranges(job.output.count * height, cost, [&](int64_t begin, int64_t end) {
-      const FlushDenormals flush;
+    const int64_t row_size = job.output.width * job.output.channels;
+    const int64_t cost = row_size * job.window.tap_count() * job.group_width / 4;
+    threads.for_ranges(job.output.count * height, cost, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
-        convolve_depthwise_row(job, row / height, row % height);
+        {
+          const FlushDenormals flush;
+          convolve_depthwise_row(job, row / height, row % height);
+        }
+        job.epilogue.apply_chain(job.output.data + row * row_size, row_size);
       }
     });
   }
 };
 
+std::optional<std::string> unless_narrow_groups(const EngineRequest& request) {
+  const Constant* weights = request.constant(1);
+  const auto groups = request.node.attribute<int64_t>("group", 1);
+  if (weights != nullptr && !unless_planar(request) && groups > 1) {
+    const Shape& shape = weights->shape;
+    const int64_t lanes = gemm_tile().lanes;
+    if (shape[0] / groups == shape[1] && lanes % shape[1] == 0 && shape[0] % lanes == 0 &&
+        slides(WindowAttributes(request.node).of_weights(shape).width)) {
+      return std::nullopt;
+    }
+  }
+  return "takes only constant 2-D weights whose groups divide a vector and keep their width, with "
+         "no dilation and a stride up to 2";
+}
+
 TARE_ENGINE = tuned_convolution("Conv", create_kernel<DepthwiseConvolution>)
                   .named("depthwise", 40)
                   .unless(unless_depthwise);
+TARE_ENGINE = tuned_convolution("Conv", create_kernel<DepthwiseConvolution>)
+                  .named("grouped", 35)
+                  .unless(unless_narrow_groups);
 
 }  // namespace
 }  // namespace tare::internal
