@@ -165,15 +165,41 @@ const float* panel_at(const Gemm& gemm, int64_t row, int64_t column) {
   return gemm.b + column * gemm.depth + row * width;
 }
 
+/// One row alone has too few sums in a tile to keep the processor busy, so it takes several whole
+/// panels at once. Each sum is taken in the same order as in a tile.
+constexpr int row_vectors = 8 / tile_vectors * tile_vectors;
+
+HWY_NOINLINE void multiply_row(const Tile& tile, int64_t panel_stride) {
+  Sums<1, row_vectors> sums;
+#pragma GCC unroll 8
+  for (int vector = 0; vector < row_vectors; ++vector) {
+    sums[0][vector] = hn::Zero(tag);
+  }
+  for (int64_t step = 0; step < tile.depth; ++step) {
+    const Vector element = splat(tile.a[step]);
+#pragma GCC unroll 8
+    for (int vector = 0; vector < row_vectors; ++vector) {
+      const float* panel = tile.b + vector / tile_vectors * panel_stride;
+      sums[0][vector] =
+          hn::MulAdd(element, load(panel + step * tile_columns + vector % tile_vectors * lanes),
+                     sums[0][vector]);
+    }
+  }
+  finish<1, row_vectors, false>(tile, sums);
+  if (tile.activation.kind == Activation::Kind::gelu) {
+    apply_gelu(tile.c, 0, 1, row_vectors * lanes);
+  }
+}
+
 void multiply_slice(const Gemm& gemm, const float* a, int64_t begin, int64_t end) {
   const FloatEpilogue& epilogue = gemm.epilogue;
   const float* bias = begin == 0 ? epilogue.bias : nullptr;
   const float* addend = begin == 0 ? epilogue.residual : gemm.c;
   const float* following = end < gemm.depth ? panel_at(gemm, end, 0) : gemm.next_b;
-  for (int64_t column = 0; column < gemm.columns; column += tile_columns) {
+  for (int64_t column = 0; column < gemm.columns;) {
     const int64_t next = column + tile_columns;
     const float* prefetch = next < gemm.columns ? panel_at(gemm, begin, next) : following;
-    multiply_panel({.a = a,
+    const Tile tile{.a = a,
                     .a_stride = gemm.a_stride,
                     .b = panel_at(gemm, begin, column),
                     .depth = end - begin,
@@ -182,8 +208,14 @@ void multiply_slice(const Gemm& gemm, const float* a, int64_t begin, int64_t end
                     .bias = bias != nullptr ? bias + column : nullptr,
                     .addend = addend != nullptr ? addend + column : nullptr,
                     .activation = end == gemm.depth ? epilogue.activation : Activation(),
-                    .prefetch = prefetch != nullptr ? prefetch : panel_at(gemm, 0, 0)},
-                   gemm.rows, std::min(tile_columns, gemm.columns - column));
+                    .prefetch = prefetch != nullptr ? prefetch : panel_at(gemm, 0, 0)};
+    if (gemm.rows == 1 && column + row_vectors * lanes <= gemm.columns) {
+      multiply_row(tile, tile_columns * gemm.depth);
+      column += row_vectors * lanes;
+    } else {
+      multiply_panel(tile, gemm.rows, std::min(tile_columns, gemm.columns - column));
+      column = next;
+    }
   }
 }
 

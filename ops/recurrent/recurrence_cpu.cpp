@@ -1,4 +1,4 @@
-// The recurrence of RNN, GRU and LSTM on the CPU.
+// The plain recurrence of RNN, GRU and LSTM on the CPU: a product, and then each unit by itself.
 #include "ops/cpu/gemm_blocks.h"
 #include "ops/cpu/on_cpu.h"
 #include "ops/cpu/right_matrix.h"
@@ -7,16 +7,11 @@
 namespace tare::internal {
 namespace {
 
-template <bool packs_at_load>
 class PackedWeights {
  public:
   explicit PackedWeights(size_t input) : input_(input), matrix_(true, 1, input) {}
 
-  void prepare(Preparation& preparation) {
-    if (packs_at_load) {
-      matrix_.prepare(preparation);
-    }
-  }
+  void prepare(Preparation& /*preparation*/) {}
 
   struct Product {
     const RightMatrix* matrix;
@@ -47,18 +42,9 @@ class PackedWeights {
   RightMatrix matrix_;
 };
 
-template <bool packs_at_load>
-EngineBuilder recurrence() {
-  return EngineBuilder("tare.Recurrence", DeviceKind::cpu,
-                       create_kernel<RecurrenceKernel<OnCpu, PackedWeights<packs_at_load>>>)
-      .types(Float32Type::values);
-}
-
-TARE_ENGINE = recurrence<false>();
-TARE_ENGINE = recurrence<true>()
-                  .named("packed", 10)
-                  .packs(recurrence_input::weights)
-                  .packs(recurrence_input::candidate_weights);
+TARE_ENGINE = EngineBuilder("tare.Recurrence", DeviceKind::cpu,
+                            create_kernel<RecurrenceKernel<OnCpu, PackedWeights>>)
+                  .types(Float32Type::values);
 
 }  // namespace
 }  // namespace tare::internal
