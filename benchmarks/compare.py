@@ -44,6 +44,22 @@ WORKLOADS = {
     "bert_base": Workload(EXPORTED / "bert_base", 15),
     "minilm": Workload(EXPORTED / "minilm", 100),
     "shapes": Workload(HERE.parent / "models" / "shapes", 100),
+    "densenet": Workload(EXPORTED / "densenet", 30),
+    "mobilenet_v3": Workload(EXPORTED / "mobilenet_v3", 200),
+    "efficientnet": Workload(EXPORTED / "efficientnet", 100),
+    "shufflenet": Workload(EXPORTED / "shufflenet", 200),
+    "resnext": Workload(EXPORTED / "resnext", 25),
+    "convnext": Workload(EXPORTED / "convnext", 20),
+    "swin": Workload(EXPORTED / "swin", 20),
+    "segformer": Workload(EXPORTED / "segformer", 10),
+    "deeplabv3": Workload(EXPORTED / "deeplabv3", 5),
+    "denoiser": Workload(EXPORTED / "denoiser", 30),
+    "upscaler": Workload(EXPORTED / "upscaler", 15),
+    "long_encoder": Workload(EXPORTED / "long_encoder", 15),
+    "lstm": Workload(EXPORTED / "lstm", 100),
+    "gru": Workload(EXPORTED / "gru", 100),
+    "wav2vec2": Workload(EXPORTED / "wav2vec2", 8),
+    "whisper_tiny": Workload(EXPORTED / "whisper_tiny", 4),
 }
 
 
