@@ -48,6 +48,7 @@ benchmark: all models
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/budgets.py --tare $(BUILD)/bin/tare
+	build/python/bin/python benchmarks/glue.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/large_graphs.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/refusals.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/python_call.py --tare $(BUILD)/bin/tare
