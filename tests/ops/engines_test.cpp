@@ -1,56 +1,41 @@
-// Every tuned engine against the plain one, on sizes that fit no tile, on every SIMD target.
-#include <gtest/gtest.h>
-#include <hwy/targets.h>
+// The tuned products, convolutions and RoiAlign against the plain ones, on sizes that fit no tile.
+#include "tests/ops/engines.h"
 
-#include <algorithm>
 #include <cmath>
 
-#include "tests/support/model_builder.h"
+#include "ops/cpu/gemm_kernel.h"
 
 namespace tare::internal {
 namespace {
 
-class Engines : public testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+/// Bare, with all that can be fused after it, and with a chain after it.
+void check_convolution(const std::string& op, const std::string& engine, const Shape& input,
+                       const Shape& weights, const Attributes& attributes,
+                       double tolerance = 3e-6) {
+  SCOPED_TRACE(input.to_string() + " by " + weights.to_string());
+  ModelBuilder bare;
+  bare.output(bare.node(op, {bare.input(input), bare.weight(weights)}, attributes));
+  Engines::expect_plain_answer(bare, engine, tolerance);
 
-  static void expect_plain_answer(const ModelBuilder& builder, const std::string& engine,
-                                  double tolerance = 3e-6) {
-    const std::vector<Tensor> expected = builder.run_plainly();
-    for (const int threads : {1, 3}) {
-      const auto program = builder.load({{.threads = threads}, {engine}});
-      const auto uses_engine = [&](const Node& node) {
-        return node.engine && node.engine->name == engine;
-      };
-      ASSERT_TRUE(std::ranges::any_of(program->model().graph.nodes, uses_engine));
-      EXPECT_LT(relative_error(program->run(builder.inputs()), expected), tolerance)
-          << threads << " threads";
-    }
-  }
+  const Shape output = bare.run().front().shape();
+  ModelBuilder fused;
+  const ValueId result = fused.node(
+      op, {fused.input(input), fused.weight(weights), fused.weight({output[1]})}, attributes);
+  const ValueId sum = op == "Conv" ? fused.node("Add", {result, fused.input(output)}) : result;
+  fused.output(fused.node(output[1] % 2 == 0 ? "Gelu" : "Relu", {sum}));
+  Engines::expect_plain_answer(fused, engine, tolerance);
 
-  /// Once bare, and once with all that can be fused after it.
-  static void check_convolution(const std::string& op, const std::string& engine,
-                                const Shape& input, const Shape& weights,
-                                const Attributes& attributes, double tolerance = 3e-6) {
-    SCOPED_TRACE(input.to_string() + " by " + weights.to_string());
-    ModelBuilder bare;
-    bare.output(bare.node(op, {bare.input(input), bare.weight(weights)}, attributes));
-    expect_plain_answer(bare, engine, tolerance);
-
-    const Shape output = bare.run().front().shape();
-    ModelBuilder fused;
-    const ValueId result = fused.node(
-        op, {fused.input(input), fused.weight(weights), fused.weight({output[1]})}, attributes);
-    const ValueId sum = op == "Conv" ? fused.node("Add", {result, fused.input(output)}) : result;
-    fused.output(fused.node(output[1] % 2 == 0 ? "Gelu" : "Relu", {sum}));
-    expect_plain_answer(fused, engine, tolerance);
-  }
-};
+  ModelBuilder chained;
+  const ValueId first =
+      chained.node(op, {chained.input(input), chained.weight(weights)}, attributes);
+  const ValueId leaked = chained.node("PRelu", {first, chained.weight({output[1], 1, 1})});
+  chained.output(chained.node("Sub", {leaked, chained.input({output[0], 1, 1, output[3]})}));
+  Engines::expect_plain_answer(chained, engine, tolerance);
+}
 
 TEST_P(Engines, PackedProductsMatchOnEveryEdgeOfATile) {
   for (const int64_t rows : {1, 2, 3, 4, 5, 7, 13}) {
-    for (const int64_t columns : {1, 7, 16, 17, 33, 48, 63, 64, 131}) {
+    for (const int64_t columns : {1, 7, 16, 17, 33, 48, 63, 64, 131, 300}) {
       SCOPED_TRACE(Shape({rows, columns}).to_string());
       ModelBuilder builder;
       const ValueId product =
@@ -111,6 +96,29 @@ TEST_P(Engines, DepthwiseConvolutionMatches) {
   }
 }
 
+TEST_P(Engines, DepthwiseWindowsThatSlideMatch) {
+  for (const int64_t side : {3, 5, 7, 11}) {
+    for (const int64_t stride : {1, 2}) {
+      check_convolution("Conv", "depthwise", {1, 35, 4, side == 5 ? 14 : 15}, {35, 1, 3, side},
+                        {{"group", 35},
+                         {"strides", Integers{1, stride}},
+                         {"pads", Integers{4, side / 2, 1, side / 2}}});
+    }
+  }
+}
+
+TEST_P(Engines, NarrowGroupsMatch) {
+  if (gemm_tile().lanes == 1) {
+    GTEST_SKIP() << "no group is narrower than this target's vectors";
+  }
+  for (int64_t width = 2; width <= gemm_tile().lanes; width *= 2) {
+    check_convolution("Conv", "grouped", {2, 32, 5, 9}, {32, width, 3, 3},
+                      {{"group", 32 / width}, {"pads", Integers{1, 1, 1, 1}}});
+    check_convolution("Conv", "grouped", {1, 48, 3, 33}, {48, width, 2, 6},
+                      {{"group", 48 / width}, {"strides", Integers{1, 2}}});
+  }
+}
+
 TEST_P(Engines, WinogradConvolutionMatches) {
   // The larger tile's transforms magnify rounding errors about tenfold.
   for (const auto& [engine, tolerance] :
@@ -136,23 +144,6 @@ TEST_P(Engines, TransposedConvolutionMatches) {
   check_convolution(op, "direct", {1, 70, 3, 3}, {70, 9, 3, 3}, {});
   check_convolution(op, "direct", {1, 3, 4, 5}, {3, 2, 7, 2},
                     {{"strides", Integers{4, 5}}, {"dilations", Integers{6, 3}}});
-}
-
-TEST_P(Engines, RowFunctionsMatch) {
-  for (const int64_t length : {2, 15, 16, 131}) {
-    for (const char* op :
-         {"Exp", "Erf", "Sigmoid", "Tanh", "Gelu", "Softmax", "LayerNormalization"}) {
-      SCOPED_TRACE(op + std::to_string(length));
-      ModelBuilder builder;
-      std::vector<ValueId> inputs{
-          builder.node("Mul", {builder.input({5, length}), builder.scalar(6)})};
-      if (op == std::string("LayerNormalization")) {
-        inputs.insert(inputs.end(), {builder.weight({length}), builder.weight({length})});
-      }
-      builder.output(builder.node(op, inputs));
-      expect_plain_answer(builder, "simd");
-    }
-  }
 }
 
 TEST_P(Engines, RoiAlignMatches) {
