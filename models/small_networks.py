@@ -22,7 +22,8 @@ def upscaler() -> Network:
         nn.init.kaiming_normal_(convolution.weight, 0.25)
         layers += [convolution, nn.PReLU(outputs)]
     model = nn.Sequential(*layers[:-1], nn.PixelShuffle(4))
-    data_sets = [{"image": torch.rand(shape)} for shape in ((1, 3, 256, 256), (2, 3, 40, 56))]
+    shapes = (1, 3, 256, 256), (2, 3, 40, 56)
+    data_sets: list[Tensors] = [{"image": torch.rand(shape)} for shape in shapes]
     return Network(model, WEIGHTS, data_sets, {"image": PICTURE_AXES}, ["larger"])
 
 

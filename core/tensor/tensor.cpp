@@ -4,6 +4,7 @@
 
 #include "core/base/check.h"
 #include "core/device/host_memory.h"
+#include "core/tensor/axes.h"
 #include "core/tensor/tensor_factory.h"
 
 namespace tare {
@@ -22,8 +23,8 @@ Tensor::Tensor(DataType type, const Shape& shape, void* data, std::shared_ptr<vo
       type_(type),
       layout_(layout) {
   TARE_CHECK(size_of(type) != 0, "a tensor needs an element type");
-  TARE_CHECK(layout == Layout::row_major || shape.rank() == 4,
-             "a channels-last tensor has four axes, not the shape {}", shape.to_string());
+  TARE_CHECK(layout == internal::layout_at_rank(layout, shape.rank()),
+             "a channels-last tensor has three or four axes, not the shape {}", shape.to_string());
 }
 
 void Tensor::expect_type(DataType type) const {

@@ -44,6 +44,15 @@ def test_exports_pass_verify_with_no_node_left_on_the_cpu(each_device, name):
     assert each_device.json("run", EXPORTED / name, *inputs)["cpu_fallbacks"] == []
 
 
+TIMED = ["convnext", "denoiser", "densenet", "gru", "long_encoder", "lstm", "mobilenet_v3"]
+TIMED += ["resnext", "segformer", "shufflenet", "swin", "upscaler", "wav2vec2"]
+
+
+@pytest.mark.parametrize("name", TIMED)
+def test_the_models_that_are_timed_pass_verify(tare, name):
+    assert tare.json("verify", EXPORTED / name)["passed"]
+
+
 def skip_unless_pretrained(name):
     if "seeded" in (EXPORTED / name / "weights.txt").read_text():
         pytest.skip("the pretrained weights could not be downloaded")

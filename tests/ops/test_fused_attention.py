@@ -1,4 +1,4 @@
-"""On a GPU, attention is one kernel that stores no scores, however the file spells it."""
+"""Attention is one kernel that stores no scores, however the file spells it."""
 
 import numpy as np
 import pytest
@@ -66,30 +66,30 @@ def spellings():
     ]
 
 
-def test_each_spelling_is_one_launch_with_the_answers_of_its_nodes(on_cuda):
+def test_each_spelling_is_one_launch_with_the_answers_of_its_nodes(each_device):
     model, inputs = side_by_side(spellings())
-    files = on_cuda.save(model, inputs)
-    assert operators_run(on_cuda, *files) == ["tare.Attend"] * len(spellings())
-    assert_same(on_cuda.outputs(*files), peer_outputs(model, inputs), atol=5e-6)
+    files = each_device.save(model, inputs)
+    assert operators_run(each_device, *files) == ["tare.Attend"] * len(spellings())
+    assert_same(each_device.outputs(*files), peer_outputs(model, inputs), atol=5e-6)
 
 
 @pytest.mark.parametrize(("precision", "atol"), [("float16", 4e-3), ("bfloat16", 4e-2)])
-def test_it_runs_in_16_bits(on_cuda, precision, atol):
+def test_it_runs_in_16_bits(each_device, precision, atol):
     model, inputs = side_by_side(spellings())
-    outputs = on_cuda.compute(model, inputs, "--precision", precision)
+    outputs = each_device.compute(model, inputs, "--precision", precision)
     assert_same(outputs, peer_outputs(model, inputs), rtol=0, atol=atol * 3)
 
 
-def test_it_is_found_in_a_file_of_16_bits(on_cuda):
+def test_it_is_found_in_a_file_of_16_bits(each_device):
     model, inputs = as_pytorch_exports_it()
     del model.graph.output[1]
-    files = on_cuda.save(halved(model), inputs)
-    operators = operators_run(on_cuda, *files)
+    files = each_device.save(halved(model), inputs)
+    operators = operators_run(each_device, *files)
     assert (operators.count("tare.Attend"), operators.count("Softmax")) == (1, 0)
-    assert_same(on_cuda.outputs(*files), peer_outputs(model, inputs), rtol=0, atol=6e-3)
+    assert_same(each_device.outputs(*files), peer_outputs(model, inputs), rtol=0, atol=6e-3)
 
 
-def test_nan_and_empty_axes_give_what_the_nodes_give(on_cuda):
+def test_nan_and_empty_axes_give_what_the_nodes_give(each_device):
     poisoned = matrices()
     poisoned["q"][0, 1, 2], poisoned["k"][1, 0, 3] = np.nan, np.inf
     masked = "s = MatMul(q, k) m = Add(s, t) w = Softmax(m) y = MatMul(w, v)"
@@ -100,12 +100,12 @@ def test_nan_and_empty_axes_give_what_the_nodes_give(on_cuda):
         spelled(PLAIN, **matrices(depth=0)),
         spelled(PLAIN, **matrices(queries=0)),
     ]
-    files = on_cuda.save(*side_by_side(cases))
-    assert set(operators_run(on_cuda, *files)) == {"tare.Attend"}
-    assert_same(on_cuda.outputs(*files), on_cuda.outputs(*files, "--no-optimize"))
+    files = each_device.save(*side_by_side(cases))
+    assert set(operators_run(each_device, *files)) == {"tare.Attend"}
+    assert_same(each_device.outputs(*files), each_device.outputs(*files, "--no-optimize"))
 
 
-def test_near_misses_stay_as_they_are(on_cuda):
+def test_near_misses_stay_as_they_are(each_device):
     square = matrices(queries=7)
     cases = [
         spelled("s = MatMul(q, k) w = Softmax<axis=1>(s) y = MatMul(w, v)", **square),
@@ -120,18 +120,18 @@ def test_near_misses_stay_as_they_are(on_cuda):
         ),
     ]
     model, inputs = side_by_side(cases)
-    files = on_cuda.save(model, inputs)
-    assert "tare.Attend" not in operators_run(on_cuda, *files)
-    assert_same(on_cuda.outputs(*files), peer_outputs(model, inputs), rtol=1e-4, atol=1e-5)
+    files = each_device.save(model, inputs)
+    assert "tare.Attend" not in operators_run(each_device, *files)
+    assert_same(each_device.outputs(*files), peer_outputs(model, inputs), rtol=1e-4, atol=1e-5)
 
 
-def test_the_plan_grows_with_the_tokens_and_not_with_their_square(on_cuda):
+def test_the_plan_grows_with_the_tokens_and_not_with_their_square(each_device):
     x = floats(1, 2, 4096, 8)
     for model, inputs in [
         single_node("Attention", x, x, x, opset=23, computed=3, is_causal=1),
         spelled(PLAIN, **matrices((2,), 4096, 4096, 8, 8)),
     ]:
-        plan = on_cuda.json("plan", *on_cuda.save(model, inputs))
+        plan = each_device.json("plan", *each_device.save(model, inputs))
         assert plan["total_bytes"] <= 2 << 20
 
 
@@ -154,9 +154,9 @@ def operator_cases():
 
 
 @pytest.mark.parametrize(("precision", "atol"), [("float32", 5e-6), ("float16", 6e-3)])
-def test_the_operator_is_fused_past_one_tile_of_every_axis(on_cuda, precision, atol):
+def test_the_operator_is_fused_past_one_tile_of_every_axis(each_device, precision, atol):
     cases = operator_cases()
-    files = on_cuda.save(*side_by_side(cases))
-    assert operators_run(on_cuda, *files) == ["Attention"] * len(cases)
+    files = each_device.save(*side_by_side(cases))
+    assert operators_run(each_device, *files) == ["Attention"] * len(cases)
     expected = [out for model, given in cases for out in ReferenceEvaluator(model).run(None, given)]
-    assert_same(on_cuda.outputs(*files, "--precision", precision), expected, atol=atol)
+    assert_same(each_device.outputs(*files, "--precision", precision), expected, atol=atol)
