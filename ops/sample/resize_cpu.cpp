@@ -3,7 +3,7 @@
 
 #include "ops/cpu/on_cpu.h"
 #include "ops/cpu/vector_math.h"
-#include "ops/sample/resize_kernels.h"
+#include "ops/sample/enlarge_rows_cpu.h"
 
 namespace tare::internal {
 namespace {
@@ -52,12 +52,21 @@ void filter_positions(const ResizePassJob& job, int64_t begin, int64_t end) {
 
 template <bool simd>
 void filter_on_cpu(KernelContext& context, const ResizePassJob& job) {
+  const int64_t width = job.pass.axis.output;
+  if (simd && job.pass.inner == 1) {
+    context.threads().for_ranges(job.pass.outer, width * job.pass.taps,
+                                 [&](int64_t begin, int64_t end) {
+                                   if (!try_to_enlarge_rows(job, begin, end)) {
+                                     filter_positions<float>(job, begin * width, end * width);
+                                   }
+                                 });
+    return;
+  }
   auto* loop = &filter_positions<float, true>;
   if (!simd || job.pass.taps > most_simd_taps) {
     FloatTypes::visit(context.output(0).type(), [&]<typename T>() { loop = filter_positions<T>; });
   }
-  context.threads().for_ranges(job.pass.outer * job.pass.axis.output,
-                               job.pass.inner * job.pass.taps,
+  context.threads().for_ranges(job.pass.outer * width, job.pass.inner * job.pass.taps,
                                [&](int64_t begin, int64_t end) { loop(job, begin, end); });
 }
 
