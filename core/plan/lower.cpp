@@ -326,8 +326,9 @@ class Lowering final : private KernelHost {
     const int64_t most = device_.kind == DeviceKind::cpu ? most_known_elements : small_elements;
     const auto is_large = [&](const Tensor& output) { return output.element_count() > most; };
     if (options_.watch == Watch::every_node || operation.is_on_device() ||
-        !operation.schema().shape_rule || engine.is_external || engine.accepts != 0 ||
-        !engine.packed_inputs.empty() || std::ranges::any_of(outputs_, is_large)) {
+        !operation.schema().shape_rule || engine.is_external ||
+        (engine.accepts & ~fused::chain) != 0 || !engine.packed_inputs.empty() ||
+        std::ranges::any_of(outputs_, is_large)) {
       return false;
     }
     for (size_t index = 0; index < node.inputs.size(); ++index) {

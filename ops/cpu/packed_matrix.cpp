@@ -16,9 +16,7 @@ void PackedLayout::pack_rows(const MatrixView& source, int64_t rows, int64_t pan
     std::fill_n(destination, rows * stride, 0.0F);
   }
   if (source.column_stride == 1) {
-    for (int64_t row = 0; row < rows; ++row) {
-      std::copy_n(first + row * source.row_stride, columns, destination + row * stride);
-    }
+    copy_rows(first, source.row_stride, rows, columns, destination, stride);
   } else if (source.row_stride == 1) {
     // NOLINTNEXTLINE(readability-suspicious-call-argument): our columns are its rows.
     transpose(first, source.column_stride, columns, rows, destination, stride);

@@ -12,6 +12,11 @@ namespace {
 /// Of the squares that a transposed matrix is cut into, so that each stays in cache.
 constexpr int64_t square_side = 64;
 
+/// With few rows, the squares are wider.
+int64_t square_width(int64_t rows) {
+  return square_side * (square_side / std::min(rows, square_side));
+}
+
 /// The axis that the source runs along, if that makes a matrix worth transposing with SIMD, or 0.
 int transposed_axis(const BlockMove::Walk& walk) {
   const BlockMove::Walk::Axis& inner = walk.axis(0);
@@ -40,7 +45,7 @@ StridedCopy::StridedCopy(const BlockMove& move)
   columns_ = walk_.take_axis(axis);
   rows_ = walk_.take_axis(0);
   const int64_t squares =
-      ceil_divide(columns_.size, square_side) * ceil_divide(rows_.size, square_side);
+      ceil_divide(columns_.size, square_width(rows_.size)) * ceil_divide(rows_.size, square_side);
   pieces_ = walk_.element_count() * squares;
   piece_cost_ = rows_.size * columns_.size / squares;
   loop_ = &StridedCopy::copy_squares;
@@ -80,15 +85,15 @@ void StridedCopy::copy_squares(const Tensor& source, Tensor& destination, int64_
                                int64_t end) const {
   const float* in = elements<float>(source) + source_offset_;
   float* out = elements<float>(destination) + destination_offset_;
-  const int64_t across = ceil_divide(columns_.size, square_side);
+  const int64_t width = square_width(rows_.size);
+  const int64_t across = ceil_divide(columns_.size, width);
   const int64_t squares = across * ceil_divide(rows_.size, square_side);
   for (int64_t index = begin; index < end; ++index) {
     const int64_t row = index % squares / across * square_side;
-    const int64_t column = index % across * square_side;
+    const int64_t column = index % across * width;
     walk_.for_each_element(index / squares, index / squares + 1, [&](const Walk::Offsets& at) {
       transpose(in + at[1] + row * rows_.strides[1] + column, rows_.strides[1],
-                std::min(square_side, rows_.size - row),
-                std::min(square_side, columns_.size - column),
+                std::min(square_side, rows_.size - row), std::min(width, columns_.size - column),
                 out + at[0] + column * columns_.strides[0] + row, columns_.strides[0]);
     });
   }

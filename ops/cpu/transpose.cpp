@@ -37,8 +37,14 @@ HWY_INLINE void transpose_square(const float* in, int64_t in_stride, float* out,
 void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                int64_t out_stride) {
   if (rows < side || columns < side) {
+    // A picture's three planes are the common case.
+    int64_t done = 0;
+    for (; rows == 3 && out_stride == 3 && done + lanes <= columns; done += lanes) {
+      hn::StoreInterleaved3(load(in + done), load(in + in_stride + done),
+                            load(in + 2 * in_stride + done), tag, out + 3 * done);
+    }
     for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t column = done; column < columns; ++column) {
         out[column * out_stride + row] = in[row * in_stride + column];
       }
     }
@@ -58,6 +64,14 @@ void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns
   }
 }
 
+HWY_FLATTEN void copy_rows(const float* in, int64_t in_stride, int64_t rows, int64_t columns,
+                           float* out, int64_t out_stride) {
+  for (int64_t row = 0; row < rows; ++row, in += in_stride, out += out_stride) {
+    for_each_part(columns, [&](int64_t at, int64_t left)
+                               HWY_ATTR { store(load(in + at, left), out + at, left); });
+  }
+}
+
 }  // namespace
 }  // namespace tare::internal::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -66,6 +80,13 @@ HWY_AFTER_NAMESPACE();
 namespace tare::internal {
 
 HWY_EXPORT(transpose);
+HWY_EXPORT(copy_rows);
+
+void copy_rows(const float* source, int64_t source_stride, int64_t rows, int64_t columns,
+               float* destination, int64_t destination_stride) {
+  HWY_DYNAMIC_DISPATCH(copy_rows)
+  (source, source_stride, rows, columns, destination, destination_stride);
+}
 
 void transpose(const float* source, int64_t source_stride, int64_t rows, int64_t columns,
                float* destination, int64_t destination_stride) {
