@@ -16,6 +16,9 @@ namespace {
 
 using Offsets = StridedWalk<operand_count>::Offsets;
 
+/// Of a block. Tiles of any height divide it.
+constexpr int64_t most_rows = 96;
+
 /// How the queries are cut, and what each thread has in its scratch.
 struct Blocks {
   PackedLayout packed_keys;
@@ -38,9 +41,9 @@ struct Blocks {
                         static_cast<double>(problem.depth + problem.value_depth);
     workers = cost >= least_task_cost ? threads : 1;
     // With fewer rows, streaming the keys and values past them would take longer than the products.
-    const int64_t most_rows = std::clamp<int64_t>(cached_scores / score_stride, 24, 96);
+    const int64_t cached_rows = std::clamp(cached_scores / score_stride, most_rows / 4, most_rows);
     const int64_t wanted =
-        std::max(ceil_divide(problem.query_count, most_rows), ceil_divide(workers, heads));
+        std::max(ceil_divide(problem.query_count, cached_rows), ceil_divide(workers, heads));
     rows = std::min(problem.query_count,
                     round_up(ceil_divide(problem.query_count, wanted), gemm_tile().rows));
     for_each_head = ceil_divide(problem.query_count, rows);
@@ -74,14 +77,13 @@ class alignas(64) Worker {
     find_limits();
     pack();
     const int64_t visible = keys_seen_by(first_query + rows_ - 1);
-    if (visible > 0) {
-      find_scores(visible);
-      for (int64_t row = 0; row < rows_; ++row) {
-        weigh(first_query + row,
-              {scores_ + row * blocks_.score_stride, static_cast<size_t>(visible)});
-      }
+    find_scores(visible);
+    std::array<float, most_rows> shares;
+    for (int64_t row = 0; row < rows_; ++row) {
+      shares[row] =
+          weigh(first_query + row, std::span(scores_ + row * blocks_.score_stride, visible));
     }
-    mix_values(visible);
+    mix_values(visible, shares);
   }
 
  private:
@@ -180,12 +182,13 @@ class alignas(64) Worker {
     }
   }
 
-  /// Turns a row of scores into weights.
-  void weigh(int64_t query, std::span<float> row) const {
+  /// Turns a row of scores into weights, but for a factor. That is returned, since the result has
+  /// fewer elements to apply it to.
+  float weigh(int64_t query, std::span<float> row) const {
     const std::span scores = row.first(keys_seen_by(query));
     std::ranges::fill(row.subspan(scores.size()), 0);
     if (scores.empty()) {
-      return;
+      return 1;
     }
     const bool has_terms = problem_.data[terms] != nullptr;
     Scaling scaling{problem_.scale, has_terms ? row_of(terms, query) : nullptr};
@@ -194,21 +197,23 @@ class alignas(64) Worker {
       scale_and_mask(query, scores);
       scaling = {};
     }
-    const float largest = softmax_row(scores.data(), std::ssize(scores), scores.data(), scaling);
-    // Unless the largest is finite, every weight is NaN.
-    if ((problem_.zeroes_empty_rows && largest == -INFINITY) ||
-        (problem_.zeroes_nans && !std::isfinite(largest))) {
+    const auto [sum, are_all_hidden] =
+        exponentiate_row(scores.data(), std::ssize(scores), scores.data(), scaling);
+    if ((problem_.zeroes_empty_rows && are_all_hidden) || (problem_.zeroes_nans && is_nan(sum))) {
       std::ranges::fill(scores, 0);
+      return 1;
     }
     if (is_half(precision_)) {
+      scale_row(1 / sum, std::ssize(scores), scores.data());
       TypeList<Float16, BFloat16>::visit(precision_, [&]<typename Half>() {
         std::ranges::transform(scores, scores.begin(),
                                [](float weight) { return convert<float>(convert<Half>(weight)); });
       });
     }
+    return is_half(precision_) ? 1 : 1 / sum;
   }
 
-  void mix_values(int64_t visible) const {
+  void mix_values(int64_t visible, std::span<const float> shares) const {
     const auto [stride, step] = problem_.steps[result];
     const int64_t columns = problem_.value_depth;
     auto* first = const_cast<float*>(row_of(result, first_query_));
@@ -221,6 +226,9 @@ class alignas(64) Worker {
                    .c = step == 1 ? first : dense_,
                    .c_stride = step == 1 ? stride : columns},
                   0, visible);
+    for (int64_t row = 0; row < rows_; ++row) {
+      scale_row(shares[row], columns, step == 1 ? first + row * stride : dense_ + row * columns);
+    }
     for (int64_t index = 0; step != 1 && index < rows_ * columns; ++index) {
       first[index / columns * stride + index % columns * step] = dense_[index];
     }

@@ -41,32 +41,38 @@ HWY_INLINE double take_in(double total, double x) {
 }
 
 template <Fold fold>
-double fold_row_by(const float* row, int64_t count, double total) {
-  constexpr Fold merge = is_a_sum<fold> ? Fold::sum : fold;
+double sum_row(const float* row, int64_t count, double total) {
+  // Several at once, since each addition waits for the one before it.
+  Several<Wide, 4> sums{hn::Zero(wide_tag), hn::Zero(wide_tag), hn::Zero(wide_tag),
+                        hn::Zero(wide_tag)};
   int64_t at = 0;
-  if (count >= 4 * wide_lanes) {
-    // Four at once, since each addition waits for the one before it.
-    Wide first = hn::Set(wide_tag, is_a_sum<fold> ? 0 : total);
-    Wide second = first;
-    Wide third = first;
-    Wide fourth = first;
-    for (; at + 4 * wide_lanes <= count; at += 4 * wide_lanes) {
-      first = take_in<fold>(first, load_wide(row + at));
-      second = take_in<fold>(second, load_wide(row + at + wide_lanes));
-      third = take_in<fold>(third, load_wide(row + at + 2 * wide_lanes));
-      fourth = take_in<fold>(fourth, load_wide(row + at + 3 * wide_lanes));
+  for (; at + 4 * wide_lanes <= count; at += 4 * wide_lanes) {
+    for (int index = 0; index < 4; ++index) {
+      sums[index] = take_in<fold>(sums[index], load_wide(row + at + index * wide_lanes));
     }
-    std::array<double, wide_lanes> parts;
-    hn::StoreU(take_in<merge>(take_in<merge>(first, second), take_in<merge>(third, fourth)),
-               wide_tag, parts.data());
-    for (const double part : parts) {
-      total = take_in<merge>(total, part);
-    }
+  }
+  Wide sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+  for (; at + wide_lanes <= count; at += wide_lanes) {
+    sum = take_in<fold>(sum, load_wide(row + at));
   }
   for (; at < count; ++at) {
     total = take_in<fold>(total, row[at]);
   }
-  return total;
+  return total + hn::GetLane(hn::SumOfLanes(wide_tag, sum));
+}
+
+template <Fold fold>
+HWY_FLATTEN double extreme_of_row(const float* row, int64_t count, double total) {
+  constexpr bool is_largest = fold == Fold::largest;
+  Vector best = splat(static_cast<float>(total));
+  Mask has_nan = hn::IsNaN(best);
+  for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
+    const Vector x = first_lanes(load(row + at, left), left, best);
+    best = is_largest ? hn::Max(best, x) : hn::Min(best, x);
+    has_nan = hn::Or(has_nan, hn::IsNaN(x));
+  });
+  best = is_largest ? hn::MaxOfLanes(tag, best) : hn::MinOfLanes(tag, best);
+  return hn::AllFalse(tag, has_nan) ? hn::GetLane(best) : NAN;
 }
 
 template <Fold fold>
@@ -93,9 +99,9 @@ void fold_columns_by(const float* first, int64_t rows, int64_t row_stride, int64
 }
 
 double fold_row(Fold fold, const float* row, int64_t count, double total) {
-  constexpr std::array loops{fold_row_by<Fold::sum>, fold_row_by<Fold::sum_of_magnitudes>,
-                             fold_row_by<Fold::sum_of_squares>, fold_row_by<Fold::largest>,
-                             fold_row_by<Fold::smallest>};
+  constexpr std::array loops{sum_row<Fold::sum>, sum_row<Fold::sum_of_magnitudes>,
+                             sum_row<Fold::sum_of_squares>, extreme_of_row<Fold::largest>,
+                             extreme_of_row<Fold::smallest>};
   return loops[static_cast<size_t>(fold)](row, count, total);
 }
 

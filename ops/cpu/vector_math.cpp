@@ -12,32 +12,37 @@ HWY_BEFORE_NAMESPACE();
 namespace tare::internal::HWY_NAMESPACE {
 namespace {
 
-HWY_FLATTEN float softmax_row(const float* input, int64_t count, float* output,
-                              const Scaling& scaling) {
+HWY_FLATTEN Exponentials exponentiate_row(const float* input, int64_t count, float* output,
+                                          const Scaling& scaling) {
   const Vector scale = splat(scaling.scale);
   const float* const terms = scaling.terms;
-  Vector largest = splat(-INFINITY);
+  // They take turns, since each comparison waits for the one before it.
+  Vectors<3> best{splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
   for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
     Vector score = hn::Mul(load(input + at, left), scale);
     score = terms != nullptr ? hn::Add(score, load(terms + at, left)) : score;
     store(score, output + at, left);
-    largest = hn::Max(largest, first_lanes(score, left, largest));
+    best = {best[1], best[2], hn::Max(best[0], first_lanes(score, left, best[0]))};
   });
-  largest = hn::MaxOfLanes(tag, largest);
+  const Vector largest = hn::MaxOfLanes(tag, hn::Max(hn::Max(best[0], best[1]), best[2]));
+  const auto is_hidden = [](float score) { return score == -INFINITY; };
+  if (is_hidden(hn::GetLane(largest)) && std::all_of(output, output + count, is_hidden)) {
+    std::fill_n(output, count, NAN);
+    return {NAN, true};
+  }
   Vector sum = hn::Zero(tag);
-  Mask has_nan = hn::IsNaN(sum);
   for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
-    const Vector score = load(output + at, left);
-    const Vector power = exp_of_negative(hn::Sub(score, largest));
+    const Vector power = exp_of_negative(hn::Sub(load(output + at, left), largest));
     store(power, output + at, left);
     sum = hn::Add(sum, first_lanes(power, left, hn::Zero(tag)));
-    has_nan = hn::Or(has_nan, hn::IsNaN(score));
   });
-  const Vector share = splat(1.0F / total(sum));
+  return {total(sum), false};
+}
+
+HWY_FLATTEN void scale_row(float factor, int64_t count, float* row) {
   for_each_part(count, [&](int64_t at, int64_t left) HWY_ATTR {
-    store(hn::Mul(load(output + at, left), share), output + at, left);
+    store(hn::Mul(load(row + at, left), splat(factor)), row + at, left);
   });
-  return hn::AllFalse(tag, has_nan) ? hn::GetLane(largest) : NAN;
 }
 
 HWY_FLATTEN void log_softmax_row(const float* input, int64_t count, float* output) {
@@ -149,14 +154,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tare::internal {
 
-HWY_EXPORT(softmax_row);
+HWY_EXPORT(exponentiate_row);
+HWY_EXPORT(scale_row);
 HWY_EXPORT(log_softmax_row);
 HWY_EXPORT(softmax_columns);
 HWY_EXPORT(normalize_row);
 HWY_EXPORT(blend_rows);
 
-float softmax_row(const float* input, int64_t count, float* output, const Scaling& scaling) {
-  return HWY_DYNAMIC_DISPATCH(softmax_row)(input, count, output, scaling);
+Exponentials exponentiate_row(const float* input, int64_t count, float* output,
+                              const Scaling& scaling) {
+  return HWY_DYNAMIC_DISPATCH(exponentiate_row)(input, count, output, scaling);
+}
+
+void scale_row(float factor, int64_t count, float* row) {
+  HWY_DYNAMIC_DISPATCH(scale_row)(factor, count, row);
 }
 
 void log_softmax_row(const float* input, int64_t count, float* output) {

@@ -12,8 +12,17 @@ struct Scaling {
   const float* terms = nullptr;
 };
 
-/// Of the scaled input. Returns the largest of that, or NaN if it has one.
-float softmax_row(const float* input, int64_t count, float* output, const Scaling& scaling = {});
+struct Exponentials {
+  /// NaN if any of them is.
+  float sum;
+  /// Every scaled input was minus infinity.
+  bool are_all_hidden;
+};
+
+/// Softmax of the scaled input, but for the division by the sum.
+Exponentials exponentiate_row(const float* input, int64_t count, float* output,
+                              const Scaling& scaling = {});
+void scale_row(float factor, int64_t count, float* row);
 
 void log_softmax_row(const float* input, int64_t count, float* output);
 

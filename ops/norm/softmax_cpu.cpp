@@ -44,7 +44,7 @@ class SoftmaxCpu final : public Kernel {
       } else if (takes_logarithm_) {
         log_softmax_row(in, rows.length, out);
       } else {
-        softmax_row(in, rows.length, out);
+        scale_row(1 / exponentiate_row(in, rows.length, out).sum, rows.length, out);
       }
     }
   }

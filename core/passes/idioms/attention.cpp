@@ -42,6 +42,9 @@ size_t least_rank(const Match& match, ValueId value, int depth = 8) {
   if (is({"MatMul"})) {
     return std::min(of_input(0), of_input(1)) >= 2 ? 2 : 0;
   }
+  if (is({"Gather"})) {
+    return std::max<size_t>(of_input(0) + of_input(1), 1) - 1;
+  }
   if (is({"Transpose"}) && !node->integers("perm").empty()) {
     return node->integers("perm").size();
   }
