@@ -28,9 +28,28 @@ void PatchProduct::multiply(Gemm gemm, const Images<const float>& input, int64_t
     internal::multiply(gemm);
     return;
   }
+  // With a wide dilation, whole rows of taps lie outside the image.
+  const int64_t first_row = first_patch / grid.width;
+  const int64_t last_row = (first_patch + gemm.rows - 1) / grid.width;
+  const bool may_skip =
+      slice_taps_ < tap_count() && first_row / grid.height == last_row / grid.height;
+  const auto is_padding = [&](int64_t begin, int64_t end) {
+    const auto [low, high] =
+        std::minmax({down_[begin / across_.count], down_[(end - 1) / across_.count]});
+    return may_skip && (grid.top + last_row % grid.height * grid.stride_y + high < 0 ||
+                        grid.top + first_row % grid.height * grid.stride_y + low >= input.height);
+  };
   std::array<TapRun, longest_slice> runs;
   for (int64_t begin = 0; begin < tap_count(); begin += slice_taps_) {
     const int64_t end = std::min(begin + slice_taps_, tap_count());
+    if (is_padding(begin, end)) {
+      // The first and the last slice also apply the epilogue.
+      const int64_t edge = begin == 0 ? 0 : depth();
+      if (begin == 0 || end == tap_count()) {
+        multiply_part(gemm, edge, edge);
+      }
+      continue;
+    }
     size_t count = 0;
     for (int64_t tap = begin; tap < end; ++count) {
       const int64_t column = tap % across_.count;

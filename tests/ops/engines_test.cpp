@@ -81,6 +81,8 @@ TEST_P(Engines, DirectConvolutionMatches) {
                     {{"strides", Integers{2, 2}}, {"pads", Integers{3, 3, 3, 3}}});
   check_convolution("Conv", "direct", {1, 131, 5, 6}, {150, 131, 3, 3},
                     {{"dilations", Integers{2, 1}}, {"pads", Integers{2, 5, 2, 0}}});
+  check_convolution("Conv", "direct", {1, 260, 12, 50}, {5, 260, 3, 3},
+                    {{"dilations", Integers{9, 9}}, {"pads", Integers{9, 9, 9, 9}}});
   check_convolution("Conv", "direct", {3, 21, 8, 7}, {57, 7, 2, 3}, {{"group", 3}});
 }
 
@@ -129,6 +131,8 @@ TEST_P(Engines, WinogradConvolutionMatches) {
     check_convolution("Conv", engine, {3, 32, 21, 23}, {16, 32, 3, 3}, padded, tolerance);
     check_convolution("Conv", engine, {2, 5, 30, 41}, {3, 5, 3, 3},
                       {{"pads", Integers{0, 7, 2, 0}}}, tolerance);
+    check_convolution("Conv", engine, {2, 16, 25, 31}, {16, 16, 3, 3},
+                      {{"dilations", Integers{2, 3}}, {"pads", Integers{2, 3, 1, 0}}}, tolerance);
   }
 }
 
