@@ -112,7 +112,7 @@ class PatchMachine {
 
   /// They are kept for as long as the patches have the same channels.
   void find_factors(const BoundChain::Normalization& normalization) {
-    Patch& variances = slots_[normalization.variance];
+    const Patch& variances = slots_[normalization.variance];
     const float* scales = slots_[normalization.scale].data;
     const int64_t in_a_column = variances.row_stride == 0 ? 1 : rows_;
     const int64_t count = variances.repeats ? in_a_column : columns_;
@@ -123,7 +123,7 @@ class PatchMachine {
                        return scale / std::sqrt(variance + epsilon);
                      });
     }
-    variances.data = factors_.data();
+    factors_patch_ = {factors_.data(), variances.row_stride, variances.repeats};
   }
 
   void compute(int64_t first) {
@@ -143,10 +143,16 @@ class PatchMachine {
                    elements<bool>(output) + first, [](float truth) { return truth != 0; });
   }
 
+  Patch operand_of(const ChainInstruction& instruction) const {
+    if (instruction.slot == ChainInstruction::no_slot) {
+      return {&instruction.immediate, 0, true};
+    }
+    return instruction.slot == ChainInstruction::factors_slot ? factors_patch_
+                                                              : slots_[instruction.slot];
+  }
+
   void perform(const BoundChain::Instruction& instruction, float* target) {
-    const Patch operand = instruction.slot == ChainInstruction::no_slot
-                              ? Patch{&instruction.immediate, 0, true}
-                              : slots_[instruction.slot];
+    const Patch operand = operand_of(instruction);
     const auto apply = [&](const Patch& first, const Patch& second, const Patch& third) {
       instruction.loop(
           {first, second, third, target, rows_, columns_, instruction.expression.data()});
@@ -185,6 +191,7 @@ class PatchMachine {
   int64_t columns_ = 0;
   Patch accumulator_{};
   Patch condition_{};
+  Patch factors_patch_{};
   std::array<Patch, slot_count> slots_;
   /// The buffer of each slot, and last the accumulator's.
   std::array<float*, slot_count + 1> homes_;
@@ -205,12 +212,17 @@ bool place_statistics(const Node& node, const Chain& chain, std::span<const size
     for (const Node* reader : chain.nodes) {
       reads += std::ranges::count(reader->inputs, id);
     }
-    const auto is_it = [&](size_t input) { return chain.inputs[input] == id; };
-    slots[position] = std::ranges::find_if(inputs, is_it) - inputs.begin();
-    if (reads > 1 || slots[position] == inputs.size()) {
+    slots[position] = inputs.size();
+    for (size_t slot = 0; slot < inputs.size(); ++slot) {
+      if (chain.inputs[inputs[slot]] == id) {
+        slots[position] = slot;
+        strides[slot] = {0, 1};
+      }
+    }
+    if (reads > std::count(node.inputs.begin() + 1, node.inputs.end(), id) ||
+        slots[position] == inputs.size()) {
       return false;
     }
-    strides[slots[position]] = {0, 1};
   }
   found = {slots[1], slots[4], inference_epsilon(node)};
   return true;

@@ -97,7 +97,7 @@ class ChainCompiler {
     } else if (node.op == "BatchNormalization") {
       accumulate(inputs[0]);
       emit_reading(applying<binary::Sub>(node), inputs[3]);
-      emit_reading(applying<binary::Mul>(node), inputs[4]);
+      instructions_.emplace_back(applying<binary::Mul>(node)).slot = ChainInstruction::factors_slot;
       emit_reading(applying<binary::Add>(node), inputs[2]);
     } else if (node.op == "Cast") {
       accumulate(inputs[0]);

@@ -39,6 +39,8 @@ struct ChainInstruction {
     store_bool,
   };
   static constexpr int16_t no_slot = -1;
+  /// Stands for a BatchNormalization's scale over its deviation, which only the CPU works out.
+  static constexpr int16_t factors_slot = -2;
 
   Action action = Action::apply;
   uint8_t operator_index = 0;
@@ -57,8 +59,7 @@ inline bool is_immediate(const Tensor& input) {
 /// Applies an operator of ChainOperators, with the node's attributes.
 ChainInstruction applying_its_operator(const Node& node);
 
-/// It starts with the other inputs in the first slots, in order. For a BatchNormalization, the
-/// kernel is to put its scale over its deviation in the slot of its variance.
+/// It starts with the other inputs in the first slots, in order.
 struct ChainProgram {
   /// Each takes a register for each of a thread's elements.
   static constexpr int slot_count = 8;

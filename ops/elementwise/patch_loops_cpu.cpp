@@ -18,16 +18,14 @@ namespace {
 /// One row of a patch. A repeated value is read from a vector of its copies, so no loop branches.
 class Row {
  public:
-  HWY_INLINE Row(const Patch& patch, int64_t row)
+  /// `copies` lies apart, so that the members can stay in registers.
+  HWY_INLINE Row(const Patch& patch, int64_t row, float* copies)
       : next_(patch.data + row * patch.row_stride), step_(patch.repeats ? 0 : lanes) {
     if (patch.repeats) {
-      store(splat(*next_), copies_.data());
-      next_ = copies_.data();
+      store(splat(*next_), copies);
+      next_ = copies;
     }
   }
-  Row(const Row&) = delete;
-  Row& operator=(const Row&) = delete;
-  ~Row() = default;
 
   HWY_INLINE Vector take() { return load(std::exchange(next_, next_ + step_)); }
   /// Lanes past `count` get the first's value, which is as fast to compute with as the others.
@@ -38,7 +36,6 @@ class Row {
  private:
   const float* next_;
   int64_t step_;
-  alignas(Vector) std::array<float, lanes> copies_;
 };
 
 /// `compute` takes three vectors, of which the first `arity` mean something.
@@ -55,10 +52,12 @@ HWY_INLINE void for_each_vector(const PatchJob& job, const auto& compute) {
   const int64_t columns = merges ? job.rows * job.columns : job.columns;
   float* output = job.output;
   for (int64_t row = 0; row < rows; ++row, output += columns) {
-    Row first(a, row);
-    Row second(b, row);
-    Row third(c, row);
+    alignas(Vector) std::array<float, 3 * lanes> copies;
+    Row first(a, row, copies.data());
+    Row second = arity > 1 ? Row(b, row, copies.data() + lanes) : first;
+    Row third = arity > 2 ? Row(c, row, copies.data() + 2 * lanes) : first;
     int64_t at = 0;
+#pragma GCC unroll 2
     for (; at + lanes <= columns; at += lanes) {
       store(compute(first.take(), second.take(), third.take()), output + at);
     }

@@ -52,9 +52,6 @@ HWY_INLINE Vector unit_clamp(Vector x) { return clamp(x, splat(0), splat(1)); }
 HWY_INLINE Vector expm1_of_negative(Vector x) {
   return hn::Expm1(tag, clamp(x, splat(-20), splat(0)));
 }
-HWY_INLINE Vector softplus(Vector x) {
-  return hn::Add(larger(x, splat(0)), hn::Log1p(tag, exp_of_negative(hn::Neg(hn::Abs(x)))));
-}
 /// Highway's sine and cosine lose accuracy on large angles.
 HWY_INLINE Mask is_small_angle(Vector x) { return hn::Lt(hn::Abs(x), splat(1024)); }
 
@@ -73,8 +70,19 @@ HWY_INLINE Vector form(unary::IsNaN, Vector x) { return as_number(hn::IsNaN(x));
 HWY_INLINE Vector form(unary::Relu, Vector x) { return larger(x, splat(0)); }
 HWY_INLINE Vector form(unary::Sigmoid, Vector x) { return sigmoid(x); }
 HWY_INLINE Vector form(unary::Tanh, Vector x) { return tanh(x); }
-HWY_INLINE Vector form(unary::Softplus, Vector x) { return softplus(x); }
-HWY_INLINE Vector form(unary::Mish, Vector x) { return hn::Mul(x, tanh(softplus(x))); }
+HWY_INLINE Vector form(unary::Softplus, Vector x) {
+  return hn::Add(larger(x, splat(0)), hn::Log1p(tag, exp_of_negative(hn::Neg(hn::Abs(x)))));
+}
+/// tanh(softplus(x)) is n / (n + 2), where n = e^x (e^x + 2). Above 0, both are divided by e^2x.
+HWY_INLINE Vector form(unary::Mish, Vector x) {
+  const Vector small = exp_of_negative(hn::Neg(hn::Abs(x)));
+  const Vector twice = hn::Add(small, small);
+  const Mask is_below = is_negative(x);
+  const Vector n =
+      hn::IfThenElse(is_below, hn::MulAdd(small, small, twice), hn::Add(twice, splat(1)));
+  const Vector two = hn::IfThenElse(is_below, splat(2), hn::Mul(twice, small));
+  return hn::Mul(x, hn::Div(n, hn::Add(n, two)));
+}
 HWY_INLINE Vector form(unary::Softsign, Vector x) {
   return hn::Div(x, hn::Add(splat(1), hn::Abs(x)));
 }

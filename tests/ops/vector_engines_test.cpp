@@ -91,6 +91,16 @@ TEST_P(Engines, ChainsMatchAcrossPatchesAndLayouts) {
   }
 }
 
+TEST_P(Engines, ABatchNormMayHaveOneConstantForSeveralStatistics) {
+  in_both_layouts({2, 5, 9, 9}, [](ModelBuilder& builder, ValueId x) {
+    const ValueId all = builder.node("Exp", {builder.weight({5})});
+    builder.output(builder.node("BatchNormalization", {x, all, all, all, all}));
+    builder.output(
+        builder.node("Abs", {builder.node("BatchNormalization", {x, all, all, all, all})}));
+    expect_plain_answer(builder, "simd");
+  });
+}
+
 TEST_P(Engines, RowFunctionsMatch) {
   for (const int64_t length : {2, 15, 16, 131}) {
     for (const std::string op : {"Softmax", "LogSoftmax", "LayerNormalization"}) {
