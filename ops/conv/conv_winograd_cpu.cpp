@@ -14,9 +14,16 @@ constexpr int64_t line_floats = 16;
 
 constexpr int64_t points_of(int side) { return int64_t{side + 2} * (side + 2); }
 
+/// Pixels that lie a dilation apart make an image of their own, which is cut into tiles.
+constexpr int64_t tiles_along(int64_t length, int side, int64_t dilation) {
+  return std::min(dilation, length) * ceil_divide(ceil_divide(length, dilation), side);
+}
+
 /// How the tiles of one run are shared out. Each point of a block has a slot of scratch, which
 /// holds a matrix of tiles by channels.
 struct Schedule {
+  int64_t step_down;
+  int64_t step_across;
   int64_t tiles_down;
   int64_t tiles_across;
   int64_t tiles;
@@ -32,13 +39,14 @@ struct Schedule {
   int64_t lead;
   int64_t block_size;
 
-  Schedule(int side, const KernelShapes& shapes) {
+  Schedule(int side, const Window& window, const KernelShapes& shapes)
+      : step_down(window.height.dilation), step_across(window.width.dilation) {
     const Images<float> output = images_in(shapes.output(0));
     const int64_t channels = shapes.input(0).shape()[1];
     const int64_t threads = shapes.threads().size();
     const int64_t tile_rows = gemm_tile().rows;
-    tiles_down = ceil_divide(output.height, side);
-    tiles_across = ceil_divide(output.width, side);
+    tiles_down = tiles_along(output.height, side, step_down);
+    tiles_across = tiles_along(output.width, side, step_across);
     tiles = output.count * tiles_down * tiles_across;
     // The weights are streamed past each block, which must be large enough to pay for that. Those
     // that stay in L2 cost less to stream.
@@ -55,9 +63,18 @@ struct Schedule {
   }
 
   WinogradTile tile(int side, int64_t index) const {
-    return {side, index / tiles_across / tiles_down, index / tiles_across % tiles_down * side,
-            index % tiles_across * side};
+    const auto corner = [&](int64_t place, int64_t step) {
+      return step == 1 ? place * side : place / step * step * side + place % step;
+    };
+    return {side,
+            index / tiles_across / tiles_down,
+            corner(index / tiles_across % tiles_down, step_down),
+            corner(index % tiles_across, step_across),
+            step_down,
+            step_across};
   }
+
+  bool is_dilated() const { return step_down * step_across > 1; }
 };
 
 template <int side>
@@ -67,7 +84,7 @@ class WinogradConvolution final : public TunedConvolution {
       : TunedConvolution(node, fmt::format("winograd{}", side)) {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
-    const Schedule schedule(side, shapes);
+    const Schedule schedule(side, window_of(shapes), shapes);
     const Shape& weights = shapes.input(1).shape();
     const int64_t matrix_size = PackedLayout(weights[1], weights[0]).size();
     return bind_to(shapes, schedule.block_size * (schedule.shared ? 1 : shapes.threads().size()),
@@ -137,40 +154,50 @@ class WinogradConvolution final : public TunedConvolution {
       });
       team.for_ranges(count, points * output.channels, [&](int64_t begin, int64_t end) {
         for (int64_t index = begin; index < end;) {
+          // Without dilation, the tiles up to the end of a row make one piece for the chain.
+          const int64_t left_in_row =
+              schedule.tiles_across - (first + index) % schedule.tiles_across;
+          const int64_t run = schedule.is_dilated() ? 1 : std::min(left_in_row, end - index);
           const WinogradTile leftmost = schedule.tile(side, first + index);
-          WinogradTile tile = leftmost;
-          for (; index < end && tile.x < output.width; ++index, tile.x += side) {
-            transform_output(products + index * schedule.row_stride, slot, tile, operands.epilogue,
-                             output);
+          for (WinogradTile tile = leftmost; tile.x < leftmost.x + run * side; tile.x += side) {
+            transform_output(products + index++ * schedule.row_stride, slot, tile,
+                             operands.epilogue, output);
           }
-          operands.epilogue.apply_chain(
-              output.data + output.offset(tile.image, tile.y, leftmost.x),
-              (std::min(tile.x, output.width) - leftmost.x) * output.channels,
-              std::min<int64_t>(side, output.height - tile.y), output.width * output.channels);
+          if (!schedule.is_dilated()) {
+            operands.epilogue.apply_chain(
+                output.data + output.offset(leftmost.image, leftmost.y, leftmost.x),
+                std::min(run * side, output.width - leftmost.x) * output.channels,
+                std::min<int64_t>(side, output.height - leftmost.y),
+                output.width * output.channels);
+          }
         }
       });
     };
 
     if (schedule.shared) {
       run_block(0, operands.workspace, operands.threads);
-      return;
+    } else {
+      operands.threads.for_each(schedule.blocks, [&](int64_t block, int worker) {
+        ThreadPool alone(1);
+        run_block(block, operands.workspace + worker * schedule.block_size, alone);
+      });
     }
-    operands.threads.for_each(schedule.blocks, [&](int64_t block, int worker) {
-      ThreadPool alone(1);
-      run_block(block, operands.workspace + worker * schedule.block_size, alone);
-    });
+    if (schedule.is_dilated() && operands.epilogue.chain != nullptr) {
+      operands.threads.for_ranges(output.pixel_count() * output.channels, 1,
+                                  *operands.epilogue.chain);
+    }
   }
 };
 
 /// The time for one convolution, in multiplications. A `side` of 1 is the direct method.
-double estimate_cost(int side, const Shape& input, const Shape& weights) {
+double estimate_cost(int side, const Shape& input, const Shape& weights, const Window& window) {
   // Reading a weight from memory takes as long as this many multiplications by it.
   constexpr double weight_read = 26;
   // The same for transforming one channel of one point.
   constexpr double transform = 24;
   const auto tiles = static_cast<double>(input[0]) *
-                     static_cast<double>(ceil_divide(input[2], side)) *
-                     static_cast<double>(ceil_divide(input[3], side));
+                     static_cast<double>(tiles_along(input[2], side, window.height.dilation)) *
+                     static_cast<double>(tiles_along(input[3], side, window.width.dilation));
   const auto products = static_cast<double>(weights[0] * weights[1]);
   const auto channels = static_cast<double>(weights[0] + weights[1]);
   return static_cast<double>(points_of(side)) *
@@ -179,17 +206,20 @@ double estimate_cost(int side, const Shape& input, const Shape& weights) {
 
 template <int side>
 std::optional<std::string> unless_best(const EngineRequest& request) {
-  if (std::optional<std::string> refusal = unless_winograd(request)) {
+  // Past this, most taps fall in the padding, which the direct engine skips.
+  constexpr int64_t most_dilation = 8;
+  if (std::optional<std::string> refusal = unless_winograd(request, most_dilation)) {
     return refusal;
   }
   const Shape& weights = request.constant(1)->shape;
+  const Window window = WindowAttributes(request.node).of_weights(weights);
   const bool known = request.expected_shape && request.expected_shape->rank() == 4;
   const Shape input = known ? *request.expected_shape : Shape{1, 1, 64, 64};
   // Its weights take more room than those of the next smaller tile, so it must clearly win.
   constexpr double margin = 0.85;
-  const double rival =
-      std::min(estimate_cost(side / 2, input, weights), estimate_cost(1, input, weights));
-  if (!request.named && estimate_cost(side, input, weights) > margin * rival) {
+  const double rival = std::min(estimate_cost(side / 2, input, weights, window),
+                                estimate_cost(1, input, weights, window));
+  if (!request.named && estimate_cost(side, input, weights, window) > margin * rival) {
     return "would gain too little at the expected size";
   }
   return std::nullopt;

@@ -37,19 +37,22 @@ std::optional<std::string> unless_depthwise(const EngineRequest& request) {
   return "takes only constant 2-D weights with one filter for each channel";
 }
 
-std::optional<std::string> unless_winograd(const EngineRequest& request) {
+std::optional<std::string> unless_winograd(const EngineRequest& request, int64_t most_dilation) {
   if (request.node.lean && !request.named) {
     return "enlarges the weights, and memory is short";
   }
   const std::optional<Shape> weights = planar_weights(request);
-  const auto all_ones = [&](std::string_view key) {
-    return std::ranges::all_of(request.node.integers(key), [](int64_t size) { return size == 1; });
+  const auto is_up_to = [&](std::string_view key, int64_t most) {
+    return std::ranges::all_of(request.node.integers(key),
+                               [&](int64_t size) { return size >= 1 && size <= most; });
   };
-  if (weights && (*weights)[2] == 3 && (*weights)[3] == 3 && all_ones("strides") &&
-      all_ones("dilations") && groups_of(request) == 1) {
+  if (weights && (*weights)[2] == 3 && (*weights)[3] == 3 && is_up_to("strides", 1) &&
+      is_up_to("dilations", most_dilation) && groups_of(request) == 1) {
     return std::nullopt;
   }
-  return "takes only constant 3x3 weights in one group, with no stride or dilation";
+  return fmt::format(
+      "takes only constant 3x3 weights in one group, with no stride and a dilation up to {}",
+      most_dilation);
 }
 
 }  // namespace tare::internal

@@ -12,6 +12,6 @@ namespace tare::internal {
 std::optional<std::string> unless_planar(const EngineRequest& request);
 std::optional<std::string> unless_depthwise(const EngineRequest& request);
 /// Refuses what Winograd's method cannot do.
-std::optional<std::string> unless_winograd(const EngineRequest& request);
+std::optional<std::string> unless_winograd(const EngineRequest& request, int64_t most_dilation = 1);
 
 }  // namespace tare::internal

@@ -110,6 +110,8 @@ HWY_FLATTEN void input_of(const Images<const float> input, const WinogradTile ti
   for (int64_t at = 0; at < input.channels; at += lanes) {
     const int64_t count = whole ? lanes : input.channels - at;
     const auto read = [&](int64_t y, int64_t x) HWY_ATTR {
+      y *= tile.step_down;
+      x *= tile.step_across;
       return whole || input.contains(tile.y + y, tile.x + x)
                  ? load(input.data + (corner + input.offset(0, y, x) + at), count)
                  : hn::Zero(tag);
@@ -132,6 +134,8 @@ HWY_FLATTEN void output_of(const float* points, int64_t point_stride, const Wino
       return load(points + (y * (side + 2) + x) * point_stride + at, count);
     };
     const auto write = [&](int64_t y, int64_t x, Vector value) HWY_ATTR {
+      y *= tile.step_down;
+      x *= tile.step_across;
       if (whole || output.contains(tile.y + y, tile.x + x)) {
         const int64_t offset = corner + output.offset(0, y, x) + at;
         value = hn::Add(value, bias);
@@ -148,7 +152,8 @@ HWY_FLATTEN void output_of(const float* points, int64_t point_stride, const Wino
 template <typename Element>
 bool is_whole(const Images<Element>& images, const WinogradTile& tile, int extent) {
   return images.channels % lanes == 0 && images.contains(tile.y, tile.x) &&
-         images.contains(tile.y + extent - 1, tile.x + extent - 1);
+         images.contains(tile.y + (extent - 1) * tile.step_down,
+                         tile.x + (extent - 1) * tile.step_across);
 }
 
 void transform_weights(int side, const float* taps, int64_t width, float* points,

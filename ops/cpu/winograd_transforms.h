@@ -13,6 +13,9 @@ struct WinogradTile {
   int64_t image;
   int64_t y;
   int64_t x;
+  /// Between its pixels, and between those of its window: the dilation.
+  int64_t step_down;
+  int64_t step_across;
 };
 
 /// From nine rows of `width` weights, a whole number of vectors, to a row for each point.
