@@ -28,8 +28,9 @@ CONSTANTS = {
     "last": np.array([3]),
     "border": np.array([0, 0, 1, 1] * 2),
 }
-UNARY = """Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Mish Neg Reciprocal
-    Relu Round Selu Sigmoid Sign Sin Softplus Sqrt Tanh GlobalAveragePool GlobalMaxPool"""
+UNARY = """Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Mish Neg
+    Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Sqrt Tanh
+    GlobalAveragePool GlobalMaxPool"""
 NODES = [
     "Split<num_outputs=1>(x)",  # The copy.
     *(f"{op}(x)" for op in UNARY.split()),

@@ -1,9 +1,7 @@
 // A 2-D Conv with one filter for each channel, or with groups that are narrower than a vector.
 #include "ops/conv/tuned_conv_cpu.h"
-#include "ops/cpu/denormals.h"
 #include "ops/cpu/depthwise.h"
 #include "ops/cpu/gemm_kernel.h"
-#include "ops/cpu/transpose.h"
 
 namespace tare::internal {
 namespace {
@@ -24,34 +22,25 @@ class DepthwiseConvolution final : public TunedConvolution {
   int64_t packed_size(const Shape& weights) const override { return weights.element_count(); }
 
   void pack(const Tensor& weights, float* packed, ThreadPool& /*threads*/) const override {
-    const Shape& shape = weights.shape();
-    const int64_t width = shape[1];
-    const int64_t taps = shape[2] * shape[3];
-    if (width == 1) {
-      transpose(elements<float>(weights), taps, groups(), taps, packed, groups());
-      return;
-    }
-    for (int64_t turn = 0; turn < width; ++turn) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        for (int64_t channel = 0; channel < shape[0]; ++channel) {
-          *packed++ =
-              elements<float>(weights)[((channel ^ turn) * width + channel % width) * taps + tap];
-        }
-      }
-    }
+    pack_depthwise(weights, packed);
   }
 
   static void convolve(const Depthwise& job, ThreadPool& threads) {
-    const int64_t height = job.output.height;
-    const int64_t row_size = job.output.width * job.output.channels;
-    const int64_t cost = row_size * job.window.tap_count() * job.group_width / 4;
-    threads.for_ranges(job.output.count * height, cost, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        {
-          const FlushDenormals flush;
-          convolve_depthwise_row(job, row / height, row % height);
-        }
-        job.epilogue.apply_chain(job.output.data + row * row_size, row_size);
+    // A long row, such as a 1-D convolution's, is cut so that threads can share it.
+    constexpr int64_t longest = 224;
+    const Images<float>& output = job.output;
+    const int64_t parts = ceil_divide(output.width, longest);
+    const int64_t cost = std::min(output.width, longest) * output.channels *
+                         job.window.tap_count() * job.group_width / 4;
+    threads.for_ranges(output.count * output.height * parts, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t row = index / parts;
+        const int64_t first = index % parts * longest;
+        const RowPart part{row / output.height, row % output.height, first,
+                           std::min(first + longest, output.width)};
+        convolve_depthwise_row(job, part);
+        job.epilogue.apply_chain(output.data + output.offset(0, row, first),
+                                 (part.end - first) * output.channels);
       }
     });
   }

@@ -1,5 +1,7 @@
 #include "ops/cpu/depthwise.h"
 
+#include "ops/cpu/denormals.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/depthwise.cpp"
 #include <hwy/foreach_target.h>
@@ -161,12 +163,13 @@ auto slide_function(const Depthwise& job) {
   return convolve_slide<0, stride, pixels, false>;
 }
 
-void slide_along_row(const Depthwise& job, int64_t image, int64_t y) {
+void slide_along_row(const Depthwise& job, const RowPart& part) {
+  const auto [image, y, begin, end] = part;
   const WindowAxis& down = job.window.height;
   const WindowAxis& across = job.window.width;
   const WindowAxis::Taps rows = down.taps_inside(y);
   // The widths of most images are multiples of one or the other.
-  const bool takes_seven = round_up(across.output, 7) <= round_up(across.output, 8);
+  const bool takes_seven = round_up(end - begin, 7) <= round_up(end - begin, 8);
   const int64_t pixels = takes_seven ? 7 : 8;
   const auto of_seven = across.stride == 1 ? slide_function<1, 7> : slide_function<2, 7>;
   const auto of_eight = across.stride == 1 ? slide_function<1, 8> : slide_function<2, 8>;
@@ -177,10 +180,10 @@ void slide_along_row(const Depthwise& job, int64_t image, int64_t y) {
     slide.weights += rows.begin * across.kernel * job.input.channels;
     slide.tap_rows = rows.end - rows.begin;
   }
-  for (int64_t x = 0; x < across.output; x += pixels) {
+  for (int64_t x = begin; x < end; x += pixels) {
     slide.left = across.position(x, 0);
     slide.output_offset = job.output.offset(image, y, x);
-    slide.pixels = std::min(pixels, across.output - x);
+    slide.pixels = std::min(pixels, end - x);
     convolve(job, slide);
   }
 }
@@ -242,19 +245,19 @@ HWY_NOINLINE void convolve_strip(const Depthwise& job, const Strip& strip) {
 constexpr std::array strip_functions{convolve_strip<1>, convolve_strip<2>, convolve_strip<3>,
                                      convolve_strip<4>, convolve_strip<5>, convolve_strip<6>};
 
-void convolve_depthwise_row(const Depthwise& job, int64_t image, int64_t y) {
+void convolve_depthwise_row(const Depthwise& job, const RowPart& part) {
+  const auto [image, y, begin, end] = part;
   const WindowAxis& down = job.window.height;
   const WindowAxis& across = job.window.width;
   const int64_t slid_channels = slides(across) ? job.input.channels / lanes * lanes : 0;
   if (slid_channels > 0) {
-    slide_along_row(job, image, y);
+    slide_along_row(job, part);
   }
   const WindowAxis::Taps rows = down.taps_inside(y);
-  for (int64_t x = 0; x < across.output && slid_channels < job.input.channels;) {
+  for (int64_t x = begin; x < end && slid_channels < job.input.channels;) {
     const WindowAxis::Taps columns = across.taps_inside(x);
     int64_t pixels = 1;
-    while (columns.begin == 0 && pixels < std::ssize(strip_functions) &&
-           x + pixels < across.output &&
+    while (columns.begin == 0 && pixels < std::ssize(strip_functions) && x + pixels < end &&
            across.position(x + pixels, across.kernel - 1) < across.input) {
       ++pixels;
     }
@@ -281,8 +284,24 @@ namespace tare::internal {
 
 HWY_EXPORT(convolve_depthwise_row);
 
-void convolve_depthwise_row(const Depthwise& job, int64_t image, int64_t y) {
-  HWY_DYNAMIC_DISPATCH(convolve_depthwise_row)(job, image, y);
+void convolve_depthwise_row(const Depthwise& job, const RowPart& part) {
+  const FlushDenormals flush;
+  HWY_DYNAMIC_DISPATCH(convolve_depthwise_row)(job, part);
+}
+
+void pack_depthwise(const Tensor& weights, float* packed) {
+  const Shape& shape = weights.shape();
+  const int64_t width = shape[1];
+  const int64_t taps = shape[2] * shape[3];
+  for (int64_t turn = 0; turn < width; ++turn) {
+    for (int64_t channel = 0; channel < shape[0]; ++channel) {
+      const float* filter =
+          elements<float>(weights) + ((channel ^ turn) * width + channel % width) * taps;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        packed[(turn * taps + tap) * shape[0] + channel] = filter[tap];
+      }
+    }
+  }
 }
 
 }  // namespace tare::internal

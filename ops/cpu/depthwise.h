@@ -23,7 +23,18 @@ struct Depthwise {
 /// Whether neighbouring windows share their loads, which is much faster.
 inline bool slides(const WindowAxis& across) { return across.dilation == 1 && across.stride <= 2; }
 
-/// Computes one row of one output image, but for the epilogue's chain.
-void convolve_depthwise_row(const Depthwise& job, int64_t image, int64_t y);
+/// The pixels [begin, end) of one row of one output image.
+struct RowPart {
+  int64_t image;
+  int64_t y;
+  int64_t begin;
+  int64_t end;
+};
+
+/// Flushes denormals, and leaves out the epilogue's chain.
+void convolve_depthwise_row(const Depthwise& job, const RowPart& part);
+
+/// From [channels, group width, height, width], into as many floats.
+void pack_depthwise(const Tensor& weights, float* packed);
 
 }  // namespace tare::internal
