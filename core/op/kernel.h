@@ -122,7 +122,7 @@ class Preparation {
   /// Null if the input is computed or left out.
   virtual const Constant* constant(size_t input) const = 0;
 
-  static constexpr size_t most_packed = 2;
+  static constexpr size_t most_packed = 3;
   /// Rearranges a constant input into `count` elements of `type`, which `write` fills, and gives
   /// their slot for `KernelContext::packed`. Kernels that name the same `format` and type for one
   /// weight share the result, and so do caches, so it must name all that the processor decides. In

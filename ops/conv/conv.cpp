@@ -1,4 +1,5 @@
-// What Conv and ConvTranspose mean.
+// What Conv, ConvTranspose and tare.SeparableConv mean.
+#include "core/graph/separable_inputs.h"
 #include "ops/conv/as_planar.h"
 
 namespace tare::internal {
@@ -34,6 +35,21 @@ Shape conv_transpose_shape(const Node& node, Inputs inputs) {
   const Window window = WindowAttributes(node).transposed_over(inputs[0].shape(), weights);
   return checked_output(inputs, window, weights[0],
                         checked_multiply(weights[1], group_count(node, weights)));
+}
+
+/// Each layer is checked as the Conv that it was.
+Shape separable_shape(const Node& node, Inputs inputs) {
+  const Node pointwise{.op = "Conv"};
+  Shape shape = inputs[0].shape();
+  for (const size_t weights :
+       {separable_input::expansion, separable_input::filters, separable_input::projection}) {
+    if (inputs.has(weights)) {
+      const Tensor x = placeholder(DataType::float32, shape);
+      const std::array layer{&x, &inputs[weights], inputs.find(weights + 1)};
+      shape = conv_shape(weights == separable_input::filters ? node : pointwise, Inputs(layer));
+    }
+  }
+  return shape;
 }
 
 std::optional<Reach> conv_reach(const Node& node, Inputs inputs, const Shape& /*output*/,
@@ -73,6 +89,19 @@ TARE_SCHEMA = convolution("ConvTranspose")
                   .attributes<Integers>({"output_padding", "output_shape"})
                   .shape(conv_transpose_shape)
                   .reaches(conv_transpose_reach);
+// A depthwise Conv with a 1x1 before or after it. Only a pass makes it, for the CPU. An inner layer
+// has its fused Activation as three floats, and then the name of a unary operator or none.
+TARE_SCHEMA = convolution("tare.SeparableConv")
+                  .since(0)
+                  .canonicalises(nullptr)
+                  .input("expansion", is::optional)
+                  .input("expansion_bias", is::optional)
+                  .input("projection", is::optional)
+                  .input("projection_bias", is::optional)
+                  .attributes<Floats>({"expansion_epilogue", "filters_epilogue"})
+                  .attributes<std::string>({"expansion_activation", "filters_activation"})
+                  .shape(separable_shape)
+                  .reaches(conv_reach);
 
 }  // namespace
 }  // namespace tare::internal
