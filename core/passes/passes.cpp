@@ -25,6 +25,9 @@ void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& o
   if (options.optimize) {
     fuse_epilogues(model, shapes, options.memory);
   }
+  if (options.optimize && options.device == DeviceKind::cpu) {
+    fuse_separable_convolutions(model, shapes);
+  }
   assign_precision(model, options);
   if (options.optimize) {
     mark_chains(model);

@@ -100,6 +100,9 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
 /// Merges a bias, a residual and an activation into the node before, if its engine accepts them.
 void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFactory& memory);
 
+/// For the CPU: merges a depthwise Conv with its 1x1 neighbours, to run a few rows at a time.
+void fuse_separable_convolutions(Model& model, const ExpectedShapes& shapes);
+
 /// Stores values in 16 bits where precision/policy.h allows, and adds the Casts that this takes.
 void assign_precision(Model& model, const PassOptions& options);
 

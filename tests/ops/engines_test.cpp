@@ -109,6 +109,52 @@ TEST_P(Engines, DepthwiseWindowsThatSlideMatch) {
   }
 }
 
+TEST_P(Engines, DepthwiseRowsThatAreCutMatch) {
+  check_convolution("Conv", "depthwise", {2, 17, 1, 460}, {17, 1, 1, 9}, {{"group", 17}});
+}
+
+/// Expands, filters and projects, with one of the ends left out if it has no channels.
+ModelBuilder separable(const Shape& image, int64_t wide, int64_t narrow, const char* activation,
+                       Attributes window) {
+  ModelBuilder builder;
+  const auto convolve = [&](ValueId x, const Shape& weights, const Attributes& attributes) {
+    return builder.node("Conv", {x, builder.weight(weights), builder.weight({weights[0]})},
+                        attributes);
+  };
+  const auto activate = [&](ValueId x) {
+    const ValueId result = builder.node(activation, {x});
+    return std::string_view(activation) == "Sigmoid" ? builder.node("Mul", {x, result}) : result;
+  };
+  const ValueId input = builder.input(image);
+  ValueId x = wide > 0 ? activate(convolve(input, {wide, image[1], 1, 1}, {})) : input;
+  const int64_t channels = wide > 0 ? wide : image[1];
+  window["group"] = channels;
+  x = activate(convolve(x, {channels, 1, 5, 3}, window));
+  x = narrow > 0 ? convolve(x, {narrow, channels, 1, 1}, {}) : x;
+  builder.output(narrow == image[1] ? builder.node("Add", {x, input}) : x);
+  return builder;
+}
+
+TEST_P(Engines, DepthwiseLayersMatchWhenFusedWithTheirNeighbours) {
+  const Attributes same{{"pads", Integers{2, 1, 2, 1}}};
+  const Attributes sparse{{"strides", Integers{7, 2}}, {"pads", Integers{9, 0, 8, 0}}};
+  expect_plain_answer(separable({2, 3, 41, 67}, 50, 3, "Relu", same), "rows");
+  expect_plain_answer(separable({1, 3, 79, 67}, 50, 0, "Sigmoid", sparse), "rows");
+  expect_plain_answer(separable({1, 50, 79, 67}, 0, 7, "HardSwish", same), "rows");
+}
+
+TEST(SeparableConvolutions, NearMissesStayApart) {
+  const auto is_fused = [](const ModelBuilder& builder) {
+    return std::ranges::count(operators_of(*builder.load()), "tare.SeparableConv") > 0;
+  };
+  EXPECT_TRUE(is_fused(separable({1, 3, 90, 70}, 50, 4, "Relu", {})));
+  EXPECT_FALSE(is_fused(separable({1, 3, 20, 20}, 50, 4, "Relu", {}))) << "it fits the cache";
+  EXPECT_FALSE(is_fused(separable({1, 3, 90, 70}, 50, 4, "Tanh", {})));
+  ModelBuilder shown = separable({1, 3, 90, 70}, 50, 0, "Relu", {});
+  shown.output(shown.model().graph.nodes[1].outputs[0]);
+  EXPECT_FALSE(is_fused(shown)) << "what lies between is read from outside";
+}
+
 TEST_P(Engines, NarrowGroupsMatch) {
   if (gemm_tile().lanes == 1) {
     GTEST_SKIP() << "no group is narrower than this target's vectors";
