@@ -1,45 +1,11 @@
 // What tare.Attend means. Only a pass makes it, and only where an engine takes it.
-#include <algorithm>
-#include <numeric>
-
 #include "core/op/schema.h"
 #include "ops/attention/attention.h"
 #include "ops/linalg/matmul.h"
+#include "ops/linalg/transposed.h"
 
 namespace tare::internal {
 namespace {
-
-/// The attribute, or else the axes in order.
-Integers order_of_axes(const Node& node, std::string_view key, int rank) {
-  Integers in_order(rank);
-  std::iota(in_order.begin(), in_order.end(), 0);
-  Integers order = node.attribute(key, in_order);
-  TARE_CHECK(std::ranges::is_permutation(order, in_order), "its {} does not order {} axes", key,
-             rank);
-  return order;
-}
-
-struct Transposed {
-  Shape shape;
-  Strides strides{};
-
-  Transposed() = default;
-  Transposed(const Shape& stored, const Integers& order) {
-    const Strides steps = strides_of(stored);
-    for (const int64_t axis : order) {
-      strides[shape.rank()] = steps[axis];
-      shape.push_back(stored[static_cast<int>(axis)]);
-    }
-  }
-
-  Strides strides_among(int rank) const {
-    Strides aligned{};
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      aligned[rank - shape.rank() + axis] = shape[axis] == 1 ? 0 : strides[axis];
-    }
-    return aligned;
-  }
-};
 
 TARE_SCHEMA =
     SchemaBuilder("tare.Attend")
@@ -65,7 +31,7 @@ AttendSizes::AttendSizes(const Node& node, Inputs inputs) {
       const Shape& shape = inputs[index].shape();
       TARE_CHECK(index > values || shape.rank() >= 2, "expected matrices, but got {}",
                  shape.to_string());
-      operands[index] = {shape, order_of_axes(node, perms[index], shape.rank())};
+      operands[index] = {node, perms[index], inputs[index]};
     }
   }
   const MatMulSizes first(operands[queries].shape, operands[keys].shape);

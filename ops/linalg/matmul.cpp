@@ -2,6 +2,7 @@
 #include "ops/linalg/matmul.h"
 
 #include "core/op/schema.h"
+#include "ops/linalg/transposed.h"
 
 namespace tare::internal {
 
@@ -69,6 +70,35 @@ std::optional<Reach> matmul_reach(const Node& node, Inputs inputs, const Shape& 
 }
 
 TARE_OP(MatMul).input("A").input("B").shape(matmul_shape).reaches(matmul_reach);
+
+Shape strided_matmul_shape(const Node& node, Inputs inputs) {
+  return MatMulSizes(Transposed(node, "a_perm", inputs[0]).shape,
+                     Transposed(node, "b_perm", inputs[1]).shape)
+      .output;
+}
+
+std::optional<Reach> strided_matmul_reach(const Node& node, Inputs inputs, const Shape& output,
+                                          int axis) {
+  constexpr std::array keys{"a_perm", "b_perm"};
+  const Tensor a = placeholder(DataType::float32, Transposed(node, keys[0], inputs[0]).shape);
+  const Tensor b = placeholder(DataType::float32, Transposed(node, keys[1], inputs[1]).shape);
+  std::optional<Reach> reach = matmul_reach(node, Inputs(std::array{&a, &b}), output, axis);
+  for (size_t input = 0; reach && input < reach->axes.size(); ++input) {
+    if (int& own = reach->axes[input]; own != Reach::whole) {
+      own = static_cast<int>(order_of_axes(node, keys[input], inputs[input].shape().rank())[own]);
+    }
+  }
+  return reach;
+}
+
+// A MatMul with the Transposes of its operands. Only a pass makes it, for the CPU.
+TARE_SCHEMA = SchemaBuilder("tare.StridedMatMul")
+                  .since(0)
+                  .input("A")
+                  .input("B")
+                  .attributes<Integers>({"a_perm", "b_perm"})
+                  .shape(strided_matmul_shape)
+                  .reaches(strided_matmul_reach);
 
 TARE_OP(Gemm)
     .since(7)

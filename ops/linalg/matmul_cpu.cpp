@@ -5,6 +5,7 @@
 #include "ops/cpu/gemm_blocks.h"
 #include "ops/cpu/right_matrix.h"
 #include "ops/cpu/transpose.h"
+#include "ops/linalg/batch_of_products_cpu.h"
 #include "ops/linalg/matmul.h"
 
 namespace tare::internal {
@@ -22,63 +23,16 @@ Gemm product_of(const KernelContext& context, int64_t rows, const PackedLayout& 
           .epilogue = FloatEpilogue::of(context)};
 }
 
-/// A MatMul whose right side has several matrices. Each is packed by the thread that uses it.
-class BatchOfProducts {
- public:
-  BatchOfProducts(const MatMulSizes& sizes, const ThreadPool& threads)
-      : walk_(sizes.batch_walk()),
-        layout_(sizes.depth, sizes.columns),
-        rows_(sizes.rows),
-        slot_(round_up(layout_.size(), 16)) {
-    const double cost =
-        static_cast<double>(sizes.output.element_count()) * static_cast<double>(sizes.depth);
-    workers_ = cost >= least_task_cost ? threads.size() : 1;
-  }
-
-  uint64_t scratch_bytes() const { return scratch_for<float>(checked_multiply(slot_, workers_)); }
-
-  void operator()(KernelContext& context) const {
-    const Gemm whole = product_of(context, walk_.element_count() * rows_, layout_);
-    const float* right = elements<float>(context.input(1));
-    auto* scratch = context.scratch<float>(slot_ * workers_);
-    if (workers_ == 1) {
-      multiply_some(whole, right, 0, walk_.element_count(), scratch);
-      return;
-    }
-    context.threads().for_each(walk_.element_count(), [&](int64_t index, int worker) {
-      multiply_some(whole, right, index, index + 1, scratch + worker * slot_);
-    });
-  }
-
- private:
-  void multiply_some(const Gemm& whole, const float* right, int64_t begin, int64_t end,
-                     float* packed) const {
-    walk_.for_each_element(begin, end, [&](const StridedWalk<3>::Offsets& at) {
-      layout_.pack({right + at[2] * whole.depth * whole.columns, whole.columns, 1}, packed);
-      Gemm gemm = block_of(whole, {at[0] * rows_, rows_, 0, whole.columns});
-      gemm.a = whole.a + at[1] * rows_ * whole.depth;
-      gemm.b = packed;
-      multiply_and_chain(gemm);
-    });
-  }
-
-  StridedWalk<3> walk_;
-  PackedLayout layout_;
-  int64_t rows_;
-  /// The floats of scratch for each worker.
-  int64_t slot_;
-  int64_t workers_ = 1;
-};
-
 class PackedMatMul final : public Kernel {
  public:
+  explicit PackedMatMul(const Node& node) : node_(node) {}
+
   void prepare(Preparation& preparation) override { right_.prepare(preparation); }
 
   BoundKernel bind(const KernelShapes& shapes) const override {
     const MatMulSizes sizes(shapes.input(0).shape(), shapes.input(1).shape());
     if (sizes.b_batch.element_count() > 1) {
-      const BatchOfProducts batch(sizes, shapes.threads());
-      return {batch, batch.scratch_bytes()};
+      return bind_batch_of_products(node_, shapes);
     }
     const int64_t rows = shapes.output(0).element_count() / sizes.columns;
     const PackedLayout layout(sizes.depth, sizes.columns);
@@ -92,6 +46,7 @@ class PackedMatMul final : public Kernel {
   }
 
  private:
+  const Node& node_;
   RightMatrix right_{false, 1};
 };
 
