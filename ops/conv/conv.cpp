@@ -1,4 +1,4 @@
-// What Conv, ConvTranspose and tare.SeparableConv mean.
+// What Conv and ConvTranspose mean, and the operators that a Conv is merged into.
 #include "core/graph/separable_inputs.h"
 #include "ops/conv/as_planar.h"
 
@@ -52,6 +52,27 @@ Shape separable_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
+constexpr size_t first_part = 2;
+
+Shape conv_of_parts_shape(const Node& /*node*/, Inputs inputs) {
+  Shape whole = inputs[first_part].shape();
+  for (size_t index = first_part + 1; index < inputs.size(); ++index) {
+    const Shape& part = inputs[index].shape();
+    TARE_CHECK(whole.rank() == 4 && part == Shape({whole[0], part[1], whole[2], whole[3]}),
+               "cannot join the channels of {} and {}", whole.to_string(), part.to_string());
+    whole[1] = checked_add(whole[1], part[1]);
+  }
+  const Tensor x = placeholder(DataType::float32, whole);
+  return conv_shape({.op = "Conv"}, Inputs(std::array{&x, &inputs[0], inputs.find(1)}));
+}
+
+std::optional<Reach> conv_of_parts_reach(const Node& /*node*/, Inputs inputs,
+                                         const Shape& /*output*/, int axis) {
+  Reach reach{{Reach::whole, Reach::whole}};
+  reach.axes.resize(inputs.size(), axis);
+  return axis != 1 ? std::optional(reach) : std::nullopt;
+}
+
 std::optional<Reach> conv_reach(const Node& node, Inputs inputs, const Shape& /*output*/,
                                 int axis) {
   return WindowAttributes(node).over(inputs[0].shape(), inputs[1].shape()).reach(axis);
@@ -102,6 +123,14 @@ TARE_SCHEMA = convolution("tare.SeparableConv")
                   .attributes<std::string>({"expansion_activation", "filters_activation"})
                   .shape(separable_shape)
                   .reaches(conv_reach);
+// A 1x1 Conv of the parts, joined along their channels. It too is only for the CPU.
+TARE_SCHEMA = SchemaBuilder("tare.ConvOfParts")
+                  .since(0)
+                  .input("W")
+                  .input("B", is::optional)
+                  .input("parts", is::repeated)
+                  .shape(conv_of_parts_shape)
+                  .reaches(conv_of_parts_reach);
 
 }  // namespace
 }  // namespace tare::internal

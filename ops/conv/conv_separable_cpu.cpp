@@ -4,9 +4,9 @@
 
 #include "core/graph/separable_inputs.h"
 #include "core/op/engine.h"
+#include "ops/conv/pointwise_weights.h"
 #include "ops/cpu/depthwise.h"
 #include "ops/cpu/gemm_blocks.h"
-#include "ops/cpu/packed_matrix.h"
 #include "ops/elementwise/chain_program.h"
 #include "ops/elementwise/patch_loops_cpu.h"
 
@@ -85,14 +85,8 @@ class SeparableConvolution final : public Kernel {
         preparation.constant(at::filters)->shape.element_count(),
         [](const Tensor& raw, Tensor& packed) { pack_depthwise(raw, elements<float>(packed)); });
     for (const size_t input : {at::expansion, at::projection}) {
-      if (const Constant* weights = preparation.constant(input)) {
-        const PackedLayout layout(weights->shape[1], weights->shape[0]);
-        slots_[input] = preparation.pack(
-            input, "pointwise, " + name_of_gemm_tile(), DataType::float32, layout.size(),
-            [&](const Tensor& raw, Tensor& packed) {
-              layout.pack({elements<float>(raw), 1, layout.depth()}, elements<float>(packed));
-            });
-      }
+      slots_[input] =
+          preparation.constant(input) != nullptr ? pack_pointwise(preparation, input) : 0;
     }
   }
 

@@ -58,11 +58,20 @@ class PatchMachine {
       rows_ = columns_ == width && height > 1
                   ? std::min(std::min(end - begin, patch_floats) / width, height - row % height)
                   : 1;
-      walk.for_each_run(begin, begin + 1, [&](const ChainWalk::Offsets& at, int64_t /*length*/) {
-        for (size_t slot = 0; slot < chain_.inputs.size(); ++slot) {
-          slots_[slot] = fetch(slot, at[1 + slot]);
+      std::array<int64_t, Shape::max_rank> position;
+      position[0] = begin - row * width;
+      for (int64_t axis = 1, rest = row; axis < walk.rank(); ++axis) {
+        const int64_t size = walk.axis(static_cast<int>(axis)).size;
+        position[axis] = rest < size ? rest : rest % size;
+        rest = rest < size ? 0 : rest / size;
+      }
+      for (size_t slot = 0; slot < chain_.inputs.size(); ++slot) {
+        int64_t offset = 0;
+        for (int axis = 0; axis < walk.rank(); ++axis) {
+          offset += position[axis] * walk.axis(axis).strides[1 + slot];
         }
-      });
+        slots_[slot] = fetch(slot, offset);
+      }
       if (chain_.normalization) {
         find_factors(*chain_.normalization);
       }
