@@ -7,6 +7,7 @@
 #include "core/graph/separable_inputs.h"
 #include "core/op/engine.h"
 #include "core/passes/passes.h"
+#include "core/passes/tuned_convolutions.h"
 #include "core/tensor/floats.h"
 
 namespace tare::internal {
@@ -29,12 +30,12 @@ class SeparableFuser {
 
   /// It goes from the end of the graph, so that a projection finds its depthwise layer first.
   void fuse_into(Node& last) {
-    const Layer middle = is_pointwise(&last) ? layer_before(last) : Layer{&last};
-    if (!is_depthwise(middle.conv)) {
+    const Layer middle = is_pointwise(model_, &last) ? layer_before(last) : Layer{&last};
+    if (!is_depthwise(model_, middle.conv)) {
       return;
     }
     const Layer first = layer_before(*middle.conv);
-    const bool expands = is_pointwise(first.conv);
+    const bool expands = is_pointwise(model_, first.conv);
     const bool projects = middle.conv != &last;
     if (!expands && !projects) {
       return;
@@ -59,29 +60,6 @@ class SeparableFuser {
   }
 
  private:
-  /// Empty unless it is a tuned Conv in float32, with constant weights for two axes.
-  std::optional<Shape> weights_of(const Node* node) const {
-    const bool is_tuned = node != nullptr && node->is("Conv") && !is_half(node->precision) &&
-                          (node->engine->accepts & fused::chain) != 0;
-    const ConstantPointer weights = is_tuned ? model_.constant(node->inputs[1]) : nullptr;
-    return weights && weights->shape.rank() == 4 ? std::optional(weights->shape) : std::nullopt;
-  }
-
-  bool is_depthwise(const Node* node) const {
-    const std::optional<Shape> weights = weights_of(node);
-    return weights && (*weights)[1] == 1 && (*weights)[0] == node->attribute<int64_t>("group", 1);
-  }
-
-  bool is_pointwise(const Node* node) const {
-    const std::optional<Shape> weights = weights_of(node);
-    const auto are_all = [&](std::string_view key, int64_t value) {
-      return std::ranges::count(node->integers(key), value) == std::ssize(node->integers(key));
-    };
-    return weights && (*weights)[2] * (*weights)[3] == 1 &&
-           node->attribute<int64_t>("group", 1) == 1 && are_all("strides", 1) &&
-           are_all("pads", 0) && are_all("kernel_shape", 1);
-  }
-
   /// Large, and with rows that are short enough for a few to stay in cache.
   bool is_worth_fusing(ValueId id) const {
     const std::optional<Shape>& shape = shapes_[id];

@@ -11,6 +11,9 @@ void simplify(Model& model, const PassOptions& options) {
     fold_constants(model, options.memory);
     fold_into_convolutions(model, options.memory);
     recognise_composites(model, options.memory);
+    if (options.device == DeviceKind::cpu) {
+      pick_before_transposes(model);
+    }
     measure_before_transposes(model);
     recognise_idioms(model, options);
     skip_expanded_indices(model);
@@ -27,6 +30,8 @@ void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& o
   }
   if (options.optimize && options.device == DeviceKind::cpu) {
     fuse_separable_convolutions(model, shapes);
+    read_transposes_in_place(model);
+    read_concats_in_place(model);
   }
   assign_precision(model, options);
   if (options.optimize) {

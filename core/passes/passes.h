@@ -72,6 +72,10 @@ void fold_into_convolutions(Model& model, const TensorFactory& memory);
 /// Turns the spelled-out forms of Gelu and LayerNormalization into those operators.
 void recognise_composites(Model& model, const TensorFactory& memory);
 
+/// For the CPU: a Gather of one position goes before a Transpose, so that each part is copied once
+/// and its reader may do without the Transpose.
+void pick_before_transposes(Model& model);
+
 /// Takes the Shape of a Transpose from its input, so that the Transpose may be merged away.
 void measure_before_transposes(Model& model);
 
@@ -102,6 +106,12 @@ void fuse_epilogues(Model& model, const ExpectedShapes& shapes, const TensorFact
 
 /// For the CPU: merges a depthwise Conv with its 1x1 neighbours, to run a few rows at a time.
 void fuse_separable_convolutions(Model& model, const ExpectedShapes& shapes);
+
+/// For the CPU: a MatMul of batches takes in the Transposes of its operands.
+void read_transposes_in_place(Model& model);
+
+/// For the CPU: a 1x1 Conv takes in a Concat of channels.
+void read_concats_in_place(Model& model);
 
 /// Stores values in 16 bits where precision/policy.h allows, and adds the Casts that this takes.
 void assign_precision(Model& model, const PassOptions& options);
