@@ -4,6 +4,7 @@
 #include <array>
 #include <memory_resource>
 
+#include "core/base/byte_size.h"
 #include "core/plan/abstract_values.h"
 #include "core/plan/bands/write_bands.h"
 #include "core/plan/chains.h"
@@ -15,14 +16,18 @@ namespace {
 
 class Lowering final : private KernelHost {
  public:
-  /// With `inlines_branches`, an If whose condition is known gives way to that branch's steps.
+  /// With `inlines_branches`, an If whose condition is known gives way to that branch's steps. With
+  /// `ends_before_swelling`, the arena is given back before such a result is made, which can reuse
+  /// it.
   Lowering(const Executable& executable, GuardedValues& before, ThreadPool& threads,
-           const LoweringOptions& options, const Tactics& tactics, bool inlines_branches)
+           const LoweringOptions& options, const Tactics& tactics, bool inlines_branches,
+           bool ends_before_swelling)
       : device_(executable.device),
         threads_(threads),
         options_(options),
         tactics_(tactics),
         inlines_branches_(inlines_branches),
+        ends_before_swelling_(ends_before_swelling),
         builder_(executable.device),
         values_(executable, before, builder_) {}
 
@@ -43,6 +48,7 @@ class Lowering final : private KernelHost {
         continue;
       }
       const Step& step = steps[step_count_];
+      may_end_before_ = ends_before_swelling_ && step_count_ > 0 ? &step : nullptr;
       const Outcome outcome = take(step, step_count_ == 0);
       if (outcome == Outcome::blocked) {
         download_shape_sources(step);
@@ -100,9 +106,12 @@ class Lowering final : private KernelHost {
     if ((!schema.shape_rule && !may_call) || !gather_inputs(step)) {
       return Outcome::blocked;
     }
-    builder_.begin_step(node);
     outputs_.assign(node.outputs.size(), Tensor());
     step.operation.describe_outputs(inputs(), outputs_);
+    if (&step == may_end_before_ && swells()) {
+      return Outcome::blocked;
+    }
+    builder_.begin_step(node);
     if (!node.engine || is_no_op(step)) {
       if (StepLog::Entry* entry = log(step)) {
         tactics_.log->note_view(*entry, inputs(), outputs_[0]);
@@ -124,6 +133,16 @@ class Lowering final : private KernelHost {
     }
     std::ranges::for_each(node.outputs, [&](ValueId id) { note_shape(id); });
     return Outcome::taken;
+  }
+
+  /// Whether the step in hand makes a large result of little, as the pasting of masks does.
+  bool swells() const {
+    uint64_t read_bytes = 0;
+    for (const AbstractTensor& input : inputs_) {
+      read_bytes += is_present(input.tensor) ? input.tensor.byte_count() : 0;
+    }
+    return !outputs_.empty() && is_present(outputs_[0]) &&
+           outputs_[0].byte_count() >= 16 * mebibyte && outputs_[0].byte_count() / 64 > read_bytes;
   }
 
   Inputs inputs() const { return Inputs(input_pointers_); }
@@ -523,6 +542,9 @@ class Lowering final : private KernelHost {
   const LoweringOptions& options_;
   const Tactics& tactics_;
   bool inlines_branches_;
+  bool ends_before_swelling_;
+  /// Null, or the outermost step in hand.
+  const Step* may_end_before_ = nullptr;
   bool is_in_tail_ = false;
   bool is_call_ = false;
   size_t step_count_ = 0;
@@ -559,10 +581,13 @@ Stage lower_by(const Tactics& tactics, const Executable& executable, const Sched
   const bool is_first = is_outermost && first == 0;
   // Later on, a plan may not know the condition, and would then differ from the run.
   const bool inlines_branches = is_first && options.watch != Watch::every_node;
+  // On a device it would cost a submission, and a first stage is kept whole for its plan.
+  const bool ends_before_swelling =
+      is_outermost && !is_first && executable.device.kind == DeviceKind::cpu;
   const std::span steps = std::span(schedule.steps).subspan(first);
 
   std::optional<Lowering> lowering(std::in_place, executable, before, threads, options, tactics,
-                                   inlines_branches);
+                                   inlines_branches, ends_before_swelling);
   bool is_whole = false;
   try {
     is_whole = lowering->take_steps(steps);
@@ -577,7 +602,8 @@ Stage lower_by(const Tactics& tactics, const Executable& executable, const Sched
   if (!is_whole) {
     // The guards stay, since they cover the reason for which the stage ends here.
     const size_t count = lowering->step_count();
-    lowering.emplace(executable, before, threads, options, tactics, inlines_branches && count > 0);
+    lowering.emplace(executable, before, threads, options, tactics, inlines_branches && count > 0,
+                     ends_before_swelling);
     lowering->take_steps(steps.first(std::max<size_t>(count, 1)));
   }
   UsesArena uses_arena = options.uses_arenas ? arena_policy(executable.device, is_outermost,

@@ -34,6 +34,19 @@ def plan_of(tare, text, *flags):
     return tare.json("plan", "model.onnx", *flags)
 
 
+def test_a_large_result_of_a_later_stage_is_not_held_beside_its_arena(tare):
+    text = """g (float[2048] x) => (float[2048, 4096] y) {
+        places = NonZero(x)
+        row = Cast <to = 1> (places)
+        column = Transpose(row)
+        square = MatMul(column, row)
+        sums = ReduceMax(square)
+        sizes = Constant <value_ints = [2048, 4096]> ()
+        y = Expand(sums, sizes) }"""
+    plan = plan_of(tare, text)
+    assert 32 << 20 < plan["total_bytes"] < 33 << 20
+
+
 def test_a_plan_counts_what_is_alive_at_once(tare):
     text = """g (float[1024] x) => (float[1] y) {
         a = Exp(x)
@@ -42,12 +55,12 @@ def test_a_plan_counts_what_is_alive_at_once(tare):
         d = Concat <axis = 0> (b, c)
         y = ReduceSum(d) }"""
     plan = plan_of(tare, text)
-    # Neg works in place, and d is as large as b and c together.
+    # Exp and Neg are a chain, and d is as large as b and c together.
     assert plan["arena_bytes"] == plan["lower_bound_bytes"] == 4 * 4096
     assert (plan["weights_bytes"], plan["inputs_bytes"], plan["exact"]) == (0, 4096, True)
     assert plan["total_bytes"] == 5 * 4096 + 4
     assert plan["peak"]["node"] == "d"
-    assert [tensor["name"] for tensor in plan["peak"]["tensors"]] == ["d", "a", "c"]
+    assert [tensor["name"] for tensor in plan["peak"]["tensors"]] == ["d", "b", "c"]
 
 
 @pytest.mark.usefixtures("network")
