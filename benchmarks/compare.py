@@ -7,6 +7,7 @@ meets all of them. The figures are the best over the rounds.
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -15,7 +16,9 @@ from typing import Any
 
 HERE = Path(__file__).parent
 EXPORTED = HERE.parent / "models" / "exported"
-PEERS = ("onnxruntime", "openvino")
+# `tools/scripts/setup peers` puts it there, beside the version that the tests pin.
+NEWEST_ONNXRUNTIME = HERE.parent / "build" / "newest_onnxruntime"
+PEERS = ("onnxruntime", "onnxruntime-newest", "openvino")
 Figures = dict[str, float]
 
 
@@ -85,10 +88,19 @@ def measure(command: list[str]) -> Figures | None:
     }
 
 
+def command_for(peer: str) -> list[str]:
+    """Without the workload's arguments."""
+    runtime, _, is_newest = peer.partition("-")
+    if is_newest and not NEWEST_ONNXRUNTIME.exists():
+        sys.exit("the newest ONNX Runtime is missing; run `tools/scripts/setup peers`")
+    path = [f"PYTHONPATH={NEWEST_ONNXRUNTIME}"] if is_newest else []
+    return ["env", "ORT_DISABLE_TELEMETRY=1", *path, sys.executable, str(HERE / "peer.py"), runtime]
+
+
 def compare(workload: Workload, options: argparse.Namespace) -> dict[str, Figures]:
     """Gives the best figures of each runtime that can run the workload."""
     commands = {"tare": [str(options.tare), "bench", "--json"]}
-    commands |= {peer: [sys.executable, str(HERE / "peer.py"), peer] for peer in options.peers}
+    commands |= {peer: command_for(peer) for peer in options.peers}
     best: dict[str, Figures] = {}
     for _ in range(options.rounds):
         for runtime, command in list(commands.items()):
@@ -104,16 +116,19 @@ def compare(workload: Workload, options: argparse.Namespace) -> dict[str, Figure
 
 
 def print_table(measure: str, results: dict[str, dict[str, Figures]], peers: list[str]) -> None:
-    """Prints Markdown. A ratio above 1 is in tare's favour."""
-    print(f"\n| {measure} | tare | " + " | ".join(f"{peer} | ratio" for peer in peers) + " |")
-    print("| --- | ---: |" + " ---: | ---: |" * len(peers))
+    """Prints Markdown. A peer's figure is a ratio, and above 1 is in tare's favour."""
+    print(f"\n| {measure} | tare | " + " | ".join(peers) + " | the best of them |")
+    print("| --- |" + " ---: |" * (len(peers) + 2))
+    least = []
     for name, figures in results.items():
         ours = figures["tare"][measure]
-        cells = [name, f"{ours:.1f}"]
-        for peer in peers:
-            theirs = figures.get(peer, {}).get(measure)
-            cells += [f"{theirs:.1f}", f"{theirs / ours:.2f}"] if theirs else ["fails", ""]
-        print("| " + " | ".join(cells) + " |")
+        ratios = {peer: figures[peer][measure] / ours for peer in peers if peer in figures}
+        cells = [f"{ratios[peer]:.2f}" if peer in ratios else "fails" for peer in peers]
+        least += [min(ratios.values())] if ratios else []
+        best = f"{least[-1]:.2f}" if ratios else ""
+        print(f"| {name} | {ours:.1f} | " + " | ".join([*cells, best]) + " |")
+    if least:
+        print(f"\nThe last column's geometric mean is {statistics.geometric_mean(least):.2f}.")
 
 
 def main() -> None:
