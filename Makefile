@@ -6,7 +6,7 @@ PYTEST := -m pytest --build=$(BUILD)
 MARKS := not slow$(if $(filter asan-cpu,$(PRESET)), and not slow_if_sanitized)
 RACE_TESTS := build/tsan/bin/tare_tests --gtest_filter='*Concurrent*:*Thread*'
 
-.PHONY: all command demo test test-races test-slow lint format docs models benchmark wheel gpu-bundle clean
+.PHONY: all command demo test test-races test-arm test-slow lint format docs models benchmark wheel gpu-bundle clean
 
 all:
 	@$(SETUP) build test python $(if $(filter asan%,$(PRESET)),clang)
@@ -34,10 +34,19 @@ test-races:
 	$(RACE_TESTS) --gtest_list_tests | grep -c '^  '  # GoogleTest passes when nothing matches.
 	$(RACE_TESTS) --gtest_brief=1
 
+test-arm:
+	@$(SETUP) build python arm
+	cmake --preset arm --log-level=NOTICE
+	cmake --build --preset arm --target tare_command tare_tests tare_benchmarks
+	build/arm/emulated/bin/tare_tests --gtest_brief=1 --gtest_filter='Simd/*'
+	build/arm/emulated/bin/tare verify models/shapes
+	build/python/bin/python -m pytest --build=build/arm/emulated -m "not slow" -n $$(nproc) tests/ops
+
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
 	$(MAKE) test PRESET=asan
 	$(MAKE) test-races
+	$(MAKE) test-arm
 	$(MAKE) lint PRESET=debug
 
 models:
@@ -45,6 +54,7 @@ models:
 	build/torch/bin/python models/export.py
 
 benchmark: all models
+	@$(SETUP) peers
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/budgets.py --tare $(BUILD)/bin/tare

@@ -19,7 +19,7 @@ double time_multiply_adds() {
   constexpr int steps = 1'000'000;
   float seed = 0.5F;
   benchmark::DoNotOptimize(seed);
-  std::array<Vector, chains> sums;
+  Vectors<chains> sums;
   for (int chain = 0; chain < chains; ++chain) {
     sums[chain] = splat(seed * static_cast<float>(chain));
   }
@@ -27,11 +27,11 @@ double time_multiply_adds() {
   const auto start = std::chrono::steady_clock::now();
   for (int step = 0; step < steps; ++step) {
 #pragma GCC unroll 12
-    for (Vector& sum : sums) {
+    for (Vector& sum : sums.elements) {
       sum = hn::MulAdd(sum, factor, factor);
     }
   }
-  for (const Vector& sum : sums) {
+  for (const Vector& sum : sums.elements) {
     benchmark::DoNotOptimize(hn::GetLane(sum));
   }
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;

@@ -12,7 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tare::internal::HWY_NAMESPACE {
 namespace {
 
-// A tile's sums, one row of B and a broadcast element of A fill the register file.
+// A tile's sums, one row of B and a broadcast element of A fill the register file. That gives
+// 6 x 64 with AVX-512, 6 x 16 with AVX2 and with NEON's 32 narrow registers, and 6 x 8 with SSE.
 constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = (registers - 1) / (tile_rows + 1);

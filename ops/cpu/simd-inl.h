@@ -31,6 +31,11 @@ template <typename Element, size_t count>
 struct Several {
   Element elements[count];  // NOLINT(*-avoid-c-arrays)
 
+  HWY_INLINE Several() {}  // NOLINT(*-use-equals-default): that would lie outside it too.
+  template <typename... Rest>
+  HWY_INLINE Several(Element first, Element second, Rest... rest)
+      : elements{first, second, rest...} {}
+
   HWY_INLINE Element& operator[](size_t index) { return elements[index]; }
   HWY_INLINE const Element& operator[](size_t index) const { return elements[index]; }
 };
