@@ -67,6 +67,11 @@ EngineBuilder& EngineBuilder::named(std::string name, int priority) {
   return *this;
 }
 
+EngineBuilder& EngineBuilder::refines(std::string rival, std::string name) {
+  engine_.refines = std::move(rival);
+  return named(std::move(name), 0);
+}
+
 EngineBuilder& EngineBuilder::types(std::span<const DataType> types) {
   engine_.types.assign(types.begin(), types.end());
   return *this;
@@ -124,7 +129,8 @@ EngineRegistration::EngineRegistration(const EngineBuilder& builder)
 Registration register_engine(Engine engine) {
   const auto shared = std::make_shared<const Engine>(std::move(engine));
   const auto refusal = [shared](const EngineRequest& request) {
-    return refusal_of(*shared, request);
+    return shared->refines.empty() ? refusal_of(*shared, request)
+                                   : "only refines " + shared->refines;
   };
   return registry(shared->op, shared->device)
       .add({shared->name, shared->priority, shared, refusal});
@@ -164,12 +170,17 @@ std::shared_ptr<const Engine> find_engine(const EngineRequest& request, DeviceKi
       }
     }
   }
-  for (const Registry::Verdict& verdict : registry(request.node.op, device).explain(request)) {
-    if (verdict.selected) {
-      return verdict.entry->factory;
-    }
+  const std::vector<Registry::Verdict> verdicts =
+      registry(request.node.op, device).explain(request);
+  const auto winner = std::ranges::find(verdicts, true, &Registry::Verdict::selected);
+  if (winner == verdicts.end()) {
+    return nullptr;
   }
-  return nullptr;
+  const auto refinement = std::ranges::find_if(verdicts, [&](const Registry::Verdict& verdict) {
+    return verdict.entry->factory->refines == winner->entry->name &&
+           !refusal_of(*verdict.entry->factory, request);
+  });
+  return (refinement != verdicts.end() ? refinement : winner)->entry->factory;
 }
 
 std::shared_ptr<const Engine> select_engine(const EngineRequest& request, DeviceKind device,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,9 @@ enum Part : uint8_t { bias = 1, residual = 2, activation = 4, chain = 8 };
 /// The name of the engine that is the oracle for the others.
 inline constexpr const char* plain_engine = "plain";
 
+/// For an engine that takes the place of an expansion, which any of a user's kernels outranks.
+inline constexpr int lowest_priority = std::numeric_limits<int>::min();
+
 struct EngineRequest {
   const Model& model;
   const Node& node;
@@ -47,6 +51,9 @@ struct Engine {
   DeviceKind device = DeviceKind::cpu;
   std::string name = plain_engine;
   int priority = 0;
+  /// If not empty, it does not compete, but takes the nodes that the engine of this name has won.
+  /// So adding it cannot change whether a user's kernel runs.
+  std::string refines;
   std::function<std::unique_ptr<Kernel>(const Node&)> create;
 
   /// The types that the node's T may have; empty for all. A node that computes with 16-bit floats
@@ -85,6 +92,7 @@ class EngineBuilder {
   explicit EngineBuilder(Engine engine) : engine_(std::move(engine)) {}
 
   EngineBuilder& named(std::string name, int priority);
+  EngineBuilder& refines(std::string rival, std::string name);
   EngineBuilder& types(std::span<const DataType> types);
   EngineBuilder& unless(decltype(Engine::refusal) refusal);
   EngineBuilder& layouts(Reads reads, Writes writes);

@@ -346,7 +346,7 @@ std::optional<std::string> unless_its_keys_lie_together(const EngineRequest& req
 
 EngineBuilder fused_engine(std::string op) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<AttentionCpu>)
-      .named("fused", 0)
+      .named("fused", lowest_priority)
       .types(Float32Type::values);
 }
 

@@ -79,12 +79,12 @@ class AttentionCuda final : public Kernel {
 };
 
 TARE_CUDA_KERNEL(Attention, AttentionCuda)
-    .named("fused", 0)
+    .named("fused", lowest_priority)
     .types(Float32Type::values)
     .mixes_floats()
     .unless(shared::unless_fusable);
 TARE_CUDA_ENGINE = engine_of<AttentionCuda>("tare.Attend")
-                       .named("fused", 0)
+                       .named("fused", lowest_priority)
                        .types(Float32Type::values)
                        .mixes_floats();
 

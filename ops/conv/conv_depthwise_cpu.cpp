@@ -65,7 +65,7 @@ TARE_ENGINE = tuned_convolution("Conv", create_kernel<DepthwiseConvolution>)
                   .named("depthwise", 40)
                   .unless(unless_depthwise);
 TARE_ENGINE = tuned_convolution("Conv", create_kernel<DepthwiseConvolution>)
-                  .named("grouped", 35)
+                  .refines("direct", "grouped")
                   .unless(unless_narrow_groups);
 
 }  // namespace

@@ -91,7 +91,7 @@ EngineBuilder vectorised(std::string op, std::span<const DataType> types) {
     return std::ranges::count(cpu_chain_engine().types, type) > 0;
   });
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<KernelType>)
-      .named("simd", 10)
+      .refines(plain_engine, "simd")
       .types(chained)
       .unless(unless_of_chained_types)
       .layouts(Reads::any_everywhere, Writes::like_input)

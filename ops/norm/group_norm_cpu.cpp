@@ -174,7 +174,7 @@ class GroupNormCpu final : public Kernel {
 
 EngineBuilder group_norm(std::string op) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<GroupNormCpu>)
-      .named("simd", 10)
+      .named("simd", lowest_priority)
       .types(Float32Type::values)
       .layouts(Reads::any, Writes::like_input)
       .accepts(fused::chain)

@@ -82,15 +82,15 @@ class SoftmaxCpu final : public Kernel {
 
 template <bool simd>
 EngineBuilder softmax(std::string op) {
-  EngineBuilder engine(std::move(op), DeviceKind::cpu, create_kernel<SoftmaxCpu<simd>>);
-  return simd ? engine.named("simd", 10).types(Float32Type::values).in_place()
-              : engine.types(FloatTypes::values).in_place();
+  return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<SoftmaxCpu<simd>>)
+      .types(simd ? std::span<const DataType>(Float32Type::values) : FloatTypes::values)
+      .in_place();
 }
 
 TARE_ENGINE = softmax<false>("Softmax");
-TARE_ENGINE = softmax<true>("Softmax");
+TARE_ENGINE = softmax<true>("Softmax").named("simd", 10);
 TARE_ENGINE = softmax<false>("LogSoftmax");
-TARE_ENGINE = softmax<true>("LogSoftmax");
+TARE_ENGINE = softmax<true>("LogSoftmax").refines(plain_engine, "simd");
 
 }  // namespace
 }  // namespace tare::internal

@@ -108,7 +108,7 @@ std::optional<std::string> unless_flat_and_without_indices(const EngineRequest& 
 
 EngineBuilder simd_pool(std::string op) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<SimdPool>)
-      .named("simd", 10)
+      .refines(plain_engine, "simd")
       .types(Float32Type::values)
       .unless(unless_flat_and_without_indices)
       .layouts(Reads::any, Writes::like_input);

@@ -128,7 +128,7 @@ class ReduceSimd final : public Kernel {
 template <typename Operator, Fold fold>
 EngineBuilder simd_reduction(std::string op = Operator::name) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<ReduceSimd<Operator, fold>>)
-      .named("simd", 10)
+      .refines(plain_engine, "simd")
       .types(Float32Type::values)
       .layouts(Reads::any, Writes::row_major);
 }

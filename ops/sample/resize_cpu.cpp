@@ -75,7 +75,7 @@ TARE_KERNEL(Resize, cpu, NearestResize<OnCpu>)
     .unless(unless_nearest)
     .layouts(Reads::any, Writes::like_input);
 TARE_KERNEL(Resize, cpu, FilteredResize<OnCpu, filter_on_cpu<true>>)
-    .named("simd", 10)
+    .refines(plain_engine, "filtered")
     .types(Float32Type::values)
     .unless(unless_filtered)
     .layouts(Reads::any, Writes::like_input);

@@ -132,6 +132,11 @@ TEST(CustomOperators, ADefinitionOutranksOneOfTaresOwnAndItsKernels) {
   }
 }
 
+TEST(CustomOperators, AKernelThatOutranksThePlainEngineOutranksItsRefinementToo) {
+  const Registration kernel = register_kernel(filler("Abs", 1));
+  EXPECT_THAT(one_node("Abs").run()[0].values<float>(), Each(1));
+}
+
 TEST(CustomOperators, ConflictsAreErrorsAndNeverSettledByOrder) {
   constexpr ErrorCode code = ErrorCode::invalid_argument;
   const auto load = [](const std::string& op) { return [op] { one_node(op).load(); }; };

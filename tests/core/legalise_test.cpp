@@ -147,7 +147,9 @@ TEST(Legalise, WrongShapesNameTheUsersNodeWhetherItIsWholeOrExpanded) {
                               {"RMSNormalization", {{2, 6, 5}, {6}}}}) {
     const auto run = [&] { node.build().run(); };
     const std::string label = "node 'subject' (" + node.op;
-    EXPECT_THAT(run, fails_with(ErrorCode::invalid_argument, label + ", in its "));
+    EXPECT_THAT([&] { node.build().run({{}, {"plain"}}); },
+                fails_with(ErrorCode::invalid_argument, label + ", in its "));
+    EXPECT_THAT(run, fails_with(ErrorCode::invalid_argument, label));
     const Registration kernel = register_kernel(sevens(node.op));
     EXPECT_THAT(run, fails_with(ErrorCode::invalid_argument, label + ")"));
   }

@@ -131,7 +131,7 @@ HEADS = iota(1, 2, 3, 4)
         ("does not have the 1 axes", "Einsum", (iota(2, 2),), {"equation": "i"}),
         ("both 2 and 3 long", "Einsum", (iota(2, 3), iota(3, 2)), {"equation": "ij,ij"}),
         ("only some", "Einsum", (iota(2, 1, 2), iota(1, 3, 2)), {"equation": "...i,...i"}),
-        ("one value for each", "InstanceNormalization", (IMAGE, f32(1), f32(1)), {}),
+        ("a bias of shape [4]", "InstanceNormalization", (IMAGE, f32(1), f32(1)), {}),
         ("into 3 groups", "GroupNormalization", (IMAGE, iota(4), iota(4)), {"num_groups": 3}),
         ("blocks of 3 by 3", "DepthToSpace", (IMAGE,), {"blocksize": 3}),
         ("blocksize is 0", "SpaceToDepth", (IMAGE,), {"blocksize": 0}),

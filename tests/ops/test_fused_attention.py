@@ -131,7 +131,7 @@ def test_the_plan_grows_with_the_tokens_and_not_with_their_square(each_device):
         single_node("Attention", x, x, x, opset=23, computed=3, is_causal=1),
         spelled(PLAIN, **matrices((2,), 4096, 4096, 8, 8)),
     ]:
-        plan = each_device.json("plan", *each_device.save(model, inputs))
+        plan = each_device.json("plan", *each_device.save(model, inputs), "--threads=1")
         assert plan["total_bytes"] <= 2 << 20
 
 

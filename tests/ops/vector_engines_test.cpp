@@ -189,7 +189,7 @@ TEST_P(Engines, ResizeMatches) {
     in_both_layouts({2, 19, 5, 9}, [&](ModelBuilder& builder, ValueId x) {
       builder.output(builder.node(
           "Resize", {x, no_value, no_value, builder.integers({2, 19, 13, 20})}, {{"mode", mode}}));
-      expect_plain_answer(builder, "simd");
+      expect_plain_answer(builder, "filtered");
     });
   }
 }
