@@ -16,7 +16,7 @@ namespace {
 
 using Offsets = StridedWalk<operand_count>::Offsets;
 
-/// Of a block. Tiles of any height divide it.
+/// Of a block.
 constexpr int64_t most_rows = 96;
 
 /// How the queries are cut, and what each thread has in its scratch.
@@ -44,8 +44,8 @@ struct Blocks {
     const int64_t cached_rows = std::clamp(cached_scores / score_stride, most_rows / 4, most_rows);
     const int64_t wanted =
         std::max(ceil_divide(problem.query_count, cached_rows), ceil_divide(workers, heads));
-    rows = std::min(problem.query_count,
-                    round_up(ceil_divide(problem.query_count, wanted), gemm_tile().rows));
+    rows = std::min({problem.query_count, most_rows,
+                     round_up(ceil_divide(problem.query_count, wanted), gemm_tile().rows)});
     for_each_head = ceil_divide(problem.query_count, rows);
   }
 
