@@ -40,7 +40,8 @@ test-arm:
 	cmake --build --preset arm --target tare_command tare_tests tare_benchmarks
 	build/arm/emulated/bin/tare_tests --gtest_brief=1 --gtest_filter='Simd/*'
 	build/arm/emulated/bin/tare verify models/shapes
-	build/python/bin/python -m pytest --build=build/arm/emulated -m "not slow" -n $$(nproc) tests/ops
+	build/python/bin/python -m pytest --build=build/arm/emulated -m "not slow" -n $$(nproc) tests/ops \
+	  -k "not node_cases_are_right"  # That starts a process for each; the next test runs them in one.
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
