@@ -155,8 +155,8 @@ std::vector<ModelFile> files_of_model(const fs::path& path) {
 
 Model import_model(const fs::path& path) {
   if (const std::optional<Caffe2Pair> pair = find_caffe2_pair(path)) {
-    const auto weights = open_half(pair->front());
-    const auto operators = open_half(pair->back());
+    auto weights = open_half(pair->front());
+    auto operators = open_half(pair->back());
     Model model = import_caffe2(weights, operators);
     model.files = {[weights] { return weights; }, [operators] { return operators; }};
     return model;

@@ -85,7 +85,7 @@ Fitted Fitting::within(uint64_t limit) const {
   for (uint64_t kept = 0; count > 0 && kept + candidates_[count - 1]->bytes <= limit / 8; --count) {
     kept += candidates_[count - 1]->bytes;
   }
-  Fitted banded = with_bands(count, aim, best.plan);
+  const Fitted banded = with_bands(count, aim, best.plan);
   return banded.plan.total_bytes <= limit ? banded
                                           : with_bands(candidates_.size(), limit, best.plan);
 }

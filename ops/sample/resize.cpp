@@ -70,7 +70,8 @@ std::optional<Reach> resize_reach(const Node& node, Inputs inputs, const Shape& 
     return std::nullopt;
   }
   const bool is_cubic = attributes.sampling.mode == ResizeSampling::Mode::cubic;
-  const int64_t rows = factor == 1 && coordinates != tf_half_pixel_for_nn ? 0 : is_cubic ? 2 : 1;
+  const int64_t taps_to_a_side = is_cubic ? 2 : 1;
+  const int64_t rows = factor == 1 && coordinates != tf_half_pixel_for_nn ? 0 : taps_to_a_side;
   Reach reach{.axes = {axis}, .output_rows = factor, .before = rows, .after = rows};
   const Integers& listed = attributes.listed_axes;
   for (int64_t index = 0;

@@ -132,7 +132,7 @@ TEST(Concurrent, TurnsGoByArrivalSoSmallRunsCannotStarveALargeOne) {
   std::vector<std::jthread> threads;
   for (const double share : {0.9, 0.2, 0.95}) {
     std::promise<void> waits;
-    std::future<void> is_in_line = waits.get_future();
+    const std::future<void> is_in_line = waits.get_future();
     threads.emplace_back([&, share, waits = std::move(waits), has_said = false]() mutable {
       const ShouldStop says_so = [&] {
         if (!std::exchange(has_said, true)) {
