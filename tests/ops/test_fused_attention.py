@@ -80,6 +80,20 @@ def test_it_runs_in_16_bits(each_device, precision, atol):
     assert_same(outputs, peer_outputs(model, inputs), rtol=0, atol=atol * 3)
 
 
+@pytest.mark.parametrize("parting", ["Gather", "Split"])
+def test_it_is_found_where_one_tensor_holds_all_three_operands(each_device, parting):
+    picks = [f"i{n} = Constant<value_int={i}>() {n} = Gather(t, i{n})" for i, n in enumerate("qkv")]
+    parts = ["a = Constant<value_ints=[0]>() sq, sk, sv = Split<num_outputs=3>(t)"]
+    parts += [f"{name} = Squeeze(s{name}, a)" for name in "qkv"]
+    apart = " ".join(picks if parting == "Gather" else parts)
+    body = f"""t = Transpose<perm=[2,0,3,1,4]>(x) {apart}
+        kt = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, kt) w = Softmax(s) y = MatMul(w, v)"""
+    model, inputs = spelled(body, x=floats(2, 9, 3, 2, 4))
+    files = each_device.save(model, inputs)
+    assert operators_run(each_device, *files)[-1] == "tare.Attend"
+    assert_same(each_device.outputs(*files), peer_outputs(model, inputs), atol=5e-6)
+
+
 def test_it_is_found_in_a_file_of_16_bits(each_device):
     model, inputs = as_pytorch_exports_it()
     del model.graph.output[1]

@@ -42,6 +42,11 @@ size_t least_rank(const Match& match, ValueId value, int depth = 8) {
   if (is({"MatMul"})) {
     return std::min(of_input(0), of_input(1)) >= 2 ? 2 : 0;
   }
+  if (is({"Squeeze"})) {
+    const ConstantPointer axes = model.constant(node->input(1));
+    const size_t count = axes ? axes->shape.element_count() : node->integers("axes").size();
+    return count > 0 ? std::max(of_input(0), count) - count : 0;
+  }
   if (is({"Gather"})) {
     return std::max<size_t>(of_input(0) + of_input(1), 1) - 1;
   }
