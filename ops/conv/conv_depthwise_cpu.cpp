@@ -52,7 +52,7 @@ std::optional<std::string> unless_narrow_groups(const EngineRequest& request) {
   if (weights != nullptr && !unless_planar(request) && groups > 1) {
     const Shape& shape = weights->shape;
     const int64_t lanes = gemm_tile().lanes;
-    if (shape[0] / groups == shape[1] && lanes % shape[1] == 0 && shape[0] % lanes == 0 &&
+    if (shape[0] / groups == shape[1] && lanes % shape[1] == 0 && shape[0] >= lanes &&
         slides(WindowAttributes(request.node).of_weights(shape).width)) {
       return std::nullopt;
     }

@@ -40,7 +40,7 @@ struct Slide {
 /// Adds `taps` neighbouring taps of one row, loading each input once. The first window's first tap
 /// falls on the column `left`.
 template <int taps, int stride, int pixels>
-HWY_INLINE void add_taps(const float* row, int64_t left, int64_t width, const float* weights,
+HWY_INLINE void add_taps(const float* input, int64_t left, int64_t width, const float* weights,
                          int64_t channels, Vectors<pixels>& sums) {
   Vectors<taps> factors;
 #pragma GCC unroll 7
@@ -52,7 +52,7 @@ HWY_INLINE void add_taps(const float* row, int64_t left, int64_t width, const fl
 #pragma GCC unroll 21
   for (int column = 0; column < (pixels - 1) * stride + taps; ++column, offset += channels) {
     if (HWY_LIKELY(static_cast<uint64_t>(offset) < end)) {
-      const Vector x = load(row + offset);
+      const Vector x = load(input + offset);
 #pragma GCC unroll 7
       for (int tap = 0; tap < taps; ++tap) {
         if (const int start = column - tap;
@@ -74,18 +74,18 @@ HWY_INLINE void add_windows(const Depthwise& job, const Slide& slide, const floa
   const int64_t row_step = job.window.height.dilation * width * channels;
   for (int64_t row = 0; row < slide.tap_rows; ++row) {
     const float* input = slide.input + row * row_step + channel;
-    const float* own = weights + row * kernel * channels + channel;
+    const float* taps_of_row = weights + row * kernel * channels + channel;
     if constexpr (taps > 0) {
-      add_taps<taps, stride, pixels>(input, slide.left, width, own, channels, sums);
+      add_taps<taps, stride, pixels>(input, slide.left, width, taps_of_row, channels, sums);
     } else {
       int64_t tap = 0;
       for (; tap + 5 <= kernel; tap += 5) {
-        add_taps<5, stride, pixels>(input, slide.left + tap, width, own + tap * channels, channels,
-                                    sums);
+        add_taps<5, stride, pixels>(input, slide.left + tap, width, taps_of_row + tap * channels,
+                                    channels, sums);
       }
       for (; tap < kernel; ++tap) {
-        add_taps<1, stride, pixels>(input, slide.left + tap, width, own + tap * channels, channels,
-                                    sums);
+        add_taps<1, stride, pixels>(input, slide.left + tap, width, taps_of_row + tap * channels,
+                                    channels, sums);
       }
     }
   }
@@ -113,11 +113,12 @@ HWY_INLINE void add_turns(const Depthwise& job, const Slide& slide, int64_t chan
   }
 }
 
-/// For the channels that fill whole vectors.
+/// There are channels for at least one vector. The last may overlap the one before it.
 template <int taps, int stride, int pixels, bool has_groups>
 HWY_NOINLINE void convolve_slide(const Depthwise& job, const Slide& slide) {
   const int64_t channels = job.input.channels;
-  for (int64_t channel = 0; channel + lanes <= channels; channel += lanes) {
+  for (int64_t done = 0; done < channels; done += lanes) {
+    const int64_t channel = std::min(done, channels - lanes);
     Vectors<pixels> sums;
 #pragma GCC unroll 8
     for (int pixel = 0; pixel < pixels; ++pixel) {
@@ -142,9 +143,16 @@ HWY_NOINLINE void convolve_slide(const Depthwise& job, const Slide& slide) {
       }
       continue;
     }
-    const Vectors<pixels> stored = sums;  // Only the copy is indexed at run time.
+    // A residual may be the output's own memory, so no channel is finished twice.
+    std::array<float, pixels * lanes> stored;
+#pragma GCC unroll 8
+    for (int pixel = 0; pixel < pixels; ++pixel) {
+      store(sums[pixel], &stored[pixel * lanes]);
+    }
+    const int64_t skipped = done - channel;
     for (int64_t pixel = 0; pixel < slide.pixels; ++pixel) {
-      finish(job, stored[pixel], first + pixel * channels, lanes);
+      finish(job, load(&stored[pixel * lanes + skipped], lanes - skipped),
+             first + skipped + pixel * channels, lanes - skipped);
     }
   }
 }
@@ -196,7 +204,6 @@ struct Strip {
   int64_t output_offset;
   int64_t tap_rows;
   int64_t tap_columns;
-  int64_t first_channel;
 };
 
 /// One vector of channels, of which `count` are real, for `pixels` pixels.
@@ -233,7 +240,7 @@ HWY_INLINE void convolve_vector(const Depthwise& job, const Strip& strip, int64_
 template <int pixels>
 HWY_NOINLINE void convolve_strip(const Depthwise& job, const Strip& strip) {
   const int64_t channels = job.input.channels;
-  int64_t channel = strip.first_channel;
+  int64_t channel = 0;
   for (; channel + lanes <= channels; channel += lanes) {
     convolve_vector<pixels>(job, strip, channel, lanes);
   }
@@ -249,19 +256,19 @@ void convolve_depthwise_row(const Depthwise& job, const RowPart& part) {
   const auto [image, y, begin, end] = part;
   const WindowAxis& down = job.window.height;
   const WindowAxis& across = job.window.width;
-  const int64_t slid_channels = slides(across) ? job.input.channels / lanes * lanes : 0;
-  if (slid_channels > 0) {
+  if (slides(across) && job.input.channels >= lanes) {
     slide_along_row(job, part);
+    return;
   }
   const WindowAxis::Taps rows = down.taps_inside(y);
-  for (int64_t x = begin; x < end && slid_channels < job.input.channels;) {
+  for (int64_t x = begin; x < end;) {
     const WindowAxis::Taps columns = across.taps_inside(x);
     int64_t pixels = 1;
     while (columns.begin == 0 && pixels < std::ssize(strip_functions) && x + pixels < end &&
            across.position(x + pixels, across.kernel - 1) < across.input) {
       ++pixels;
     }
-    Strip strip{.output_offset = job.output.offset(image, y, x), .first_channel = slid_channels};
+    Strip strip{.output_offset = job.output.offset(image, y, x)};
     if (rows.begin < rows.end && columns.begin < columns.end) {
       strip.input = job.input.data + job.input.offset(image, down.position(y, rows.begin),
                                                       across.position(x, columns.begin));

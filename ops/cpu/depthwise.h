@@ -15,8 +15,8 @@ struct Depthwise {
   /// their width, in which channel `c` has its weight for the filter `c ^ turn`.
   const float* weights;
   FloatEpilogue epilogue;
-  /// The channels and filters of a group. If not 1, it divides a vector, vectors divide the
-  /// channels, and the window slides.
+  /// The channels and filters of a group. If not 1, it divides a vector, the channels fill at
+  /// least one, and the window slides.
   int64_t group_width = 1;
 };
 
