@@ -1,9 +1,10 @@
-// Any 2-D Conv as a matrix product: pixels by channels for 1x1, and else gathered patches.
+// Any 2-D Conv as a matrix product: pixels by channels for 1x1, and else its windows.
 #include "ops/conv/tuned_conv_cpu.h"
 #include "ops/cpu/denormals.h"
 #include "ops/cpu/gemm_blocks.h"
 #include "ops/cpu/packed_matrix.h"
 #include "ops/cpu/patch_product.h"
+#include "ops/cpu/window_product.h"
 
 namespace tare::internal {
 namespace {
@@ -21,6 +22,13 @@ class DirectConvolution final : public TunedConvolution {
       return bind_to(shapes, 0, [blocks](const Operands& operands) {
         multiply(product_of(operands, operands.input.channels), blocks, operands.threads);
       });
+    }
+    if (const auto product = WindowProduct::if_better(window, weights, groups())) {
+      const int64_t depth = weights[1] * window.tap_count();
+      return bind_to(shapes, product->scratch_size() * shapes.threads().size(),
+                     [product = *product, depth](const Operands& operands) {
+                       convolve(product, depth, operands);
+                     });
     }
     const WindowAxis& down = window.height;
     const WindowAxis& across = window.width;
@@ -84,6 +92,16 @@ class DirectConvolution final : public TunedConvolution {
             .c = operands.output.data,
             .c_stride = operands.output.channels,
             .epilogue = operands.epilogue};
+  }
+
+  static void convolve(const WindowProduct& product, int64_t depth, const Operands& operands) {
+    Gemm whole = product_of(operands, depth);
+    whole.a = nullptr;
+    operands.threads.for_each(
+        operands.input.count * product.blocks_in_an_image(), [&](int64_t block, int worker) {
+          product.multiply(whole, operands.input, block,
+                           operands.workspace + worker * product.scratch_size());
+        });
   }
 
   void convolve(const Gathering& gathering, const Operands& operands) const {

@@ -31,6 +31,8 @@ struct Tile {
   int64_t a_stride;
   const float* b;
   int64_t depth;
+  std::span<const int64_t> pieces;
+  int64_t piece_length;
   float* c;
   int64_t c_stride;
   /// The columns in the last vector.
@@ -90,24 +92,26 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
       }
     }
   }
-  const float* a = tile.a;
   const float* b = tile.b;
   const float* ahead = tile.prefetch;
+  for (const int64_t piece : tile.pieces) {
+    const float* a = tile.a + piece;
 #pragma GCC unroll 2
-  for (const float* end = a + tile.depth; a != end; ++a, b += vectors * lanes) {
-    __builtin_prefetch(ahead, 0, 2);
-    ahead += tile.prefetch_step;
-    Vectors<vectors> weights;
-#pragma GCC unroll 4
-    for (int vector = 0; vector < vectors; ++vector) {
-      weights[vector] = load(b + vector * lanes);
-    }
-#pragma GCC unroll 6
-    for (int row = 0; row < rows; ++row) {
-      const Vector element = splat(a[row * tile.a_stride]);
+    for (const float* end = a + tile.piece_length; a != end; ++a, b += vectors * lanes) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += tile.prefetch_step;
+      Vectors<vectors> weights;
 #pragma GCC unroll 4
       for (int vector = 0; vector < vectors; ++vector) {
-        sums[row][vector] = hn::MulAdd(element, weights[vector], sums[row][vector]);
+        weights[vector] = load(b + vector * lanes);
+      }
+#pragma GCC unroll 6
+      for (int row = 0; row < rows; ++row) {
+        const Vector element = splat(a[row * tile.a_stride]);
+#pragma GCC unroll 4
+        for (int vector = 0; vector < vectors; ++vector) {
+          sums[row][vector] = hn::MulAdd(element, weights[vector], sums[row][vector]);
+        }
       }
     }
   }
@@ -197,21 +201,27 @@ void multiply_slice(const Gemm& gemm, const float* a, int64_t begin, int64_t end
   const FloatEpilogue& epilogue = gemm.epilogue;
   const float* bias = begin == 0 ? epilogue.bias : nullptr;
   const float* addend = begin == 0 ? epilogue.residual : gemm.c;
+  static constexpr std::array<int64_t, 1> one_piece{0};
+  const int64_t piece_length =
+      gemm.pieces.empty() ? end - begin : gemm.depth / std::ssize(gemm.pieces);
   const float* following = end < gemm.depth ? panel_at(gemm, end, 0) : gemm.next_b;
   for (int64_t column = 0; column < gemm.columns;) {
     const int64_t next = column + tile_columns;
     const float* prefetch = next < gemm.columns ? panel_at(gemm, begin, next) : following;
-    const Tile tile{.a = a,
-                    .a_stride = gemm.a_stride,
-                    .b = panel_at(gemm, begin, column),
-                    .depth = end - begin,
-                    .c = gemm.c + column,
-                    .c_stride = gemm.c_stride,
-                    .bias = bias != nullptr ? bias + column : nullptr,
-                    .addend = addend != nullptr ? addend + column : nullptr,
-                    .activation = end == gemm.depth ? epilogue.activation : Activation(),
-                    .prefetch = prefetch != nullptr ? prefetch : panel_at(gemm, 0, 0)};
-    if (gemm.rows == 1 && column + row_vectors * lanes <= gemm.columns) {
+    const Tile tile{
+        .a = a,
+        .a_stride = gemm.a_stride,
+        .b = panel_at(gemm, begin, column),
+        .depth = end - begin,
+        .pieces = gemm.pieces.empty() ? std::span<const int64_t>(one_piece) : gemm.pieces,
+        .piece_length = piece_length,
+        .c = gemm.c + column,
+        .c_stride = gemm.c_stride,
+        .bias = bias != nullptr ? bias + column : nullptr,
+        .addend = addend != nullptr ? addend + column : nullptr,
+        .activation = end == gemm.depth ? epilogue.activation : Activation(),
+        .prefetch = prefetch != nullptr ? prefetch : panel_at(gemm, 0, 0)};
+    if (gemm.rows == 1 && gemm.pieces.empty() && column + row_vectors * lanes <= gemm.columns) {
       multiply_row(tile, tile_columns * gemm.depth);
       column += row_vectors * lanes;
     } else {
@@ -222,6 +232,10 @@ void multiply_slice(const Gemm& gemm, const float* a, int64_t begin, int64_t end
 }
 
 void multiply_part(const Gemm& gemm, int64_t begin, int64_t end) {
+  if (!gemm.pieces.empty()) {
+    multiply_slice(gemm, gemm.a, begin, end);
+    return;
+  }
   // A depth of 0 still takes one slice, for the epilogue.
   const int64_t slices = std::max<int64_t>(ceil_divide(end - begin, longest_slice), 1);
   const int64_t length = round_up(ceil_divide(end - begin, slices), line_floats);

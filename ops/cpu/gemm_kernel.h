@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "ops/linalg/float_epilogue.h"
 
@@ -36,6 +37,8 @@ struct Gemm {
   FloatEpilogue epilogue;
   /// The packed matrix that this thread will need next, to be fetched meanwhile. May be null.
   const float* next_b = nullptr;
+  /// If not empty, a row of A lies in pieces of one length, at these offsets from its start.
+  std::span<const int64_t> pieces;
 };
 
 /// Computes a product on the calling thread, but for the epilogue's chain.

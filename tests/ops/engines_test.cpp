@@ -86,6 +86,14 @@ TEST_P(Engines, DirectConvolutionMatches) {
   check_convolution("Conv", "direct", {3, 21, 8, 7}, {57, 7, 2, 3}, {{"group", 3}});
 }
 
+TEST_P(Engines, WideImagesWithFewFiltersMatch) {
+  check_convolution("Conv", "direct", {2, 3, 19, 61}, {21, 3, 5, 7},
+                    {{"strides", Integers{2, 2}}, {"pads", Integers{7, 3, 2, 9}}});
+  check_convolution("Conv", "direct", {1, 8, 1, 500}, {8, 8, 1, 7},
+                    {{"dilations", Integers{1, 5}}, {"pads", Integers{0, 15, 0, 15}}});
+  check_convolution("Conv", "direct", {1, 39, 7, 26}, {15, 13, 3, 3}, {{"group", 3}});
+}
+
 TEST_P(Engines, DepthwiseConvolutionMatches) {
   for (const int64_t channels : {1, 5, 16, 37}) {
     check_convolution("Conv", "depthwise", {2, channels, 9, 17}, {channels, 1, 3, 3},
@@ -162,8 +170,8 @@ TEST_P(Engines, NarrowGroupsMatch) {
   for (int64_t width = 2; width <= gemm_tile().lanes; width *= 2) {
     check_convolution("Conv", "grouped", {2, 32, 5, 9}, {32, width, 3, 3},
                       {{"group", 32 / width}, {"pads", Integers{1, 1, 1, 1}}});
-    check_convolution("Conv", "grouped", {1, 48, 3, 33}, {48, width, 2, 6},
-                      {{"group", 48 / width}, {"strides", Integers{1, 2}}});
+    check_convolution("Conv", "grouped", {1, 16 + width, 3, 33}, {16 + width, width, 2, 6},
+                      {{"group", 16 / width + 1}, {"strides", Integers{1, 2}}});
   }
 }
 
