@@ -77,7 +77,7 @@ class ChainFinder {
   /// Empty unless the step would launch a kernel of the chain's kind on the device, and no more.
   std::optional<Tensor> result_of(const Step& step) {
     const Node& node = step.node();
-    if (!node.may_chain || node.engine->chains != engine_) {
+    if (!node.may_chain || node.engine->chains != engine_ || node.engine->device != device_.kind) {
       return std::nullopt;
     }
     std::vector<const Tensor*> inputs;

@@ -581,9 +581,9 @@ Stage lower_by(const Tactics& tactics, const Executable& executable, const Sched
   const bool is_first = is_outermost && first == 0;
   // Later on, a plan may not know the condition, and would then differ from the run.
   const bool inlines_branches = is_first && options.watch != Watch::every_node;
-  // On a device it would cost a submission, and a first stage is kept whole for its plan.
-  const bool ends_before_swelling =
-      is_outermost && !is_first && executable.device.kind == DeviceKind::cpu;
+  // On a device it would cost a submission. A bound must also cover sizes that do not swell.
+  const bool ends_before_swelling = is_outermost && !is_first && !options.sizes_are_bounds &&
+                                    executable.device.kind == DeviceKind::cpu;
   const std::span steps = std::span(schedule.steps).subspan(first);
 
   std::optional<Lowering> lowering(std::in_place, executable, before, threads, options, tactics,

@@ -43,8 +43,9 @@ def test_a_large_result_of_a_later_stage_is_not_held_beside_its_arena(tare):
         sums = ReduceMax(square)
         sizes = Constant <value_ints = [2048, 4096]> ()
         y = Expand(sums, sizes) }"""
-    plan = plan_of(tare, text)
-    assert 32 << 20 < plan["total_bytes"] < 33 << 20
+    report = tare.json("run", *tare.save(parse(text), {"x": np.ones(2048, np.float32)}))
+    assert 32 << 20 < report["memory"]["peak_bytes"] < 33 << 20
+    assert plan_of(tare, text)["total_bytes"] >= report["memory"]["peak_bytes"]
 
 
 def test_a_plan_counts_what_is_alive_at_once(tare):
