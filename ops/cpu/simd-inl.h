@@ -127,7 +127,8 @@ HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
 HWY_INLINE Vector exp(Vector x) {
   const Vector smallest = splat(-87.33F);
   const Vector bounded = clamp(x, smallest, splat(89.0F));
-  const auto power = hn::NearestInt(hn::Mul(bounded, splat(1.44269504F)));
+  const Vector logarithm = hn::Mul(bounded, splat(1.44269504F));
+  const auto power = hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(x), logarithm));
   const Vector whole = hn::ConvertTo(tag, power);
   // ln 2 in two parts, of which the first multiplies exactly.
   const Vector rest = hn::NegMulAdd(whole, splat(1.42860682e-6F),

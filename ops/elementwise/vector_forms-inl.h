@@ -48,9 +48,9 @@ HWY_INLINE Vector where_valid(Mask is_valid, Vector fast, const Operator& expres
 HWY_INLINE Vector as_number(Mask mask) { return hn::IfThenElseZero(mask, splat(1)); }
 HWY_INLINE Mask is_negative(Vector x) { return hn::Lt(x, splat(0)); }
 HWY_INLINE Vector unit_clamp(Vector x) { return clamp(x, splat(0), splat(1)); }
-/// For the lanes that are below 0. Others give anything.
+/// For the lanes that are below 0. Others give 0.
 HWY_INLINE Vector expm1_of_negative(Vector x) {
-  return hn::Expm1(tag, clamp(x, splat(-20), splat(0)));
+  return hn::Expm1(tag, hn::IfThenElseZero(is_negative(x), hn::Max(x, splat(-20))));
 }
 /// Highway's sine and cosine lose accuracy on large angles.
 HWY_INLINE Mask is_small_angle(Vector x) { return hn::Lt(hn::Abs(x), splat(1024)); }

@@ -47,7 +47,7 @@ class SimdReduction {
       context.threads().for_ranges(results_, walks_.term_count, [&](int64_t begin, int64_t end) {
         std::array<double, widest_group> totals;
         for_each_group(begin, end, [&](const Offsets& at, int64_t /*index*/, int64_t width) {
-          fold(input + at[0], 0, walks_.term_count, std::span(totals).first(width));
+          fold(input, at[0], 0, walks_.term_count, std::span(totals).first(width));
           method_.finish(std::span(totals).first(width), walks_.term_count, output + at[1], step);
         });
       });
@@ -56,7 +56,7 @@ class SimdReduction {
     const std::span totals(context.scratch<double>(parts_ * results_), parts_ * results_);
     context.threads().for_each(parts_, [&](int64_t part, int /*worker*/) {
       for_each_group(0, results_, [&](const Offsets& at, int64_t index, int64_t width) {
-        fold(input + at[0], walks_.term_count * part / parts_,
+        fold(input, at[0], walks_.term_count * part / parts_,
              walks_.term_count * (part + 1) / parts_,
              totals.subspan(part * results_ + index, width));
       });
@@ -90,15 +90,17 @@ class SimdReduction {
     });
   }
 
-  /// Of the terms [begin, end).
-  void fold(const float* input, int64_t begin, int64_t end, std::span<double> totals) const {
+  /// Of the terms [begin, end). With none, `input` may be null.
+  void fold(const float* input, int64_t offset, int64_t begin, int64_t end,
+            std::span<double> totals) const {
     const int64_t step = walks_.terms.axis(0).strides[0];
     std::ranges::fill(totals, method_.start);
     walks_.terms.for_each_run(begin, end, [&](const StridedWalk<1>::Offsets& at, int64_t length) {
       if (step == 1 && totals.size() == 1) {
-        totals[0] = fold_row(method_.fold, input + at[0], length, totals[0]);
+        totals[0] = fold_row(method_.fold, input + offset + at[0], length, totals[0]);
       } else {
-        fold_columns(method_.fold, input + at[0], length, step, std::ssize(totals), totals.data());
+        fold_columns(method_.fold, input + offset + at[0], length, step, std::ssize(totals),
+                     totals.data());
       }
     });
   }
