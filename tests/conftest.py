@@ -42,6 +42,14 @@ def unsanitized(sanitized):
 
 
 @pytest.fixture
+def arenas(request, sanitized):
+    """For tests of bands, and of other things that need an arena."""
+    names = [name for name in ("each_device", "on_cuda") if name in request.fixturenames]
+    if sanitized and not any(request.getfixturevalue(name).flags for name in names):
+        pytest.skip("under AddressSanitizer the CPU has neither a pool nor arenas")
+
+
+@pytest.fixture
 def simulator(build):
     """The environment for simulated GPUs of 6 GiB and 1 GiB."""
     backend = build / "sim" / "libtare_cuda.so"

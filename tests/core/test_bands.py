@@ -101,6 +101,7 @@ MIXING_ROWS = {
 
 
 @pytest.mark.parametrize("name", CUT)
+@pytest.mark.usefixtures("arenas")
 def test_each_kind_of_node_gives_its_whole_answer_in_bands(each_device, name):
     model, inputs = CUT[name]
     plan, outputs = run_in_the_least(each_device, each_device.save(model, inputs))
@@ -110,6 +111,7 @@ def test_each_kind_of_node_gives_its_whole_answer_in_bands(each_device, name):
 
 
 @pytest.mark.parametrize("name", WHOLE | MIXING_ROWS)
+@pytest.mark.usefixtures("arenas")
 def test_a_node_is_not_cut_where_it_reads_far_off(tare, name):
     model, inputs = (WHOLE | MIXING_ROWS)[name]
     plan, outputs = run_in_the_least(tare, tare.save(model, inputs))
@@ -152,6 +154,7 @@ def random_stretch(seed):
 @pytest.mark.parametrize(
     "seed", [*range(16), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(16, 200))]
 )
+@pytest.mark.usefixtures("arenas")
 def test_random_stretches_have_no_seams_at_any_budget(tare, seed):
     model, inputs = random_stretch(seed)
     files, expected = tare.save(model, inputs), peer_outputs(model, inputs)
@@ -179,6 +182,7 @@ def test_attention_takes_far_less_than_its_scores(tare, spelling):
     assert_same(outputs, peer_outputs(model, inputs), atol=1e-5)
 
 
+@pytest.mark.usefixtures("arenas")
 def test_an_upscaler_fits_in_little_more_than_its_output(tare):
     model, inputs = upscaler()
     files = tare.save(model, inputs)

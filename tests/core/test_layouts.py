@@ -98,6 +98,7 @@ def test_a_near_miss_is_copied(tare, name):
     assert_same(tare.outputs(*files), peer_outputs(model, inputs), atol=1e-5)
 
 
+@pytest.mark.usefixtures("arenas")
 def test_bands_go_through_transposes_that_copy_nothing(tare):
     model, inputs = around_convolutions(f"{TOKENS} {BACK}", 30, 900)
     plan, outputs = run_in_the_least(tare, tare.save(model, inputs))

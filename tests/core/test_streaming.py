@@ -64,6 +64,7 @@ LARGE = {
 
 
 @pytest.mark.parametrize("op", LARGE)
+@pytest.mark.usefixtures("arenas")
 def test_a_weight_that_is_larger_than_the_budget_is_read_by_panels(each_device, op):
     model, inputs = LARGE[op]()
     _, outputs = run_within(each_device, each_device.save(model, inputs), 8 * MEBIBYTE)

@@ -97,6 +97,7 @@ def test_near_misses_stay_as_they_are(tare, near_miss, launched):
     check(tare, [near_miss], launched)
 
 
+@pytest.mark.usefixtures("arenas")
 def test_both_run_in_bands(tare):
     body = """j = Concat<axis=1>(a, c) p = Conv(j, w) t = Transpose<perm=[0,2,3,1]>(p)
         m = MatMul(t, b) y = ReduceMax(m, list)"""

@@ -46,7 +46,7 @@ def test_the_winner_is_checked_unless_another_is_named(tare, build):
 
 @pytest.mark.usefixtures("unsanitized")
 def test_the_example_plug_in_passes(tare, build):
-    (plugin,) = build.rglob("guard_page_plugin.so")
+    plugin = build / "lib" / "guard_page_plugin.so"
     assert tare.json("allocators", "--check", "--plugin", plugin)["passed"]
 
 

@@ -64,10 +64,8 @@ def test_a_plan_counts_what_is_alive_at_once(tare):
     assert [tensor["name"] for tensor in plan["peak"]["tensors"]] == ["d", "b", "c"]
 
 
-@pytest.mark.usefixtures("network")
-def test_the_total_is_a_limit_that_works_and_the_peak_is_just_under_it(each_device, sanitized):
-    if sanitized and not each_device.flags:
-        pytest.skip("under AddressSanitizer the CPU has neither a pool nor arenas")
+@pytest.mark.usefixtures("network", "arenas")
+def test_the_total_is_a_limit_that_works_and_the_peak_is_just_under_it(each_device):
     plan = each_device.json("plan", "model.onnx", "inputs.npz")
     report = each_device.json(
         "bench", "model.onnx", "inputs.npz", "--memory-limit", plan["total_bytes"], "--runs=2"
@@ -225,6 +223,7 @@ def test_the_picture_has_a_rectangle_for_each_tensor_and_names_stay_text(tare):
     assert "peak at c" in [text.text for text in picture.findall("{*}text")]
 
 
+@pytest.mark.usefixtures("arenas")
 def test_with_a_sample_the_picture_has_what_a_run_held(each_device):
     nodes = [make_node("Concat", [x, x], [y], y, axis=0) for x, y in pairwise("xabc")]
     inputs = {"x": floats(1 << 16)}
