@@ -41,7 +41,7 @@ test-arm:
 	build/arm/emulated/bin/tare_tests --gtest_brief=1 --gtest_filter='Simd/*'
 	build/arm/emulated/bin/tare verify models/shapes
 	build/python/bin/python -m pytest --build=build/arm/emulated -m "not slow" -n $$(nproc) tests/ops \
-	  -k "not node_cases_are_right"  # That starts a process for each; the next test runs them in one.
+	  -k "not in_one_process"  # Under qemu, a process grows by tens of MiB with each session.
 
 test-slow: all models
 	build/torch/bin/python $(PYTEST) -m slow
