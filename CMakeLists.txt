@@ -49,8 +49,9 @@ target_sources(tare_import PRIVATE ${onnx_sources})
 target_include_directories(tare_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tare_import PUBLIC protobuf::libprotobuf-lite)
 
-tare_add_part(tare_ops ops/attention ops/control ops/conv ops/cpu ops/detection ops/elementwise
-              ops/linalg ops/norm ops/pool ops/recurrent ops/reduce ops/sample ops/shape)
+file(GLOB op_families CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${PROJECT_SOURCE_DIR} ops/*)
+list(REMOVE_ITEM op_families ops/cuda) # Part of the CUDA back end.
+tare_add_part(tare_ops ${op_families})
 target_link_libraries(tare_ops PUBLIC hwy::hwy)
 # The kernels keep vectors in arrays, which needs a size that is known when they are compiled.
 set(unused_simd "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
