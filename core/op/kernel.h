@@ -35,6 +35,16 @@ const T* elements_or_null(const Tensor* tensor) {
 
 class DeviceQueue;
 
+/// What sets one use of a random node apart from every other.
+struct Draw {
+  /// The session's, or else one that is new in each run.
+  uint64_t seed = 0;
+  /// The session's runs before this one.
+  uint64_t run = 0;
+  /// The node's uses before this one, within the run.
+  uint64_t turn = 0;
+};
+
 /// The run that a kernel is part of.
 class KernelHost {
  public:
@@ -47,6 +57,8 @@ class KernelHost {
   virtual DeviceQueue* device() { return nullptr; }
   /// Runs one of the current node's nested graphs.
   virtual std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) = 0;
+  /// For a node whose schema is `random`.
+  virtual Draw draw(const Node& /*node*/) { fail(ErrorCode::internal, "only a run can draw"); }
 };
 
 /// The room that `count` elements take in a kernel's scratch memory.

@@ -127,6 +127,11 @@ SchemaBuilder& SchemaBuilder::keeps_halves() {
   return *this;
 }
 
+SchemaBuilder& SchemaBuilder::random() {
+  schema_.is_random = true;
+  return *this;
+}
+
 SchemaBuilder& SchemaBuilder::attributes_of_type(size_t type,
                                                  std::initializer_list<const char*> names) {
   for (const char* name : names) {

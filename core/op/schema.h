@@ -85,6 +85,8 @@ struct Schema {
   Expansion canonicalisation = nullptr;
   /// Its expansion only moves its inputs, so 16-bit floats need not be widened for it.
   bool keeps_halves = false;
+  /// It gives other values each time that it runs, so it is never computed ahead of a run.
+  bool is_random = false;
   /// A user has defined it. It takes any attributes, and only users' kernels run it.
   bool is_external = false;
 
@@ -118,6 +120,7 @@ class SchemaBuilder {
   SchemaBuilder& expands(Expansion expansion);
   SchemaBuilder& canonicalises(Expansion canonicalisation);
   SchemaBuilder& keeps_halves();
+  SchemaBuilder& random();
   SchemaBuilder& no_op_if(decltype(Schema::keeps_order) keeps_order);
   SchemaBuilder& permutes(decltype(Schema::axis_order) axis_order);
 

@@ -107,7 +107,7 @@ Constants fold(const Model& model, const Node& node, bool is_nested, const Tenso
 }
 
 bool has_constant_inputs(const Model& model, const Node& node) {
-  return node.bodies.empty() && !node.is_overridden &&
+  return node.bodies.empty() && !node.is_overridden && !schema_of(node).is_random &&
          std::ranges::all_of(node.inputs,
                              [&](ValueId id) { return id == no_value || model.constant(id); });
 }

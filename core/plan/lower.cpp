@@ -345,7 +345,7 @@ class Lowering final : private KernelHost {
     const int64_t most = device_.kind == DeviceKind::cpu ? most_known_elements : small_elements;
     const auto is_large = [&](const Tensor& output) { return output.element_count() > most; };
     if (options_.watch == Watch::every_node || operation.is_on_device() ||
-        !operation.schema().shape_rule || engine.is_external ||
+        !operation.schema().shape_rule || operation.schema().is_random || engine.is_external ||
         (engine.accepts & ~fused::chain) != 0 || !engine.packed_inputs.empty() ||
         std::ranges::any_of(outputs_, is_large)) {
       return false;
