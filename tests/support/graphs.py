@@ -38,7 +38,9 @@ def model_of(nodes, inputs, outputs=("y",), constants=None, opset=21):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(array, name) for name, array in (constants or {}).items()],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    domains = sorted({node.domain for node in nodes} & {"com.microsoft"})
+    opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(name, 1) for name in domains)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 def single_node(op, *arrays, opset=21, outputs=1, computed=1, **attributes):

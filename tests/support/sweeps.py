@@ -53,7 +53,9 @@ class Batch:
     def add(self, model, inputs, expected, flags):
         opset = model.opset_import[0].version
         prefix = f"{len(self.answers[opset, flags])}/"
-        self.models[opset, flags].opset_import[0].version = opset
+        imports = self.models[opset, flags].opset_import
+        imports[0].version = opset
+        imports.extend([other for other in model.opset_import[1:] if other not in imports])
         self.models[opset, flags].graph.MergeFrom(compose.add_prefix_graph(model.graph, prefix))
         self.inputs[opset, flags] |= {prefix + name: array for name, array in inputs.items()}
         self.answers[opset, flags] += expected
