@@ -6,19 +6,11 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/gemm_kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "ops/cpu/simd-inl.h"
+#include "ops/cpu/gemm_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tare::internal::HWY_NAMESPACE {
 namespace {
-
-// A tile's sums, one row of B and a broadcast element of A fill the register file: 6 x 64 with
-// AVX-512, and 6 x 16 with AVX2. NEON multiplies by a lane, so each row's element of A takes a
-// register of its own, and 5 x 16 is the most that does not spill.
-constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
-constexpr int tile_rows = HWY_ARCH_ARM_A64 ? 5 : 6;
-constexpr int tile_vectors = (registers - (HWY_ARCH_ARM_A64 ? tile_rows : 1)) / (tile_rows + 1);
-constexpr int64_t tile_columns = tile_vectors * lanes;
 
 /// Rows of B that one pass over C takes in: few enough that the next ones can be fetched into L2
 /// meanwhile, and enough to make reloading C cheap.
