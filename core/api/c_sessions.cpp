@@ -81,7 +81,8 @@ SessionOptions from_c(const tare_session_options* options) {
       .keep_float32 = names_from_c(given.keep_float32, given.keep_float32_count, "keep_float32"),
       .fit = given.fit != 0,
       .weights_cache = or_empty(given.weights_cache),
-      .map_weights = given.map_weights != 0};
+      .map_weights = given.map_weights != 0,
+      .seed = given.seed != nullptr ? std::optional(*given.seed) : std::nullopt};
 }
 
 RunOptions from_c(const tare_run_options* options) {

@@ -154,6 +154,8 @@ typedef struct tare_session_options {
   int32_t fit;
   int32_t map_weights;
   const char* weights_cache;
+  /* Null for none, since 0 is a seed like any other. */
+  const uint64_t* seed;
 } tare_session_options;
 
 typedef struct tare_session tare_session;

@@ -55,6 +55,8 @@ struct SessionOptions {
   std::filesystem::path weights_cache;
   /// Uses the pages of that cache where they lie, so that processes share them.
   bool map_weights = false;
+  /// Makes the random operators give the same numbers from one session to the next.
+  std::optional<uint64_t> seed;
 };
 
 /// One axis of an input or output, as the model declares it.

@@ -1,6 +1,7 @@
 // The command line, as parsed. Each command reads the parts that it has flags for.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,6 +50,7 @@ struct Arguments {
   bool fit = false;
   std::string weights_cache;
   bool map_weights = false;
+  std::optional<uint64_t> seed;
   int threads = 0;
   /// In seconds.
   std::optional<double> timeout;

@@ -80,7 +80,8 @@ ProgramOptions program_options(const Arguments& arguments) {
                   .keep_float32 = arguments.keep_float32,
                   .fit = arguments.fit,
                   .weights_cache = arguments.weights_cache,
-                  .map_weights = arguments.map_weights},
+                  .map_weights = arguments.map_weights,
+                  .seed = arguments.seed},
       .preferred_engines = arguments.engines,
       .must_fit = true};
 }

@@ -238,6 +238,8 @@ class CommandLine {
         ->needs(cache);
     app.add_option("--timeout", arguments_.timeout, "Stop a run that takes longer")
         ->type_name("SECONDS");
+    app.add_option("--seed", arguments_.seed, "Make the random operators repeat their numbers")
+        ->check(CLI::TypeValidator<uint64_t>(""));
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
     app.add_flag("--no-graphs", arguments_.no_graphs, "Launch a GPU's kernels one by one");
     app.add_option("--precision", arguments_.precision,

@@ -173,7 +173,8 @@ class Checker::Job {
     ProgramOptions options{{.device = checker_.reference_.value_or(Device()),
                             .threads = options_.session.threads,
                             .expected_shapes = options_.session.expected_shapes,
-                            .optimize = false}};
+                            .optimize = false,
+                            .seed = options_.session.seed}};
     if (!arguments_.plugins.empty()) {
       options.preferred_engines = {plain_engine};
     }
