@@ -113,11 +113,16 @@ tare_plan to_c(const MemoryPlan& plan) {
 
 struct tare_session {  // NOLINT(readability-identifier-naming): the C API's name.
   explicit tare_session(Session loaded)
-      : value(std::move(loaded)), inputs(value.inputs()), outputs(value.outputs()) {}
+      : value(std::move(loaded)), inputs(value.inputs()), outputs(value.outputs()) {
+    for (const auto& [key, text] : value.metadata().properties) {
+      properties.push_back({key.c_str(), text.c_str()});
+    }
+  }
 
   Session value;
   PortList inputs;
   PortList outputs;
+  std::vector<tare_property> properties;
 };
 
 tare_status tare_session_create(const char* model, const tare_session_options* options,
@@ -156,6 +161,23 @@ tare_status tare_session_input(const tare_session* session, size_t index, tare_p
 tare_status tare_session_output(const tare_session* session, size_t index, tare_port* port) {
   return with_status(__func__, [&] {
     write_result(not_null(session, "session")->outputs.at(index), port, "port");
+  });
+}
+
+tare_status tare_session_metadata(const tare_session* session, tare_metadata* metadata) {
+  return with_status(__func__, [&] {
+    const ModelMetadata& said = not_null(session, "session")->value.metadata();
+    write_result({.has_version = said.version ? 1 : 0,
+                  .version = said.version.value_or(0),
+                  .producer_name = said.producer_name.c_str(),
+                  .producer_version = said.producer_version.c_str(),
+                  .domain = said.domain.c_str(),
+                  .description = said.description.c_str(),
+                  .graph_name = said.graph_name.c_str(),
+                  .graph_description = said.graph_description.c_str(),
+                  .properties = session->properties.data(),
+                  .property_count = session->properties.size()},
+                 metadata, "metadata");
   });
 }
 

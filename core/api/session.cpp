@@ -14,6 +14,8 @@ const std::vector<Port>& Session::inputs() const { return program_->model().inpu
 
 const std::vector<Port>& Session::outputs() const { return program_->model().outputs; }
 
+const ModelMetadata& Session::metadata() const { return program_->model().metadata; }
+
 TensorMap Session::run(const TensorMap& inputs, const RunOptions& options) const {
   return by_name(program_->model(), program_->run(inputs, options));
 }

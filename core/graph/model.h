@@ -43,8 +43,7 @@ struct Model {
   std::vector<OpenFile> files;
 
   int64_t opset = 0;
-  std::string producer;
-  std::map<std::string, std::string> metadata;
+  ModelMetadata metadata;
 
   ValueId add_value(Value value);
   ValueId add_constant(std::string name, ConstantPointer constant);

@@ -196,6 +196,30 @@ typedef struct tare_port {
 tare_status tare_session_input(const tare_session* session, size_t index, tare_port* port);
 tare_status tare_session_output(const tare_session* session, size_t index, tare_port* port);
 
+/* It is passed in arrays, so it never grows. */
+typedef struct tare_property {
+  const char* key;
+  const char* value;
+} tare_property;
+
+/* As in tare::ModelMetadata. No text is null, and all are valid as long as the session. */
+typedef struct tare_metadata {
+  uint32_t struct_size;
+  int32_t has_version;
+  int64_t version;
+  const char* producer_name;
+  const char* producer_version;
+  const char* domain;
+  const char* description;
+  const char* graph_name;
+  const char* graph_description;
+  /* In the order of their keys. */
+  const tare_property* properties;
+  size_t property_count;
+} tare_metadata;
+
+tare_status tare_session_metadata(const tare_session* session, tare_metadata* metadata);
+
 /* As in tare::RunOptions. */
 typedef struct tare_run_options {
   uint32_t struct_size;

@@ -75,6 +75,19 @@ struct Port {
   bool has_default = false;
 };
 
+/// What a model says about itself. What it leaves out is empty.
+struct ModelMetadata {
+  std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  std::optional<int64_t> version;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  /// ONNX's `metadata_props`, or the arguments of a Caffe2 net.
+  std::map<std::string, std::string> properties;
+};
+
 struct MemoryUsage {
   uint64_t used_bytes = 0;
   uint64_t peak_bytes = 0;
@@ -109,6 +122,7 @@ class Session {
 
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+  const ModelMetadata& metadata() const;
 
   /// Gives every output by name. Inputs, on the host or on the session's GPU, are only read. Each
   /// output has bytes of its own, which may outlive the session and count against its budget until

@@ -19,6 +19,13 @@ struct Summary {
   std::vector<MissingOperator> missing;
 };
 
+std::string producer_of(const Model& model) {
+  const ModelMetadata& metadata = model.metadata;
+  return metadata.producer_version.empty()
+             ? metadata.producer_name
+             : metadata.producer_name + " " + metadata.producer_version;
+}
+
 Json ports_json(const std::vector<Port>& ports) {
   Json listed = Json::array();
   for (const Port& port : ports) {
@@ -43,7 +50,7 @@ Json summary_json(const Summary& summary) {
                        {"count", entry.count},
                        {"node", entry.first_node}});
   }
-  return {{"producer", summary.model.producer},
+  return {{"producer", producer_of(summary.model)},
           {"opset", summary.model.opset},
           {"weights_bytes", summary.weight_bytes},
           {"inputs", ports_json(summary.model.inputs)},
@@ -62,7 +69,7 @@ void print_ports(std::string_view title, const std::vector<Port>& ports) {
 
 void print_summary(const Summary& summary, Device device) {
   fmt::print("opset {}, {} of weights, made by {}\n", summary.model.opset,
-             format_bytes(summary.weight_bytes), printable(summary.model.producer));
+             format_bytes(summary.weight_bytes), printable(producer_of(summary.model)));
   print_ports("inputs", summary.model.inputs);
   print_ports("outputs", summary.model.outputs);
   fmt::print("\noperators\n");

@@ -19,8 +19,8 @@ namespace {
 
 /// From the model's "class_names" metadata, a list with commas between.
 std::string class_name(const Model& model, int64_t label) {
-  const auto names = model.metadata.find("class_names");
-  std::istringstream list(names != model.metadata.end() ? names->second : "");
+  const auto names = model.metadata.properties.find("class_names");
+  std::istringstream list(names != model.metadata.properties.end() ? names->second : "");
   std::string name;
   for (int64_t index = 0; std::getline(list, name, ','); ++index) {
     if (index == label) {

@@ -131,8 +131,9 @@ class InputReader {
 
   /// An ONNX twin does not say, and 32 suits every stock backbone.
   int64_t size_divisibility() const {
-    const auto said = model_.metadata.find("size_divisibility");
-    const Shape sizes = parse_shape(said != model_.metadata.end() ? said->second : "32");
+    const auto& properties = model_.metadata.properties;
+    const auto said = properties.find("size_divisibility");
+    const Shape sizes = parse_shape(said != properties.end() ? said->second : "32");
     TARE_CHECK_MODEL(sizes.rank() == 1 && sizes[0] <= 4096, "its size_divisibility is '{}'",
                      said->second);
     return std::max<int64_t>(sizes[0], 1);

@@ -42,12 +42,12 @@ class Importer {
                      "expected {} to hold the weights, but it is a predict net too",
                      init_file->path());
     model_.opset = caffe2::translated_opset;
-    model_.producer = "Caffe2";
+    model_.metadata.producer_name = "Caffe2";
     for (const auto& [key, argument] : predict.arguments) {
       if (const auto* text = std::get_if<std::string>(&argument)) {
-        model_.metadata[key] = *text;
+        model_.metadata.properties[key] = *text;
       } else if (const auto* integer = std::get_if<int64_t>(&argument)) {
-        model_.metadata[key] = std::to_string(*integer);
+        model_.metadata.properties[key] = std::to_string(*integer);
       }
     }
 

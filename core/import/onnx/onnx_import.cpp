@@ -40,6 +40,21 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<tare_onnx::OperatorS
   return inherited;
 }
 
+ModelMetadata read_metadata(const tare_onnx::Model& proto) {
+  ModelMetadata metadata{
+      .producer_name = proto.producer_name(),
+      .producer_version = proto.producer_version(),
+      .domain = proto.domain(),
+      .version = proto.has_model_version() ? std::optional(proto.model_version()) : std::nullopt,
+      .description = proto.doc_string(),
+      .graph_name = proto.graph().name(),
+      .graph_description = proto.graph().doc_string()};
+  for (const tare_onnx::Pair& entry : proto.metadata_props()) {
+    metadata.properties[entry.key()] = entry.value();
+  }
+  return metadata;
+}
+
 /// The value of a Constant node.
 ConstantPointer constant_in(const Node& node) {
   TARE_CHECK_MODEL(node.attributes.size() == 1, "expected one attribute");
@@ -97,10 +112,7 @@ class Importer {
                      proto_.has_graph() ? "opset" : "graph");
     context_.opsets = read_opsets(proto_.opset_import(), {});
     model_.opset = context_.opsets[""];
-    model_.producer = proto_.producer_name() + " " + proto_.producer_version();
-    for (const tare_onnx::Pair& entry : proto_.metadata_props()) {
-      model_.metadata[entry.key()] = entry.value();
-    }
+    model_.metadata = read_metadata(proto_);
     model_.graph = read_graph(proto_.graph());
     model_.files = tensors_.files();
     if (context_.opsets.contains(std::string(caffe2::domain))) {
