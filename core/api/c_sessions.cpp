@@ -82,7 +82,8 @@ SessionOptions from_c(const tare_session_options* options) {
       .fit = given.fit != 0,
       .weights_cache = or_empty(given.weights_cache),
       .map_weights = given.map_weights != 0,
-      .seed = given.seed != nullptr ? std::optional(*given.seed) : std::nullopt};
+      .seed = given.seed != nullptr ? std::optional(*given.seed) : std::nullopt,
+      .outputs = names_from_c(given.outputs, given.output_count, "outputs")};
 }
 
 RunOptions from_c(const tare_run_options* options) {

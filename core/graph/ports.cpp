@@ -14,6 +14,28 @@ const Port& input_named(const Model& model, std::string_view name) {
   return *found;
 }
 
+size_t output_named(const Model& model, std::string_view name) {
+  const auto found = std::ranges::find(model.outputs, name, &Port::name);
+  TARE_CHECK(found != model.outputs.end(), "the model has no output named '{}'; it gives: {}", name,
+             join(model.outputs, &Port::name));
+  return found - model.outputs.begin();
+}
+
+void choose_outputs(Model& model, std::span<const std::string> names) {
+  std::vector<Port> ports;
+  std::vector<ValueId> values;
+  for (const std::string& name : names) {
+    TARE_CHECK(std::ranges::count(ports, name, &Port::name) == 0, "the output '{}' is chosen twice",
+               name);
+    const size_t index = output_named(model, name);
+    ports.push_back(model.outputs[index]);
+    values.push_back(model.graph.outputs[index]);
+  }
+  model.outputs = std::move(ports);
+  model.graph.outputs = std::move(values);
+  model.graph.declared_shapes.clear();  // Only those of a body are read.
+}
+
 void check_input(const Port& port, DataType type, const Shape& shape) {
   const auto fits = [](const Dimension& dimension, int64_t size) {
     return dimension.size.value_or(size) == size;

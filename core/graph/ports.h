@@ -1,4 +1,4 @@
-// Checks what a caller gives against the inputs that a model declares.
+// Checks what a caller gives against the inputs and outputs that a model declares.
 #pragma once
 
 #include <string_view>
@@ -9,6 +9,11 @@ namespace tare::internal {
 
 /// It is an error, which lists the inputs, if the model has none of that name.
 const Port& input_named(const Model& model, std::string_view name);
+
+/// The same, for an output's position.
+size_t output_named(const Model& model, std::string_view name);
+/// Makes these the model's only outputs. The nodes of the others stay, as dead code.
+void choose_outputs(Model& model, std::span<const std::string> names);
 
 /// Checks the type, the rank and every fixed size.
 void check_input(const Port& port, DataType type, const Shape& shape);

@@ -81,6 +81,11 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                         options.keeps_halves || traits_of(device_.kind).prefers_halves,
                         {options.session.keep_float32.begin(), options.session.keep_float32.end()}};
   check_precision(model_, options_.precision);
+  if (!options.session.outputs.empty()) {
+    // Before the check, so that an operator that only the others need may be one that tare lacks.
+    choose_outputs(model_, options.session.outputs);
+    remove_dead_code(model_);
+  }
   check_model(model_);
   check_shapes(model_, options.session.expected_shapes);
 

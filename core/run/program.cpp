@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/byte_size.h"
-#include "core/base/join.h"
 #include "core/graph/ports.h"
 #include "core/plan/max_batch.h"
 #include "core/run/loading_store.h"
@@ -205,9 +204,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
                                      const RunProbes& probes, const Stopper& stopper) const {
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
-    TARE_CHECK(std::ranges::count(model().outputs, name, &Port::name) > 0,
-               "the model has no output named '{}'; it gives: {}", name,
-               join(model().outputs, &Port::name));
+    output_named(model(), name);
     check_placement(name, buffer, device_);
   }
   const auto charge = memory_.charge(inputs);

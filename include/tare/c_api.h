@@ -156,6 +156,9 @@ typedef struct tare_session_options {
   const char* weights_cache;
   /* Null for none, since 0 is a seed like any other. */
   const uint64_t* seed;
+  /* The outputs to give, in this order; none for all. */
+  const char* const* outputs;
+  size_t output_count;
 } tare_session_options;
 
 typedef struct tare_session tare_session;
@@ -234,7 +237,7 @@ typedef struct tare_run_options {
   void* stop_context;
 } tare_run_options;
 
-/* Gives all of the outputs in the model's order, so `output_count` must be the model's. The caller
+/* Gives all of the session's outputs in order, so `output_count` must be their number. The caller
  * destroys each. Any number of threads may run one session at once. */
 tare_status tare_session_run(const tare_session* session, const tare_named_tensor* inputs,
                              size_t input_count, const tare_run_options* options,

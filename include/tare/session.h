@@ -57,6 +57,9 @@ struct SessionOptions {
   bool map_weights = false;
   /// Makes the random operators give the same numbers from one session to the next.
   std::optional<uint64_t> seed;
+  /// The outputs to give, in this order; empty for all. The nodes and weights that only the others
+  /// need are left out, of the plan too. The inputs stay as the model declares them.
+  std::vector<std::string> outputs;
 };
 
 /// One axis of an input or output, as the model declares it.
