@@ -135,6 +135,16 @@ tare_status tare_session_create(const char* model, const tare_session_options* o
   });
 }
 
+tare_status tare_session_create_from_bytes(const void* model, size_t bytes,
+                                           const tare_session_options* options,
+                                           tare_session** session) {
+  return with_status(__func__, [&] {
+    not_null(session, "session");
+    const std::span content = array_at(static_cast<const std::byte*>(model), bytes, "model");
+    *session = std::make_unique<tare_session>(Session(content, from_c(options))).release();
+  });
+}
+
 void tare_session_destroy(tare_session* session) {
   const std::unique_ptr<tare_session> owner(session);
 }

@@ -1,5 +1,6 @@
 #include "tare/session.h"
 
+#include "core/base/check.h"
 #include "core/import/import.h"
 #include "core/plan/max_batch.h"
 #include "core/run/replicas.h"
@@ -9,6 +10,13 @@ namespace tare {
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
     : program_(std::make_shared<const internal::Program>(internal::import_model(model),
                                                          internal::ProgramOptions{options})) {}
+
+Session::Session(std::span<const std::byte> model, const SessionOptions& options) {
+  const auto file = std::make_shared<const internal::File>("the model's bytes", model);
+  program_ = std::make_shared<const internal::Program>(internal::import_onnx_file(file),
+                                                       internal::ProgramOptions{options});
+  TARE_CHECK_AS(internal, file.use_count() == 1, "the session still refers to the model's bytes");
+}
 
 const std::vector<Port>& Session::inputs() const { return program_->model().inputs; }
 

@@ -36,9 +36,27 @@ File::File(std::string path, int descriptor) : path_(std::move(path)), descripto
              std::generic_category().message(errno));
 }
 
-File::~File() { close(descriptor_); }
+File::File(std::string name, std::span<const std::byte> content)
+    : path_(std::move(name)), size_(content.size()), content_(content) {}
+
+File::File(const File& whole, uint64_t offset, uint64_t bytes)
+    : path_(whole.path_), size_(bytes), copy_(bytes), content_(copy_) {
+  whole.read(offset, bytes, copy_.data());
+}
+
+File::~File() {
+  if (!is_in_memory()) {
+    close(descriptor_);
+  }
+}
 
 void File::read(uint64_t offset, uint64_t bytes, void* destination) const {
+  if (is_in_memory()) {
+    TARE_CHECK(offset <= size_ && bytes <= size_ - offset, "cannot read {}: they end too soon",
+               path_);
+    std::ranges::copy(content_.subspan(offset, bytes), static_cast<std::byte*>(destination));
+    return;
+  }
   for (uint64_t done = 0; done < bytes;) {
     const ssize_t count = pread(descriptor_, static_cast<char*>(destination) + done, bytes - done,
                                 static_cast<off_t>(offset + done));

@@ -161,7 +161,10 @@ Model import_model(const fs::path& path) {
     model.files = {[weights] { return weights; }, [operators] { return operators; }};
     return model;
   }
-  const auto file = open_model(path);
+  return import_onnx_file(open_model(path));
+}
+
+Model import_onnx_file(const std::shared_ptr<const File>& file) {
   try {
     refuse_foreign_file(*file, Wanted::model);
     refuse_cut_off(*file, {ir_version_tag});

@@ -11,6 +11,9 @@ namespace tare::internal {
 /// keeps its files open, and each weight is read when its Constant is loaded.
 Model import_model(const std::filesystem::path& path);
 
+/// The same for a file that is open already, or in memory.
+Model import_onnx_file(const std::shared_ptr<const File>& file);
+
 struct ModelFile {
   std::filesystem::path path;
   /// What to call it in a case's folder.

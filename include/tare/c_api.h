@@ -166,6 +166,10 @@ typedef struct tare_session tare_session;
 /* `model` is a file, or a folder that holds one model. */
 tare_status tare_session_create(const char* model, const tare_session_options* options,
                                 tare_session** session);
+/* `model` is the bytes of an ONNX file with no external data. They are needed only in this call. */
+tare_status tare_session_create_from_bytes(const void* model, size_t bytes,
+                                           const tare_session_options* options,
+                                           tare_session** session);
 /* No run may be under way. Outputs stay valid. */
 void tare_session_destroy(tare_session* session);
 

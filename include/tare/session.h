@@ -2,12 +2,14 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -122,6 +124,9 @@ class Session {
  public:
   /// `model` is an ONNX file, or a folder that holds one.
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
+  /// `model` is the bytes of an ONNX file, which are needed only during the call. It must hold all
+  /// of its weights: external data is refused.
+  explicit Session(std::span<const std::byte> model, const SessionOptions& options = {});
 
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;

@@ -396,7 +396,8 @@ class Importer {
         value = proto.s();
         break;
       case attribute_type::tensor:
-        value = tensors_.constant(proto.t());
+        value = node.op == "Constant" ? tensors_.constant(proto.t())
+                                      : tensors_.lasting_constant(proto.t());
         break;
       case attribute_type::numbers:
         value = Floats(proto.floats().begin(), proto.floats().end());

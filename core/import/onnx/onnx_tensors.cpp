@@ -173,6 +173,16 @@ ConstantPointer OnnxTensors::constant(const tare_onnx::Tensor& tensor) {
   }
 }
 
+ConstantPointer OnnxTensors::lasting_constant(const tare_onnx::Tensor& tensor) {
+  if (!file_->is_in_memory()) {
+    return constant(tensor);
+  }
+  tare_onnx::Tensor moved = tensor;
+  moved.set_offset(0);
+  return OnnxTensors(std::make_shared<const File>(*file_, tensor.offset(), tensor.length()))
+      .constant(moved);
+}
+
 std::vector<std::string> OnnxTensors::external_locations() const {
   std::vector<std::string> locations;
   locations.reserve(external_files_.size());
@@ -195,6 +205,10 @@ OpenFile OnnxTensors::external_file_of(const tare_onnx::Tensor& tensor) {
   for (const tare_onnx::Pair& entry : tensor.external_data()) {
     location = entry.key() == "location" ? entry.value() : location;
   }
+  TARE_CHECK(!file_->is_in_memory(),
+             "its elements are in the external file '{}', and a model in memory has no folder to "
+             "look in; load the model by its path",
+             location);
   if (const auto known = external_files_.find(location); known != external_files_.end()) {
     return known->second;
   }

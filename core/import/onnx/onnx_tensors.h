@@ -20,6 +20,9 @@ class OnnxTensors {
   /// Checks the tensor's size against the bytes that are there for it.
   ConstantPointer constant(const tare_onnx::Tensor& tensor);
 
+  /// The same for a node's attribute, which may be read after the caller's bytes have gone.
+  ConstantPointer lasting_constant(const tare_onnx::Tensor& tensor);
+
   /// Of the tensors so far, as the model spells them.
   std::vector<std::string> external_locations() const;
   /// The model's own file, and then those.
