@@ -1,6 +1,7 @@
 // The tare command: its flags, and its exit status.
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
@@ -33,6 +34,16 @@ std::vector<std::string> with_sizes_joined(std::vector<std::string> words) {
     words.erase(word + 2);
   }
   return words;
+}
+
+/// CLI11 would take a negative number, or one that is too large, as some other.
+uint64_t parse_seed(const std::string& text) {
+  uint64_t seed = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, seed);
+  TARE_CHECK(parsed.ec == std::errc() && parsed.ptr == end,
+             "--seed: expected a whole number from 0 to 2^64 - 1, but got '{}'", text);
+  return seed;
 }
 
 class CommandLine {
@@ -238,8 +249,10 @@ class CommandLine {
         ->needs(cache);
     app.add_option("--timeout", arguments_.timeout, "Stop a run that takes longer")
         ->type_name("SECONDS");
-    app.add_option("--seed", arguments_.seed, "Make the random operators repeat their numbers")
-        ->check(CLI::TypeValidator<uint64_t>(""));
+    app.add_option_function<std::string>(
+           "--seed", [this](const std::string& text) { arguments_.seed = parse_seed(text); },
+           "Make the random operators repeat their numbers")
+        ->type_name("N");
     app.add_flag("--tf32", arguments_.tf32, "Let a GPU round the inputs of matrix products");
     app.add_flag("--no-graphs", arguments_.no_graphs, "Launch a GPU's kernels one by one");
     app.add_option("--precision", arguments_.precision,
