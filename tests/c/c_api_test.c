@@ -421,6 +421,58 @@ static void cuda_tensors_pass_from_run_to_run(void) {
   tare_session_destroy(session);
 }
 
+static void a_model_loads_from_bytes_that_then_go(void) {
+  static char content[1024];
+  FILE* file = fopen("model.onnx", "rb");
+  EXPECT(file != NULL);
+  const size_t bytes = fread(content, 1, sizeof content, file);
+  EXPECT(fclose(file) == 0 && bytes < sizeof content);
+  tare_session* session = NULL;
+  FAILS(tare_session_create_from_bytes(content, bytes / 2, NULL, &session), TARE_INVALID_MODEL,
+        "cut off");
+  FAILS(tare_session_create_from_bytes(NULL, 0, NULL, &session), TARE_INVALID_MODEL, "empty");
+  REFUSED(tare_session_create_from_bytes(NULL, bytes, NULL, &session), "'model' is null");
+  OK(tare_session_create_from_bytes(content, bytes, NULL, &session));
+  memset(content, 0, sizeof content);
+
+  tare_tensor* x = matrix(counting);
+  tare_tensor* outputs[2] = {NULL};
+  OK(run(session, x, NULL, outputs));
+  expect_and_destroy(outputs[0], biased);
+  expect_and_destroy(outputs[1], negated);
+  tare_tensor_destroy(x);
+  tare_session_destroy(session);
+}
+
+static void metadata_is_as_the_model_has_it(void) {
+  tare_session* session = load(NULL);
+  tare_metadata said = {.struct_size = sizeof said};
+  OK(tare_session_metadata(session, &said));
+  EXPECT(strcmp(said.producer_name, "by hand") == 0 && strcmp(said.graph_name, "g") == 0);
+  EXPECT(said.has_version && said.version == 3 && strcmp(said.description, "") == 0);
+  EXPECT(said.property_count == 2 && strcmp(said.properties[0].key, "author") == 0);
+  EXPECT(strcmp(said.properties[1].value, "cat,dog") == 0);
+  REFUSED(tare_session_metadata(session, NULL), "'metadata' is null");
+  tare_session_destroy(session);
+}
+
+static void only_the_chosen_outputs_are_given(void) {
+  const char* name = "z";
+  const uint64_t seed = 0;
+  const tare_session_options options = {
+      .struct_size = sizeof options, .seed = &seed, .outputs = &name, .output_count = 1};
+  tare_session* session = load(&options);
+  tare_tensor* x = matrix(counting);
+  const tare_named_tensor input = {"x", x};
+  tare_tensor* output = NULL;
+  OK(tare_session_run(session, &input, 1, NULL, &output, 1));
+  expect_and_destroy(output, negated);
+  tare_tensor_destroy(x);
+  tare_session_destroy(session);
+  name = "w";
+  REFUSED(tare_session_create("model.onnx", &options, &session), "no output named 'w'");
+}
+
 #define TEST(name) {#name, name}
 
 static const struct {
@@ -428,6 +480,9 @@ static const struct {
   void (*run)(void);
 } tests[] = {
     TEST(ports_are_as_the_model_declares_them),
+    TEST(a_model_loads_from_bytes_that_then_go),
+    TEST(metadata_is_as_the_model_has_it),
+    TEST(only_the_chosen_outputs_are_given),
     TEST(outputs_outlive_their_session),
     TEST(the_callers_memory_is_used_where_it_lies),
     TEST(impossible_tensors_are_refused),

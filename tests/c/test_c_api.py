@@ -24,7 +24,10 @@ MODELS = {
 @pytest.mark.parametrize("name", re.findall(r"^static void (\w+)\(void\)", SOURCE, re.MULTILINE))
 def test_from_c(name, build, tmp_path, request):
     for stem, text in MODELS.items():
-        onnx.save(parse(text), tmp_path / f"{stem}.onnx")
+        model = parse(text)
+        model.producer_name, model.model_version = "by hand", 3
+        onnx.helper.set_model_props(model, {"labels": "cat,dog", "author": ""})
+        onnx.save(model, tmp_path / f"{stem}.onnx")
     (tmp_path / "plugin.so").symlink_to(build / "lib" / "guard_page_plugin.so")
     environment = request.getfixturevalue("simulator") if name.startswith("cuda") else {}
     output_of(build / "bin" / "tare_c_tests", name, cwd=tmp_path, env=environment)
