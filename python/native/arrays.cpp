@@ -85,23 +85,18 @@ Array dense_copy(const Array& array) {
   return nb::cast<Array>(view.cast(nb::rv_policy::reference).attr("copy")("C"));
 }
 
-/// NumPy has no bfloat16 to hand over, so the package passes its bits as the one item of a tuple.
-Tensor to_tensor(nb::handle object) {
-  const bool is_bfloat16 = nb::isinstance<nb::tuple>(object);
-  Array array;
-  TARE_CHECK(nb::try_cast(is_bfloat16 ? object[0] : nb::borrow(object), array, false),
-             "the array cannot be shared through DLPack");
-  const DataType type = is_bfloat16 ? DataType::bfloat16 : type_of(array);
-  const Shape shape(std::span(array.shape_ptr(), array.ndim()));
-  const Device device = device_of(array);
-  TARE_CHECK(array.data() != nullptr || array.size() == 0,
-             "the array has a shape but no memory, like a fake or a lazy tensor");
-  if (!is_dense_and_aligned(array)) {
-    TARE_CHECK(device.kind == DeviceKind::cpu,
-               "an array on a GPU must be contiguous, row-major and aligned");
-    array = dense_copy(array);
+Array share(const nb::object& object, Access access) {
+  if (access == Access::write) {
+    nb::ndarray<> writable;
+    TARE_CHECK(nb::try_cast(object, writable, false),
+               "the array is read-only, or cannot be shared through DLPack");
+    TARE_CHECK(is_dense_and_aligned(Array(writable)),
+               "the array must be contiguous, row-major and aligned");
+    return Array(writable);
   }
-  return {type, shape, const_cast<void*>(array.data()), std::make_shared<Array>(array), device};
+  Array array;
+  TARE_CHECK(nb::try_cast(object, array, false), "the array cannot be shared through DLPack");
+  return array;
 }
 
 /// Holds a tensor for as long as Python uses its bytes.
@@ -137,18 +132,17 @@ nb::capsule lend(const Tensor& tensor) {
           [](void* loan) noexcept { const std::unique_ptr<Held> owner(static_cast<Held*>(loan)); }};
 }
 
-}  // namespace
-
-TensorMap to_tensors(const nb::dict& arrays) {
+TensorMap share_all(const nb::dict& arrays, Access access) {
   TensorMap tensors;
   Device gpu;
   for (const auto& [key, array] : arrays) {
     const auto name = nb::cast<std::string>(key);
     try {
-      const Device device = tensors.emplace(name, to_tensor(array)).first->second.device();
+      const Device device = tensors.emplace(name, to_tensor(array, access)).first->second.device();
       gpu = device.kind != DeviceKind::cpu ? device : gpu;
     } catch (const Error&) {
-      internal::rethrow_within(fmt::format("input '{}'", name));
+      internal::rethrow_within(
+          fmt::format("{} '{}'", access == Access::read ? "input" : "output", name));
     }
   }
   // The run's stream is not ordered after the one that fills the arrays. They are all on one GPU,
@@ -162,6 +156,29 @@ TensorMap to_tensors(const nb::dict& arrays) {
   }
   return tensors;
 }
+
+}  // namespace
+
+// NumPy has no bfloat16 to hand over, so the package passes its bits as the one item of a tuple.
+Tensor to_tensor(nb::handle object, Access access) {
+  const bool is_bfloat16 = nb::isinstance<nb::tuple>(object);
+  Array array = share(is_bfloat16 ? object[0] : nb::borrow(object), access);
+  const DataType type = is_bfloat16 ? DataType::bfloat16 : type_of(array);
+  const Shape shape(std::span(array.shape_ptr(), array.ndim()));
+  const Device device = device_of(array);
+  TARE_CHECK(array.data() != nullptr || array.size() == 0,
+             "the array has a shape but no memory, like a fake or a lazy tensor");
+  if (!is_dense_and_aligned(array)) {
+    TARE_CHECK(device.kind == DeviceKind::cpu,
+               "an array on a GPU must be contiguous, row-major and aligned");
+    array = dense_copy(array);
+  }
+  return {type, shape, const_cast<void*>(array.data()), std::make_shared<Array>(array), device};
+}
+
+TensorMap to_tensors(const nb::dict& arrays) { return share_all(arrays, Access::read); }
+
+TensorMap to_buffers(const nb::dict& arrays) { return share_all(arrays, Access::write); }
 
 nb::object to_array(const Tensor& tensor) {
   std::array<size_t, Shape::max_rank> sizes{};

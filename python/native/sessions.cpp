@@ -1,4 +1,6 @@
 // Binds sessions and their plans.
+#include <nanobind/ndarray.h>
+
 #include "core/tensor/floats.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
@@ -26,7 +28,8 @@ void make_options(SessionOptions* options, int threads, std::optional<uint64_t> 
                   bool allow_tf32, std::optional<double> timeout, bool graphs,
                   const std::string& precision, const std::vector<std::string>& keep_float32,
                   bool fit, const std::optional<std::filesystem::path>& weights_cache,
-                  bool map_weights) {
+                  bool map_weights, std::optional<uint64_t> seed,
+                  const std::vector<std::string>& outputs) {
   std::construct_at(options,
                     SessionOptions{.threads = threads,
                                    .memory_limit = memory_limit,
@@ -40,7 +43,9 @@ void make_options(SessionOptions* options, int threads, std::optional<uint64_t> 
                                    .keep_float32 = keep_float32,
                                    .fit = fit,
                                    .weights_cache = weights_cache.value_or(""),
-                                   .map_weights = map_weights});
+                                   .map_weights = map_weights,
+                                   .seed = seed,
+                                   .outputs = outputs});
 }
 
 nb::object describe_dimension(const Dimension& dimension) {
@@ -73,6 +78,26 @@ nb::object describe_plan(const HeldSession& session, const Sizes& shapes) {
                 "banded_nodes"_a = names(plan.banded_nodes));
 }
 
+/// A model's text is not always UTF-8, and that is no reason to refuse it.
+nb::object lenient_text(const std::string& text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
+}
+
+nb::object describe_metadata(const HeldSession& session) {
+  const ModelMetadata& metadata = session->metadata();
+  nb::dict properties;
+  for (const auto& [key, value] : metadata.properties) {
+    properties[lenient_text(key)] = lenient_text(value);
+  }
+  return record("producer_name"_a = lenient_text(metadata.producer_name),
+                "producer_version"_a = lenient_text(metadata.producer_version),
+                "domain"_a = lenient_text(metadata.domain), "version"_a = metadata.version,
+                "description"_a = lenient_text(metadata.description),
+                "graph_name"_a = lenient_text(metadata.graph_name),
+                "graph_description"_a = lenient_text(metadata.graph_description),
+                "properties"_a = properties);
+}
+
 nb::object describe_memory(const HeldSession& session) {
   const MemoryUsage usage = session->memory();
   return record("used_bytes"_a = usage.used_bytes, "peak_bytes"_a = usage.peak_bytes,
@@ -85,12 +110,23 @@ void load(HeldSession* session, const std::filesystem::path& model, std::string_
   std::construct_at(session, without_gil([&] { return Session(model, options); }));
 }
 
+using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+void load_bytes(HeldSession* session, const Bytes& model, std::string_view device,
+                SessionOptions options) {
+  options.device = Device::parse(device);
+  const auto bytes = std::as_bytes(std::span(model.data(), model.size()));
+  std::construct_at(session, without_gil([&] { return Session(bytes, options); }));
+}
+
 nb::dict run(const HeldSession& session, const nb::dict& inputs, bool outputs_on_device,
-             nb::handle cancel) {
+             const nb::dict& output_buffers, nb::handle cancel) {
   const TensorMap tensors = to_tensors(inputs);
+  const TensorMap buffers = to_buffers(output_buffers);
   const auto results = interruptibly(cancel, [&](const ShouldStop& should_stop) {
-    return session->run(tensors,
-                        {.outputs_on_device = outputs_on_device, .should_stop = should_stop});
+    return session->run(tensors, {.outputs_on_device = outputs_on_device,
+                                  .output_buffers = buffers,
+                                  .should_stop = should_stop});
   });
   nb::dict outputs;
   for (const Port& port : session->outputs()) {
@@ -141,14 +177,17 @@ void bind_sessions(nb::module_& module) {
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def("__init__", make_options, "threads"_a, "memory_limit"_a.none(), "allocator"_a,
            "expected_shapes"_a, "optimize"_a, "allow_tf32"_a, "timeout"_a.none(), "graphs"_a,
-           "precision"_a, "keep_float32"_a, "fit"_a, "weights_cache"_a.none(), "map_weights"_a);
+           "precision"_a, "keep_float32"_a, "fit"_a, "weights_cache"_a.none(), "map_weights"_a,
+           "seed"_a.none(), "outputs"_a);
 
   nb::class_<HeldSession>(module, "Session")
       .def("__init__", load)
+      .def("__init__", load_bytes)
+      .def("metadata", describe_metadata)
       .def("inputs", [](const HeldSession& self) { return list_of(self->inputs(), describe_port); })
       .def("outputs",
            [](const HeldSession& self) { return list_of(self->outputs(), describe_port); })
-      .def("run", run, "inputs"_a, "outputs_on_device"_a, "cancel"_a.none())
+      .def("run", run, "inputs"_a, "outputs_on_device"_a, "output_buffers"_a, "cancel"_a.none())
       .def("plan", describe_plan)
       .def("max_batch",
            [](const HeldSession& self, const Sizes& shapes) {

@@ -27,7 +27,7 @@ from tare._errors import (
     UnsupportedError,
 )
 from tare._plugins import load_plugin, unregister_plugin
-from tare._session import MemoryPlan, MemoryUsage, MirroredSession, Port, Session
+from tare._session import MemoryPlan, MemoryUsage, MirroredSession, ModelMetadata, Port, Session
 
 __version__: str = _native.version
 
@@ -45,6 +45,7 @@ __all__ = [
     "MemoryPlan",
     "MemoryUsage",
     "MirroredSession",
+    "ModelMetadata",
     "OutOfMemoryError",
     "Port",
     "Session",

@@ -28,6 +28,21 @@ def shareable(inputs: Inputs) -> dict[str, object]:
     return {name: _shareable(name, value) for name, value in inputs.items()}
 
 
+def writable(buffers: Mapping[str, SupportsDLPack]) -> dict[str, object]:
+    """The same for output buffers, for which a copy would not do."""
+    for name, buffer in buffers.items():
+        if isinstance(buffer, np.ndarray):
+            is_usable = buffer.dtype.isnative and buffer.flags.aligned
+        else:
+            is_usable = hasattr(buffer, "__dlpack__") and not getattr(buffer, "is_neg", bool)()
+        if not is_usable:
+            raise InvalidArgumentError(
+                f"output '{name}': expected an array that can be written where it lies, aligned "
+                "and in the machine's byte order"
+            )
+    return shareable(buffers)
+
+
 def _shareable(name: object, value: object) -> object:
     if not isinstance(name, str):
         raise TypeError(f"an input's name must be a string, but got {name!r}")

@@ -3,6 +3,9 @@ from collections.abc import Mapping, Sequence
 from threading import Event
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 _Record: TypeAlias = dict[str, Any]
 _Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
@@ -21,6 +24,11 @@ def register_allocator(
     adaptor: object, name: str, priority: int, is_for_a_device: bool, /
 ) -> Registration: ...
 def breaches_by(name: str, device: str, /) -> dict[str, str]: ...
+def share_array(array: object, /) -> Any: ...  # noqa: ANN401
+def describe_array(array: object, /) -> _Record: ...
+def array_at(address: int, element_type: int, shape: Sequence[int], device: str, /) -> Any: ...  # noqa: ANN401
+def empty_array(element_type: int, shape: Sequence[int], device: str, /) -> Any: ...  # noqa: ANN401
+def copy_array(source: object, destination: object, /) -> None: ...
 
 class Registration:
     def reset(self) -> None: ...
@@ -41,14 +49,23 @@ class SessionOptions:
         fit: bool,
         weights_cache: str | os.PathLike[str] | None,
         map_weights: bool,
+        seed: int | None,
+        outputs: Sequence[str],
     ) -> None: ...
 
 class Session:
-    def __init__(self, model: str, device: str, options: SessionOptions, /) -> None: ...
+    def __init__(
+        self, model: str | NDArray[np.uint8], device: str, options: SessionOptions, /
+    ) -> None: ...
+    def metadata(self) -> _Record: ...
     def inputs(self) -> list[_Record]: ...
     def outputs(self) -> list[_Record]: ...
     def run(
-        self, inputs: dict[str, object], outputs_on_device: bool, cancel: Event | None
+        self,
+        inputs: dict[str, object],
+        outputs_on_device: bool,
+        output_buffers: dict[str, object],
+        cancel: Event | None,
     ) -> _Record: ...
     def plan(self, shapes: _Shapes, /) -> _Record: ...
     def max_batch(self, shapes: _Shapes, /) -> int: ...

@@ -4,13 +4,18 @@ import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, TypedDict, Unpack, overload
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tare import _native
-from tare._arrays import Inputs, Outputs, SupportsDLPack, shareable
+from tare._arrays import Inputs, Outputs, SupportsDLPack, shareable, writable
 from tare._devices import Strategy, configure_device, to_bytes
+from tare._errors import InvalidArgumentError
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +33,23 @@ class Port:
     dtype: str
     shape: tuple[int | str | None, ...] | None
     has_default: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelMetadata:
+    """What a model says about itself. What it leaves out is empty, or None.
+
+    `properties` has ONNX's `metadata_props`, or the arguments of a Caffe2 net.
+    """
+
+    producer_name: str
+    producer_version: str
+    domain: str
+    version: int | None
+    description: str
+    graph_name: str
+    graph_description: str
+    properties: Mapping[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +115,19 @@ class Options(TypedDict, total=False):
     fit: bool
     weights_cache: str | os.PathLike[str] | None
     map_weights: bool
+    seed: int | None
+    outputs: Sequence[str] | None
 
 
 def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
     """Applies the options that belong to the devices, and gives those of the session."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"a session has no option called {', '.join(sorted(unknown))}")
+    seed, outputs = options.get("seed"), options.get("outputs")
+    if seed is not None and not 0 <= seed < 1 << 64:
+        raise InvalidArgumentError(f"expected a seed from 0 to 2**64 - 1, but got {seed}")
+    if isinstance(outputs, str) or (outputs is not None and not outputs):
+        raise InvalidArgumentError(f"expected a list of one or more outputs, but got {outputs!r}")
     limit, grows = options.get("memory_limit"), options.get("allow_growth")
     budgets = [budget for device in devices if (budget := to_bytes(limit, device))]
     settled = _native.SessionOptions(
@@ -115,6 +144,8 @@ def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
         fit=options.get("fit", False),
         weights_cache=options.get("weights_cache"),
         map_weights=options.get("map_weights", False),
+        seed=seed,
+        outputs=outputs or (),
     )
     for device in devices:
         if grows is not None and device != "cpu":
@@ -124,11 +155,22 @@ def _settle(devices: Sequence[str], options: Options) -> _native.SessionOptions:
     return settled
 
 
+def _source(model: Source) -> str | NDArray[np.uint8]:
+    """Gives a path as text, and a file's content as an array."""
+    if not isinstance(model, bytes | bytearray | memoryview):
+        return os.fspath(model)
+    # Python also spells paths as bytes. No model starts as one does, with a letter or a slash.
+    if isinstance(model, bytes) and model[:1] > b"\x1f" and os.path.exists(model):  # noqa: PTH110
+        return os.fsdecode(model)
+    return np.frombuffer(model, np.uint8)
+
+
 class Session:
     """A loaded model. It never changes, and releases the GIL while it loads, plans and runs.
 
     Args:
-        path: An ONNX file, or a folder that holds one or a Caffe2 pair.
+        path: An ONNX file, or a folder that holds one or a Caffe2 pair. Or the bytes of an ONNX
+            file with no external data, which are needed only during the call.
         device: "cpu", "cuda" or "cuda:N".
         memory_limit: The session's budget on its device: bytes, or text such as "2GiB" or "40%".
         allow_growth: False takes a GPU's memory at the start: `memory_limit` if this is the
@@ -146,18 +188,22 @@ class Session:
         fit: Trades time for memory until `memory_limit` holds, with the same answers.
         weights_cache: A folder to keep packed weights in, for later sessions of this model.
         map_weights: Uses the pages of that cache where they lie, so that processes share them.
+        seed: Makes the random operators give the same numbers from one session to the next.
+        outputs: The names of those to give, in this order. The nodes and weights that only the
+            others need are left out.
 
     Attributes:
         inputs: In the model's order.
-        outputs: In the model's order.
+        outputs: In the model's order, or as they were chosen.
+        metadata: What the model says about itself.
         host_allocator: The name of the allocator that its host memory comes from.
         cpu_fallbacks: The nodes that run on the CPU because its GPU has no kernel for them.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], *, device: str = "cpu", **options: Unpack[Options]
-    ) -> None:
-        self._session = _native.Session(os.fspath(path), device, _settle([device], options))
+    def __init__(self, path: Source, *, device: str = "cpu", **options: Unpack[Options]) -> None:
+        model = _source(path)
+        self._session = _native.Session(model, device, _settle([device], options))
+        self.metadata = ModelMetadata(**self._session.metadata())
         self.inputs = tuple(Port(**port) for port in self._session.inputs())
         self.outputs = tuple(Port(**port) for port in self._session.outputs())
         self.host_allocator = self._session.host_allocator()
@@ -169,12 +215,18 @@ class Session:
         inputs: Inputs,
         *,
         outputs_on_device: Literal[False] = False,
+        output_buffers: Mapping[str, NDArray[Any]] | None = None,
         cancel: threading.Event | None = None,
     ) -> Outputs: ...
 
     @overload
     def run(
-        self, inputs: Inputs, *, outputs_on_device: bool, cancel: threading.Event | None = None
+        self,
+        inputs: Inputs,
+        *,
+        outputs_on_device: bool = False,
+        output_buffers: Mapping[str, SupportsDLPack] | None = None,
+        cancel: threading.Event | None = None,
     ) -> dict[str, SupportsDLPack]: ...
 
     def run(
@@ -182,20 +234,25 @@ class Session:
         inputs: Inputs,
         *,
         outputs_on_device: bool = False,
+        output_buffers: Mapping[str, SupportsDLPack] | None = None,
         cancel: threading.Event | None = None,
     ) -> Mapping[str, object]:
-        """Gives every output by name, in the model's order.
+        """Gives every output by name, in the order of `outputs`.
 
         Args:
             inputs: NumPy arrays or any with `__dlpack__`, on the host or on the session's GPU.
                 They are only read, and must have the types that the model declares.
             outputs_on_device: Leaves the outputs on the session's GPU, for a `from_dlpack`.
+            output_buffers: The caller's contiguous arrays for any of the outputs, on the host or on
+                that GPU. Each must have the output's type and room enough, and the result is a
+                view of it with the true shape.
             cancel: Set it from any thread, and the run stops with `CancelledError`.
 
         Returns:
             Arrays that may outlive the session. They count against its budget until dropped.
         """
-        return self._session.run(shareable(inputs), outputs_on_device, cancel)
+        buffers = writable(output_buffers) if output_buffers else {}
+        return self._session.run(shareable(inputs), outputs_on_device, buffers, cancel)
 
     def plan(self, shapes: Shapes | None = None) -> MemoryPlan:
         """Says what a run with inputs of these shapes will take.

@@ -1,9 +1,7 @@
 """ONNX's standard backend interface. This module itself can stand for the backend."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -64,12 +62,8 @@ class Backend(base.Backend):
     ) -> BackendRep:
         """Loads a model. Name its file if it has external data, as one over 2 GB must."""
         options = {key: value for key, value in kwargs.items() if key not in _NOT_OPTIONS}
-        if not isinstance(model, onnx.ModelProto):
-            return BackendRep(tare.Session(model, device=_device(device), **options))
-        with tempfile.TemporaryDirectory(prefix="tare-") as folder:
-            path = Path(folder) / "model.onnx"
-            path.write_bytes(model.SerializeToString())
-            return cls.prepare(path, device, **options)
+        source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+        return BackendRep(tare.Session(source, device=_device(device), **options))
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
