@@ -1,11 +1,9 @@
 // Merges Add and activations into the node before them. The merged node takes the place of the
 // last, where all of its inputs exist.
-#include <cmath>
-#include <limits>
-
+#include "core/graph/graph_editor.h"
 #include "core/op/engine.h"
+#include "core/passes/activation_of.h"
 #include "core/passes/passes.h"
-#include "core/passes/pattern.h"
 
 namespace tare::internal {
 namespace {
@@ -79,7 +77,7 @@ class EpilogueFuser {
   void fuse_activation(Node& node) {
     Node* host = host_for(node, node.input(0), fused::activation);
     const std::optional<Activation> activation =
-        host != nullptr ? activation_of(node) : std::nullopt;
+        host != nullptr ? activation_of(model_, node, memory_) : std::nullopt;
     if (!activation) {
       return;
     }
@@ -90,28 +88,6 @@ class EpilogueFuser {
       merged.fusion.tail.outputs = node.outputs;
     }
     editor_.replace(node, std::move(merged));
-  }
-
-  std::optional<Activation> activation_of(const Node& node) const {
-    constexpr float infinity = std::numeric_limits<float>::infinity();
-    if (node.is("Relu")) {
-      return Activation{Activation::Kind::clamp, 0, infinity};
-    }
-    if (node.is("Gelu") && node.attribute<std::string>("approximate", "none") == "none") {
-      return Activation{Activation::Kind::gelu};
-    }
-    if (!node.is("Clip")) {
-      return std::nullopt;
-    }
-    const auto bound = [&](size_t input, std::string_view key, float fallback) {
-      return node.input(input) == no_value
-                 ? node.attribute(key, fallback)
-                 : static_cast<float>(
-                       constant_scalar(model_, node.input(input), memory_).value_or(NAN));
-    };
-    const Activation clamp{Activation::Kind::clamp, bound(1, "min", -infinity),
-                           bound(2, "max", infinity)};
-    return clamp.low <= clamp.high ? std::optional(clamp) : std::nullopt;
   }
 
   const Model& model_;
