@@ -26,23 +26,8 @@ class DepthwiseConvolution final : public TunedConvolution {
   }
 
   static void convolve(const Depthwise& job, ThreadPool& threads) {
-    // A long row, such as a 1-D convolution's, is cut so that threads can share it.
-    constexpr int64_t longest = 224;
-    const Images<float>& output = job.output;
-    const int64_t parts = ceil_divide(output.width, longest);
-    const int64_t cost = std::min(output.width, longest) * output.channels *
-                         job.window.tap_count() * job.group_width / 4;
-    threads.for_ranges(output.count * output.height * parts, cost, [&](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        const int64_t row = index / parts;
-        const int64_t first = index % parts * longest;
-        const RowPart part{row / output.height, row % output.height, first,
-                           std::min(first + longest, output.width)};
-        convolve_depthwise_row(job, part);
-        job.epilogue.apply_chain(output.data + output.offset(0, row, first),
-                                 (part.end - first) * output.channels);
-      }
-    });
+    for_each_row_part(job.output, job.window.tap_count() * job.group_width, job.epilogue, threads,
+                      [&](const RowPart& part) { convolve_depthwise_row(job, part); });
   }
 };
 
