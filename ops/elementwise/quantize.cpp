@@ -89,21 +89,6 @@ void cast_if_asked(Expander& e) {
   }
 }
 
-void expand_dynamic_quantize(Expander& e) {
-  const auto extreme = [&](std::string reduction, std::string choice) {
-    return e.add(std::move(choice),
-                 {e.add(std::move(reduction), {e.input(0)}, {{"keepdims", 0}}), e.scalar(0)});
-  };
-  const ValueId least = extreme("ReduceMin", "Min");
-  const ValueId range = e.add("Sub", {extreme("ReduceMax", "Max"), least});
-  const ValueId scale = e.add("Where", {e.add("Equal", {range, e.scalar(0)}), e.scalar(1),
-                                        e.add("Div", {range, e.scalar(255)})});
-  const ValueId zero = e.add("QuantizeLinear", {e.add("Neg", {least}), scale});
-  e.give(0, e.add("QuantizeLinear", {e.input(0), scale, zero}));
-  e.give(1, scale);
-  e.give(2, zero);
-}
-
 std::optional<Reach> rescaled_reach(const Node& node, Inputs inputs, const Shape& output,
                                     int axis) {
   const bool shares_scales =
@@ -133,12 +118,6 @@ TARE_SCHEMA = rescaling("DequantizeLinear")
                   .input("x_zero_point", is::optional)
                   .types(dequantized_type)
                   .canonicalises(cast_if_asked);
-
-TARE_OP(DynamicQuantizeLinear)
-    .since(11)
-    .input("x")
-    .outputs({DataType::uint8, DataType::float32, DataType::uint8}, 3)
-    .expands(expand_dynamic_quantize);
 
 using QuantizeCpu = RescaleKernel<OnCpu, Quantize>;
 using DequantizeCpu = RescaleKernel<OnCpu, Dequantize>;
