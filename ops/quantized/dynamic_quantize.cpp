@@ -23,6 +23,9 @@ TARE_OP(DynamicQuantizeLinear)
     .since(11)
     .input("x")
     .outputs({DataType::uint8, DataType::float32, DataType::uint8}, 3)
+    .shapes([](const Node& /*node*/, Inputs inputs, std::span<Shape> outputs) {
+      outputs[0] = inputs[0].shape();
+    })
     .expands(expand_dynamic_quantize);
 
 }  // namespace
