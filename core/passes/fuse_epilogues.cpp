@@ -1,5 +1,7 @@
 // Merges Add and activations into the node before them. The merged node takes the place of the
 // last, where all of its inputs exist.
+#include <algorithm>
+
 #include "core/graph/graph_editor.h"
 #include "core/op/engine.h"
 #include "core/passes/activation_of.h"
@@ -34,7 +36,8 @@ class EpilogueFuser {
   Node* host_for(const Node& reader, ValueId value, fused::Part part) const {
     Node* host = editor_.sole_producer(value);
     if (host == nullptr || !host->engine || (host->engine->accepts & part) == 0 ||
-        host->precision != reader.precision) {
+        host->precision != reader.precision ||
+        std::ranges::count(IntegerTypes::values, model_.values[value].type) > 0) {
       return nullptr;
     }
     const Fusion& fusion = host->fusion;
