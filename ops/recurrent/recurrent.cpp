@@ -57,6 +57,7 @@ class RecurrentLayer {
   explicit RecurrentLayer(Expander& expander)
       : e_(expander),
         node_(expander.node()),
+        cell_(is_quantized() ? "LSTM" : node_.op),
         direction_(node_.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == Direction::both ? 2 : 1),
         is_batch_first_(node_.flag("layout")) {
@@ -87,11 +88,13 @@ class RecurrentLayer {
  private:
   enum class Direction : uint8_t { forward, reverse, both };
 
+  bool is_quantized() const { return node_.op == "com.microsoft.DynamicQuantizeLSTM"; }
+
   /// Only the functions that take parameters use one up.
   void read_functions() {
     Strings defaults{"Sigmoid", "Tanh", "Tanh"};
-    if (node_.op != "LSTM") {
-      defaults = node_.op == "GRU" ? Strings{"Sigmoid", "Tanh"} : Strings{"Tanh"};
+    if (cell_ != "LSTM") {
+      defaults = cell_ == "GRU" ? Strings{"Sigmoid", "Tanh"} : Strings{"Tanh"};
     }
     const size_t count = defaults.size();
     const Strings* names = node_.find<Strings>("activations");
@@ -142,13 +145,40 @@ class RecurrentLayer {
     return e_.add("Slice", {value, bound(first), bound(end)});
   }
 
+  ValueId transposed(ValueId matrix) {
+    return e_.add("Transpose", {matrix}, {{"perm", Integers{1, 0}}});
+  }
+
+  /// Quantized weights are stored the other way round.
+  ValueId projected(ValueId x, int64_t direction) {
+    if (is_quantized()) {
+      return e_.add("com.microsoft.DynamicQuantizeMatMul",
+                    {x, share(1, direction), parameter(8, direction), parameter(9, direction)});
+    }
+    return e_.add("MatMul", {x, transposed(share(1, direction))});
+  }
+
+  /// The state is never quantized, so these are floats in any case.
+  ValueId recurrent_weights(int64_t direction) {
+    const ValueId stored = share(2, direction);
+    if (is_quantized()) {
+      return transposed(
+          e_.add("DequantizeLinear", {stored, parameter(10, direction), parameter(11, direction)}));
+    }
+    return stored;
+  }
+
+  /// One direction's scales or zero points.
+  ValueId parameter(size_t input, int64_t direction) {
+    return e_.add("Gather", {e_.input(input), e_.integer(direction)});
+  }
+
   std::vector<ValueId> recur(ValueId x, ValueId lengths, int64_t direction) {
     namespace at = recurrence_input;
-    const bool is_gru = node_.op == "GRU";
+    const bool is_gru = cell_ == "GRU";
     const int64_t batch_axis = is_batch_first_ ? 1 : 0;
-    std::vector<ValueId> inputs{e_.add("MatMul", {x, e_.add("Transpose", {share(1, direction)},
-                                                            {{"perm", Integers{1, 0}}})}),
-                                share(2, direction),
+    std::vector<ValueId> inputs{projected(x, direction),
+                                recurrent_weights(direction),
                                 no_value,
                                 no_value,
                                 lengths,
@@ -173,7 +203,7 @@ class RecurrentLayer {
     }
     Attributes attributes =
         node_.only({"clip", "hidden_size", "input_forget", "linear_before_reset"});
-    attributes["cell"] = node_.op;
+    attributes["cell"] = cell_;
     attributes["backwards"] = int64_t{direction == 1 || direction_ == Direction::reverse ? 1 : 0};
     attributes["functions"] = kinds_[direction];
     attributes["parameters"] = parameters_[direction];
@@ -182,6 +212,7 @@ class RecurrentLayer {
 
   Expander& e_;
   const Node& node_;
+  std::string cell_;
   Direction direction_;
   int64_t directions_;
   bool is_batch_first_;
@@ -199,12 +230,12 @@ Shape directions_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
-SchemaBuilder recurrent(std::string op, size_t outputs) {
+SchemaBuilder recurrent(std::string op, size_t outputs, unsigned weights = 0) {
   return SchemaBuilder(std::move(op))
       .since(7)
       .input("X")
-      .input("W")
-      .input("R")
+      .input("W", weights)
+      .input("R", weights)
       .input("B", is::optional)
       .input("sequence_lens", is::index | is::optional)
       .input("initial_h", is::optional)
@@ -217,12 +248,22 @@ SchemaBuilder recurrent(std::string op, size_t outputs) {
       .expands([](Expander& e) { RecurrentLayer(e).expand(); });
 }
 
+SchemaBuilder lstm(std::string op, unsigned weights = 0) {
+  return recurrent(std::move(op), 3, weights)
+      .input("initial_c", is::optional)
+      .input("P", is::optional)
+      .attributes<int64_t>({"input_forget"});
+}
+
 TARE_SCHEMA = recurrent("RNN", 2);
 TARE_SCHEMA = recurrent("GRU", 2).attributes<int64_t>({"linear_before_reset"});
-TARE_SCHEMA = recurrent("LSTM", 3)
-                  .input("initial_c", is::optional)
-                  .input("P", is::optional)
-                  .attributes<int64_t>({"input_forget"});
+TARE_SCHEMA = lstm("LSTM");
+TARE_SCHEMA = lstm("com.microsoft.DynamicQuantizeLSTM", is::any_type)
+                  .since(1)
+                  .input("W_scale")
+                  .input("W_zero_point", is::any_type)
+                  .input("R_scale")
+                  .input("R_zero_point", is::any_type);
 
 TARE_SCHEMA = helper_view("tare.Directions", directions_shape)
                   .attributes<int64_t>({"axis", "count", "input"});
