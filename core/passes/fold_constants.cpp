@@ -114,14 +114,15 @@ bool has_constant_inputs(const Model& model, const Node& node) {
 
 }  // namespace
 
-void fold_constants(Model& model, const TensorFactory& memory) {
+void fold_constants(Model& model, const TensorFactory& memory,
+                    bool (*wanted)(const Model& model, const Node& node)) {
   for_each_graph(model.graph, [&](Graph& graph) {
     GraphEditor editor(graph);
     MonotonicSet<ValueId> folded(0);
     for (Node& node : graph.nodes) {
       Constants results;
       try {
-        results = has_constant_inputs(model, node)
+        results = has_constant_inputs(model, node) && (wanted == nullptr || wanted(model, node))
                       ? fold(model, node, &graph != &model.graph, memory)
                       : Constants();
       } catch (const OutOfMemory&) {

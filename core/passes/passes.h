@@ -62,8 +62,14 @@ void mark_overrides(Model& model, const PassOptions& options);
 /// Drops Identity, Concat of one input, and Cast to the type that its input has.
 void remove_identities(Model& model);
 
+/// Puts operators on integers in the place of those between DequantizeLinear and QuantizeLinear. It
+/// comes before the weights' DequantizeLinear could be folded.
+void recognise_quantized(Model& model, const PassOptions& options);
+
 /// Replaces nodes whose inputs are all constant with their results, unless those are much larger.
-void fold_constants(Model& model, const TensorFactory& memory);
+/// If `wanted` is given, it folds only the nodes that pass that test.
+void fold_constants(Model& model, const TensorFactory& memory,
+                    bool (*wanted)(const Model& model, const Node& node) = nullptr);
 
 /// Moves BatchNormalization, and Mul or Add by a constant for each channel, into a Conv's weights,
 /// unless that would take the weights or the bias out of float32's range.

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/passes/passes.h"
 #include "core/passes/pattern.h"
 
 namespace tare::internal::idioms {
@@ -23,6 +24,9 @@ struct Idiom {
   /// values of the graph anew, and those values' nodes then go. All get the root's name.
   std::vector<Node> (*replacement)(Match& match, ValueId result);
 };
+
+/// In order: an idiom sees the replacements of those before it.
+void recognise(Model& model, std::span<const Idiom> idioms, const PassOptions& options);
 
 /// For an operator that gives a count and padded rows (ops/detection/padded_rows.h): its node, and
 /// the one that cuts those down to `results`. A result that is not wanted is `no_value`.

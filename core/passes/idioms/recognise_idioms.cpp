@@ -160,7 +160,6 @@ class Recogniser {
   std::map<const Node*, std::vector<Node>> replacements_;
 };
 
-/// An idiom sees the replacements of those before it.
 constexpr std::array all_idioms{
     Idiom{"Transpose", attention},
     Idiom{"MatMul", attention},
@@ -179,20 +178,25 @@ constexpr std::array all_idioms{
 };
 
 }  // namespace
-}  // namespace tare::internal::idioms
 
-namespace tare::internal {
-
-void recognise_idioms(Model& model, const PassOptions& options) {
-  for (const idioms::Idiom& idiom : idioms::all_idioms) {
+void recognise(Model& model, std::span<const Idiom> idioms, const PassOptions& options) {
+  for (const Idiom& idiom : idioms) {
     bool has_dead_code = false;
     for_each_graph(model.graph, [&](Graph& graph) {
-      has_dead_code |= idioms::Recogniser(model, graph, options).replace(idiom);
+      has_dead_code |= Recogniser(model, graph, options).replace(idiom);
     });
     if (has_dead_code) {
       remove_dead_code(model);
     }
   }
+}
+
+}  // namespace tare::internal::idioms
+
+namespace tare::internal {
+
+void recognise_idioms(Model& model, const PassOptions& options) {
+  idioms::recognise(model, idioms::all_idioms, options);
 }
 
 }  // namespace tare::internal
