@@ -8,6 +8,7 @@ void simplify(Model& model, const PassOptions& options) {
   if (options.optimize) {
     remove_identities(model);
     remove_dead_code(model);
+    recognise_quantized(model, options);
     fold_constants(model, options.memory);
     fold_into_convolutions(model, options.memory);
     recognise_composites(model, options.memory);
