@@ -145,8 +145,8 @@ TARE_OP(BatchNormalization)
     .shape(batch_normalization_shape)
     .reaches(batch_normalization_reach);
 
+// ONNX has it from opset 17, but ONNX Runtime's optimiser writes it into files of any.
 TARE_OP(LayerNormalization)
-    .since(17)
     .input("X")
     .input("Scale")
     .input("B", is::optional)

@@ -42,6 +42,9 @@ size_t least_rank(const Match& match, ValueId value, int depth = 8) {
   if (is({"MatMul"})) {
     return std::min(of_input(0), of_input(1)) >= 2 ? 2 : 0;
   }
+  if (is({"tare.BatchAxesLike"})) {
+    return 2;
+  }
   if (is({"Squeeze"})) {
     const ConstantPointer axes = model.constant(node->input(1));
     const size_t count = axes ? axes->shape.element_count() : node->integers("axes").size();
