@@ -164,6 +164,15 @@ void require_operators(const Model& model) {
   const bool is_int8 = std::ranges::any_of(missing, [](const MissingOperator& entry) {
     return entry.op.find("caffe2.Int8") != std::string::npos;
   });
+  const auto is_blocked = [](const MissingOperator& entry) {
+    return entry.op.starts_with("com.microsoft.nchwc.");
+  };
+  const auto blocked = std::ranges::find_if(missing, is_blocked);
+  TARE_CHECK_SUPPORTED(blocked == missing.end(),
+                       "ONNX Runtime saved this model with its weights laid out for one processor "
+                       "({}, node '{}'); use the original, or save it again with "
+                       "graph_optimization_level = ORT_ENABLE_EXTENDED",
+                       blocked->op, blocked->first_node);
   TARE_CHECK_SUPPORTED(missing.empty(), "{}the model uses operators that tare lacks: {}",
                        is_int8 ? "Caffe2's int8 models are not supported; " : "",
                        join(missing, [](const MissingOperator& entry) {
