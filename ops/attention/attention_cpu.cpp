@@ -1,20 +1,15 @@
 // Attention and tare.Attend on the CPU. A thread packs one head's keys and values, and then takes
 // its queries in blocks whose scores stay in cache. All operands are read where they lie.
-#include <cmath>
-
-#include "core/tensor/floats.h"
-#include "ops/attention/attention_job.h"
+#include "ops/attention/few_queries_cpu.h"
+#include "ops/attention/head_cpu.h"
 #include "ops/cpu/denormals.h"
 #include "ops/cpu/gemm_blocks.h"
 #include "ops/cpu/packed_matrix.h"
 #include "ops/cpu/strided_copy.h"
 #include "ops/cpu/vector_math.h"
-#include "ops/elementwise/expression.h"
 
 namespace tare::internal::attention {
 namespace {
-
-using Offsets = StridedWalk<operand_count>::Offsets;
 
 /// Of a block.
 constexpr int64_t most_rows = 96;
@@ -71,48 +66,26 @@ class alignas(64) Worker {
 
   void attend(const Offsets& starts, int64_t first_query) {
     const FlushDenormals flush;
-    starts_ = starts;
+    head_.emplace(problem_, starts, precision_);
     first_query_ = first_query;
     rows_ = std::min(blocks_.rows, problem_.query_count - first_query);
-    find_limits();
-    pack();
-    const int64_t visible = keys_seen_by(first_query + rows_ - 1);
+    pack(starts);
+    const int64_t visible = head_->keys_seen_by(first_query + rows_ - 1);
     find_scores(visible);
     std::array<float, most_rows> shares;
     for (int64_t row = 0; row < rows_; ++row) {
       shares[row] =
-          weigh(first_query + row, std::span(scores_ + row * blocks_.score_stride, visible));
+          head_->weigh(first_query + row, std::span(scores_ + row * blocks_.score_stride, visible));
     }
     mix_values(visible, shares);
   }
 
  private:
-  template <typename T = float>
-  const T* row_of(Operand operand, int64_t row) const {
-    return static_cast<const T*>(problem_.data[operand]) + starts_[operand] +
-           row * problem_.steps[operand].row;
-  }
-
-  void find_limits() {
-    key_limit_ = problem_.key_count;
-    lead_ = problem_.past_count;
-    if (problem_.data[lengths] != nullptr) {
-      const int64_t length = problem_.types[lengths] == DataType::int64
-                                 ? *row_of<int64_t>(lengths, 0)
-                                 : *row_of<int32_t>(lengths, 0);
-      key_limit_ = std::clamp<int64_t>(length, 0, key_limit_);
-      lead_ = problem_.has_past ? lead_ : wrapping_subtract(length, problem_.query_count);
-    }
-    lead_ = std::clamp(lead_, -problem_.query_count, problem_.key_count);
-  }
-
-  int64_t keys_seen_by(int64_t query) const {
-    return problem_.is_causal ? std::clamp<int64_t>(query + lead_ + 1, 0, key_limit_) : key_limit_;
-  }
+  const float* row_of(Operand operand, int64_t row) const { return head_->row_of(operand, row); }
 
   /// Heads that share their keys follow each other, and so do a head's blocks.
-  void pack() {
-    const std::pair wanted(starts_[keys], starts_[values]);
+  void pack(const Offsets& starts) {
+    const std::pair wanted(starts[keys], starts[values]);
     if (std::exchange(packed_for_, wanted) != wanted && problem_.key_count > 0) {
       const auto& steps = problem_.steps;
       blocks_.packed_keys.pack({row_of(keys, 0), steps[keys].column, steps[keys].row}, keys_);
@@ -138,81 +111,6 @@ class alignas(64) Worker {
               .c_stride = blocks_.score_stride});
   }
 
-  /// Sets each score to `combine(score, element)`, for the operand's row.
-  template <typename T>
-  void combine_with(Operand operand, int64_t query, std::span<float> scores,
-                    const auto& combine) const {
-    const T* row = row_of<T>(operand, query);
-    const auto loop = [&](auto step) {
-      for (int64_t key = 0; key < std::ssize(scores); ++key) {
-        scores[key] = combine(scores[key], row[key * step]);
-      }
-    };
-    // Steps that are known at compile time let the loop be vectorised.
-    const int64_t step = problem_.steps[operand].column;
-    if (step == 0) {
-      loop(std::integral_constant<int64_t, 0>());
-    } else if (step == 1) {
-      loop(std::integral_constant<int64_t, 1>());
-    } else {
-      loop(step);
-    }
-  }
-
-  /// For what the Softmax cannot do on its way.
-  void scale_and_mask(int64_t query, std::span<float> scores) const {
-    const float scale = problem_.scale;
-    std::ranges::transform(scores, scores.begin(), [=](float score) { return score * scale; });
-    if (problem_.data[factors] != nullptr && problem_.divides_by_factors) {
-      combine_with<float>(factors, query, scores, std::divides());
-    } else if (problem_.data[factors] != nullptr) {
-      combine_with<float>(factors, query, scores, std::multiplies());
-    }
-    if (const float cap = problem_.softcap; cap > 0) {
-      std::ranges::transform(scores, scores.begin(),
-                             [=](float score) { return std::tanh(score / cap) * cap; });
-    }
-    if (problem_.data[keeps] != nullptr) {
-      const auto hide = [kept = problem_.keeps_if ? 1 : 0, filler = problem_.filler](
-                            float score, uint8_t flag) { return flag == kept ? score : filler; };
-      combine_with<uint8_t>(keeps, query, scores, hide);
-    }
-    if (problem_.data[terms] != nullptr) {
-      combine_with<float>(terms, query, scores, std::plus());
-    }
-  }
-
-  /// Turns a row of scores into weights, but for a factor. That is returned, since the result has
-  /// fewer elements to apply it to.
-  float weigh(int64_t query, std::span<float> row) const {
-    const std::span scores = row.first(keys_seen_by(query));
-    std::ranges::fill(row.subspan(scores.size()), 0);
-    if (scores.empty()) {
-      return 1;
-    }
-    const bool has_terms = problem_.data[terms] != nullptr;
-    Scaling scaling{problem_.scale, has_terms ? row_of(terms, query) : nullptr};
-    if (problem_.data[factors] != nullptr || problem_.data[keeps] != nullptr ||
-        problem_.softcap > 0 || (has_terms && problem_.steps[terms].column != 1)) {
-      scale_and_mask(query, scores);
-      scaling = {};
-    }
-    const auto [sum, are_all_hidden] =
-        exponentiate_row(scores.data(), std::ssize(scores), scores.data(), scaling);
-    if ((problem_.zeroes_empty_rows && are_all_hidden) || (problem_.zeroes_nans && is_nan(sum))) {
-      std::ranges::fill(scores, 0);
-      return 1;
-    }
-    if (is_half(precision_)) {
-      scale_row(1 / sum, std::ssize(scores), scores.data());
-      TypeList<Float16, BFloat16>::visit(precision_, [&]<typename Half>() {
-        std::ranges::transform(scores, scores.begin(),
-                               [](float weight) { return convert<float>(convert<Half>(weight)); });
-      });
-    }
-    return is_half(precision_) ? 1 : 1 / sum;
-  }
-
   void mix_values(int64_t visible, std::span<const float> shares) const {
     const auto [stride, step] = problem_.steps[result];
     const int64_t columns = problem_.value_depth;
@@ -236,7 +134,6 @@ class alignas(64) Worker {
 
   const Problem& problem_;
   const Blocks& blocks_;
-  /// The weights are rounded to it, as on a GPU.
   DataType precision_;
   float* keys_;
   float* values_;
@@ -247,12 +144,9 @@ class alignas(64) Worker {
   std::optional<std::pair<int64_t, int64_t>> packed_for_;
 
   /// Of the block in hand.
-  Offsets starts_{};
+  std::optional<Head> head_;
   int64_t first_query_ = 0;
   int64_t rows_ = 0;
-  int64_t key_limit_ = 0;
-  /// With `is_causal`, a query sees the keys up to its own position plus this.
-  int64_t lead_ = 0;
 };
 
 class AttentionCpu final : public Kernel {
@@ -264,6 +158,14 @@ class AttentionCpu final : public Kernel {
       return {[this](KernelContext& context) { write_presents(context); }};
     }
     const Job job = job_for(shapes);
+    if (FewQueries::suits(job.problem)) {
+      const FewQueries few(job);
+      return {[this, job, few](KernelContext& context) {
+                write_presents(context);
+                few.attend(problem_for(job, context), node_.precision, context);
+              },
+              few.scratch_bytes()};
+    }
     const Blocks blocks(job, shapes.threads().size());
     uint64_t bytes = 0;
     for (const int64_t floats : blocks.parts()) {
@@ -292,13 +194,18 @@ class AttentionCpu final : public Kernel {
 
   bool has_past() const { return node_.op == "Attention" && node_.input(4) != no_value; }
 
-  void run(const Job& job, const Blocks& blocks, KernelContext& context) const {
-    write_presents(context);
+  Problem problem_for(const Job& job, const KernelContext& context) const {
     Problem problem = job.with_data(context);
     if (has_past()) {
       problem.data[keys] = context.output(1).data();
       problem.data[values] = context.output(2).data();
     }
+    return problem;
+  }
+
+  void run(const Job& job, const Blocks& blocks, KernelContext& context) const {
+    write_presents(context);
+    const Problem problem = problem_for(job, context);
     auto* workers = context.scratch<Worker>(blocks.workers);
     for (int64_t index = 0; index < blocks.workers; ++index) {
       std::construct_at(workers + index, problem, blocks, node_.precision, context);
