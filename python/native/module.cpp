@@ -64,4 +64,5 @@ NB_MODULE(_native, module) {
   bind_devices(module);
   bind_allocators(module);
   bind_sessions(module);
+  bind_raw_arrays(module);
 }
