@@ -108,9 +108,11 @@ class PatchMachine {
   Patch gather(const T* source, int64_t step, int64_t row_stride, float* home) const {
     const int64_t columns = step == 0 ? 1 : columns_;
     for (int64_t row = 0; row < (row_stride == 0 ? 1 : rows_); ++row, source += row_stride) {
-      if (step == 1) {
-        std::copy_n(source, columns, home + row * columns);
-        continue;
+      if constexpr (std::is_same_v<T, uint8_t>) {
+        if (step == 1) {
+          bools_to_floats(source, columns, home + row * columns);
+          continue;
+        }
       }
       for (int64_t column = 0; column < columns; ++column) {
         home[row * columns + column] = source[column * step];
@@ -148,8 +150,7 @@ class PatchMachine {
       return;
     }
     move_accumulator(accumulator_home());
-    std::transform(accumulator_.data, accumulator_.data + rows_ * columns_,
-                   elements<bool>(output) + first, [](float truth) { return truth != 0; });
+    floats_to_bools(accumulator_.data, rows_ * columns_, elements<uint8_t>(output) + first);
   }
 
   Patch operand_of(const ChainInstruction& instruction) const {

@@ -115,6 +115,25 @@ void copy(const PatchJob& job) {
   for_each_vector<1>(job, [](Vector a, Vector /*b*/, Vector /*c*/) HWY_ATTR { return a; });
 }
 
+void bools_to_floats(const uint8_t* bools, int64_t count, float* floats) {
+  int64_t at = 0;
+  for (; at + lanes <= count; at += lanes) {
+    const auto bytes = hn::LoadU(hn::Rebind<uint8_t, Tag>(), bools + at);
+    store(hn::ConvertTo(tag, hn::PromoteTo(hn::RebindToSigned<Tag>(), bytes)), floats + at);
+  }
+  std::copy(bools + at, bools + count, floats + at);
+}
+
+void floats_to_bools(const float* floats, int64_t count, uint8_t* bools) {
+  const hn::Rebind<uint8_t, Tag> bytes;
+  int64_t at = 0;
+  for (; at + lanes <= count; at += lanes) {
+    const Vector truths = hn::IfThenZeroElse(hn::Eq(load(floats + at), splat(0)), splat(1));
+    hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(truths)), bytes, bools + at);
+  }
+  std::transform(floats + at, floats + count, bools + at, [](float value) { return value != 0; });
+}
+
 PatchLoop patch_loop(uint8_t operator_index) { return loops[operator_index]; }
 PatchLoop choosing_patch_loop() { return choose; }
 PatchLoop copying_patch_loop() { return copy; }
@@ -129,6 +148,8 @@ namespace tare::internal {
 HWY_EXPORT(patch_loop);
 HWY_EXPORT(choosing_patch_loop);
 HWY_EXPORT(copying_patch_loop);
+HWY_EXPORT(bools_to_floats);
+HWY_EXPORT(floats_to_bools);
 
 PatchLoop patch_loop(uint8_t operator_index) {
   return HWY_DYNAMIC_DISPATCH(patch_loop)(operator_index);
@@ -136,6 +157,14 @@ PatchLoop patch_loop(uint8_t operator_index) {
 
 PatchLoop choosing_patch_loop() { return HWY_DYNAMIC_DISPATCH(choosing_patch_loop)(); }
 PatchLoop copying_patch_loop() { return HWY_DYNAMIC_DISPATCH(copying_patch_loop)(); }
+
+void bools_to_floats(const uint8_t* bools, int64_t count, float* floats) {
+  HWY_DYNAMIC_DISPATCH(bools_to_floats)(bools, count, floats);
+}
+
+void floats_to_bools(const float* floats, int64_t count, uint8_t* bools) {
+  HWY_DYNAMIC_DISPATCH(floats_to_bools)(floats, count, bools);
+}
 
 }  // namespace tare::internal
 #endif

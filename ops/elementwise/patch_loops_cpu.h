@@ -35,4 +35,8 @@ PatchLoop choosing_patch_loop();
 /// The first operand.
 PatchLoop copying_patch_loop();
 
+/// Between bools, which are bytes of 0 or 1, and the floats that stand for them.
+void bools_to_floats(const uint8_t* bools, int64_t count, float* floats);
+void floats_to_bools(const float* floats, int64_t count, uint8_t* bools);
+
 }  // namespace tare::internal
