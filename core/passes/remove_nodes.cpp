@@ -29,6 +29,30 @@ void mark_live(Graph& graph, std::vector<bool>& live) {
                 [&](const Node& node) { return std::ranges::none_of(node.outputs, is_live); });
 }
 
+/// Stops carrying the values that the body hands on as they came, and notes their originals.
+/// TensorFlow's loops carry their weights so, and they could not be packed or folded.
+bool stop_carrying_invariants(Node& loop, std::vector<ValueId>& original) {
+  Graph& body = loop.bodies[0];
+  const size_t before = body.inputs.size();
+  for (auto index = static_cast<int64_t>(before) - 3; index >= 0; --index) {
+    if (body.outputs[1 + index] != body.inputs[2 + index]) {
+      continue;
+    }
+    original[body.inputs[2 + index]] = loop.inputs[2 + index];
+    if (loop.has_output(index)) {
+      original[loop.outputs[index]] = loop.inputs[2 + index];
+    }
+    loop.inputs.erase(loop.inputs.begin() + 2 + index);
+    loop.outputs.erase(loop.outputs.begin() + index);
+    body.inputs.erase(body.inputs.begin() + 2 + index);
+    body.outputs.erase(body.outputs.begin() + 1 + index);
+    if (1 + index < std::ssize(body.declared_shapes)) {
+      body.declared_shapes.erase(body.declared_shapes.begin() + 1 + index);
+    }
+  }
+  return body.inputs.size() < before;
+}
+
 }  // namespace
 
 void remove_identities(Model& model) {
@@ -39,16 +63,22 @@ void remove_identities(Model& model) {
       id = id == no_value ? no_value : original[id];
     }
   };
-  for_each_graph(model.graph, [&](Graph& graph) {
-    for (Node& node : graph.nodes) {
-      redirect(node.inputs);
-      if (is_identity(model, node)) {
-        original[node.outputs[0]] = node.inputs[0];
+  // A body's own identities go after its Loop has been looked at, and may hide an invariant.
+  for (bool is_first = true, has_changed = true; has_changed; is_first = false) {
+    has_changed = false;
+    for_each_graph(model.graph, [&](Graph& graph) {
+      for (Node& node : graph.nodes) {
+        redirect(node.inputs);
+        if (is_identity(model, node)) {
+          original[node.outputs[0]] = node.inputs[0];
+        } else if (node.is("Loop")) {
+          has_changed |= stop_carrying_invariants(node, original) || is_first;
+        }
       }
-    }
-    std::erase_if(graph.nodes, [&](const Node& node) { return is_identity(model, node); });
-    redirect(graph.outputs);
-  });
+      std::erase_if(graph.nodes, [&](const Node& node) { return is_identity(model, node); });
+      redirect(graph.outputs);
+    });
+  }
 }
 
 void remove_dead_code(Model& model) {

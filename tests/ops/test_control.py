@@ -65,3 +65,37 @@ def test_an_error_matters_only_in_the_branch_that_is_taken(tare):
     assert_same(tare.compute(model, {"go": np.bool_(False)}), [np.float32(2)])
     error = tare.fails("run", *tare.save(model, {"go": np.bool_(True)}))
     assert "node 'choice' (If): node 'lookup' (Gather): index 7" in error
+
+
+CARRIES_ITS_WEIGHTS = """g (int64 trips, float[1, 3] x, float[3] p, float[3] q)
+    => (float[1, 3] y, float[3, 3] same, float[3] p2, float[3] q2, float[?, 1, 3] all)
+    <float[3, 3] w = {1, 0, 2, 0, -1, 1, 0.5, 1, 0}, int64 two = {2}> {
+    same, y, p2, q2, all = Loop(trips, "", w, x, p, q)
+        <body = outer (int64 i, bool c, float[3, 3] w1, float[1, 3] x1, float[3] p1, float[3] q1)
+            => (bool k, float[3, 3] w3, float[1, 3] x3, float[3] p3, float[3] q3, float[1, 3] s) {
+        k = Identity(c)
+        p3 = Identity(q1)
+        q3 = Identity(p1)
+        x2, w3 = Loop(two, "", x1, w1)
+            <body = inner (int64 j, bool d, float[1, 3] a, float[3, 3] b)
+                => (bool l, float[1, 3] a2, float[3, 3] b2) {
+            l = Identity(d)
+            a2 = MatMul(a, b)
+            b2 = Identity(b) }>
+        x3 = Add(x2, p1)
+        s = Identity(x3) }> }"""
+
+
+@pytest.mark.parametrize("trips", [0, 3])
+def test_values_that_a_loop_hands_on_unchanged_or_swaps_keep_their_meaning(each_device, trips):
+    model = parse(CARRIES_ITS_WEIGHTS)
+    inputs = {"trips": np.array(trips), "x": floats(1, 3), "p": f32(1, 2, 3), "q": f32(4, 5, 6)}
+    assert_same(each_device.compute(model, inputs), peer_outputs(model, inputs))
+
+
+def test_a_weight_that_loops_carry_is_packed_once(tare):
+    inputs = {"trips": np.array(3), "x": floats(1, 3), "p": floats(3), "q": floats(3)}
+    steps = tare.succeeds("plan", *tare.save(parse(CARRIES_ITS_WEIGHTS), inputs), "--steps")
+    products = [line for line in steps.splitlines() if "(MatMul, packed)" in line]
+    assert products
+    assert all("weight:w " in line and "scratch" not in line for line in products)
