@@ -1,6 +1,7 @@
 #include "ops/conv/as_planar.h"
 
 #include "core/op/expander.h"
+#include "ops/conv/planar_conv.h"
 #include "ops/cpu/on_cpu.h"
 
 namespace tare::internal {
@@ -107,8 +108,8 @@ TARE_ENGINE =
 }  // namespace
 
 void expand_as_planar(Expander& e) {
-  const int64_t axes = e.constant(1) ? e.constant(1)->shape.rank() - 2
-                                     : std::ssize(e.node().integers("kernel_shape"));
+  const int64_t axes =
+      e.constant(1) ? e.constant(1)->shape.rank() - 2 : axes_by_attributes(e.node());
   if (e.type_of_input(0) != DataType::float32) {
     return;
   }

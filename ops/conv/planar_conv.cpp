@@ -21,9 +21,18 @@ std::optional<Shape> planar_weights(const EngineRequest& request) {
 
 }  // namespace
 
+int64_t axes_by_attributes(const Node& node) {
+  for (const char* key : {"kernel_shape", "strides", "dilations"}) {
+    if (!node.integers(key).empty()) {
+      return std::ssize(node.integers(key));
+    }
+  }
+  return std::ssize(node.integers("pads")) / 2;
+}
+
 std::optional<std::string> unless_planar(const EngineRequest& request) {
   if (request.constant(1) != nullptr ? planar_weights(request).has_value()
-                                     : request.node.integers("kernel_shape").size() == 2) {
+                                     : axes_by_attributes(request.node) == 2) {
     return std::nullopt;
   }
   return "takes only 2-D convolutions";

@@ -8,6 +8,10 @@
 
 namespace tare::internal {
 
+/// The axes that its window moves along, as far as the attributes tell; 0 if none does. This is for
+/// computed weights, whose rank is not known at load.
+int64_t axes_by_attributes(const Node& node);
+
 /// Refuses a node that is not known to be 2-D.
 std::optional<std::string> unless_planar(const EngineRequest& request);
 std::optional<std::string> unless_depthwise(const EngineRequest& request);
