@@ -47,8 +47,11 @@ struct Padding {
   constexpr int64_t source_of(int axis, int64_t position) const {
     const int64_t size = kept[axis];
     position -= std::max<int64_t>(before[axis], 0);
+    if (position >= 0 && position < size) {
+      return first[axis] + position;
+    }
     if (mode == PadMode::constant) {
-      return position >= 0 && position < size ? first[axis] + position : -1;
+      return -1;
     }
     if (mode == PadMode::edge || size == 1) {
       return first[axis] + std::min(std::max<int64_t>(position, 0), size - 1);
