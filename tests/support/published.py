@@ -1,4 +1,4 @@
-"""Models that others have published. They are fetched into the hub's own cache, and never stored."""
+"""Models that others have published. They are fetched into the hub's cache, and never stored."""
 
 from pathlib import Path
 
