@@ -35,7 +35,7 @@ float eliminate(float* matrix, int64_t side) {
 
 Shape shape_after_det(const Shape& shape) {
   ModelBuilder builder;
-  builder.output(builder.node("Det", {builder.input(shape)}));
+  builder.output(builder.node("example.Det", {builder.input(shape)}));
   return builder.run().front().shape();
 }
 
@@ -48,7 +48,7 @@ TEST(AddingAnOperator, TheKernelTakesEachMatrixInTurn) {
   Tensor matrices(DataType::float32, {2, 2, 2});
   std::ranges::copy(std::array{1.F, 2.F, 3.F, 4.F, 2.F, 1.F, 4.F, 5.F}, elements<float>(matrices));
   ModelBuilder builder;
-  builder.output(builder.node("Det", {builder.input(matrices)}));
+  builder.output(builder.node("example.Det", {builder.input(matrices)}));
   const Tensor determinants = builder.run().front();
   EXPECT_EQ(determinants.values<float>()[0], -2);
   EXPECT_EQ(determinants.values<float>()[1], 6);
