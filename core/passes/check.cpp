@@ -39,7 +39,7 @@ void check_attributes(const Node& node, const Schema& schema) {
 }
 
 void check_input_count(const Node& node, const Schema& schema) {
-  const bool repeats = (schema.inputs.back().flags & is::repeated) != 0;
+  const bool repeats = !schema.inputs.empty() && (schema.inputs.back().flags & is::repeated) != 0;
   TARE_CHECK_MODEL(repeats || node.inputs.size() <= schema.inputs.size(),
                    "expected at most {} inputs at opset {}, but it has {}", schema.inputs.size(),
                    node.opset, node.inputs.size());
