@@ -17,7 +17,7 @@ int64_t square_width(int64_t rows) {
   return square_side * (square_side / std::min(rows, square_side));
 }
 
-/// The axis that the source runs along, if that makes a matrix worth transposing with SIMD, or 0.
+/// The axis that the source runs along, if that makes a matrix worth transposing, or 0.
 int transposed_axis(const BlockMove::Walk& walk) {
   const BlockMove::Walk::Axis& inner = walk.axis(0);
   if (inner.strides[0] == 1 && inner.strides[1] > 1) {
@@ -30,6 +30,22 @@ int transposed_axis(const BlockMove::Walk& walk) {
   return 0;
 }
 
+/// Elements as wide as a float have a SIMD loop.
+template <typename T>
+void transpose_square(const T* source, int64_t source_stride, int64_t rows, int64_t columns,
+                      T* destination, int64_t destination_stride) {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    transpose(reinterpret_cast<const float*>(source), source_stride, rows, columns,
+              reinterpret_cast<float*>(destination), destination_stride);
+  } else {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        destination[column * destination_stride + row] = source[row * source_stride + column];
+      }
+    }
+  }
+}
+
 }  // namespace
 
 StridedCopy::StridedCopy(const BlockMove& move)
@@ -37,9 +53,11 @@ StridedCopy::StridedCopy(const BlockMove& move)
       source_offset_(move.from.offset),
       destination_offset_(move.to.offset),
       pieces_(walk_.element_count()) {
-  const int axis = size_of(move.type) == sizeof(float) ? transposed_axis(walk_) : 0;
+  const int axis = transposed_axis(walk_);
+  visit_by_size(move.type, [this, axis]<typename T>() {
+    loop_ = axis == 0 ? &StridedCopy::copy_runs<T> : &StridedCopy::copy_squares<T>;
+  });
   if (axis == 0) {
-    visit_by_size(move.type, [this]<typename T>() { loop_ = &StridedCopy::copy_runs<T>; });
     return;
   }
   columns_ = walk_.take_axis(axis);
@@ -48,7 +66,6 @@ StridedCopy::StridedCopy(const BlockMove& move)
       ceil_divide(columns_.size, square_width(rows_.size)) * ceil_divide(rows_.size, square_side);
   pieces_ = walk_.element_count() * squares;
   piece_cost_ = rows_.size * columns_.size / squares;
-  loop_ = &StridedCopy::copy_squares;
 }
 
 void StridedCopy::operator()(const Tensor& source, Tensor& destination, ThreadPool& threads) const {
@@ -81,10 +98,11 @@ void StridedCopy::copy_runs(const Tensor& source, Tensor& destination, int64_t b
   });
 }
 
+template <typename T>
 void StridedCopy::copy_squares(const Tensor& source, Tensor& destination, int64_t begin,
                                int64_t end) const {
-  const float* in = elements<float>(source) + source_offset_;
-  float* out = elements<float>(destination) + destination_offset_;
+  const T* in = elements<T>(source) + source_offset_;
+  T* out = elements<T>(destination) + destination_offset_;
   const int64_t width = square_width(rows_.size);
   const int64_t across = ceil_divide(columns_.size, width);
   const int64_t squares = across * ceil_divide(rows_.size, square_side);
@@ -92,9 +110,10 @@ void StridedCopy::copy_squares(const Tensor& source, Tensor& destination, int64_
     const int64_t row = index % squares / across * square_side;
     const int64_t column = index % across * width;
     walk_.for_each_element(index / squares, index / squares + 1, [&](const Walk::Offsets& at) {
-      transpose(in + at[1] + row * rows_.strides[1] + column, rows_.strides[1],
-                std::min(square_side, rows_.size - row), std::min(width, columns_.size - column),
-                out + at[0] + column * columns_.strides[0] + row, columns_.strides[0]);
+      transpose_square(in + at[1] + row * rows_.strides[1] + column, rows_.strides[1],
+                       std::min(square_side, rows_.size - row),
+                       std::min(width, columns_.size - column),
+                       out + at[0] + column * columns_.strides[0] + row, columns_.strides[0]);
     });
   }
 }

@@ -20,6 +20,7 @@ class StridedCopy {
   // Each does the pieces of work [begin, end).
   template <typename T>
   void copy_runs(const Tensor& source, Tensor& destination, int64_t begin, int64_t end) const;
+  template <typename T>
   void copy_squares(const Tensor& source, Tensor& destination, int64_t begin, int64_t end) const;
 
   Walk walk_;
@@ -30,7 +31,7 @@ class StridedCopy {
   Walk::Axis columns_;
   int64_t pieces_;
   int64_t piece_cost_ = 1;
-  decltype(&StridedCopy::copy_squares) loop_ = nullptr;
+  decltype(&StridedCopy::copy_runs<uint8_t>) loop_ = nullptr;
 };
 
 /// For a copy that is made only once.
