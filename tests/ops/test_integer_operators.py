@@ -112,7 +112,7 @@ def test_the_qlinear_family(each_device):
         x = (integers(kind, 2, 3, 6, 7), scales(), middle(kind))
         other = (integers(kind, 2, 3, 6, 7, seed=1), scales() * 2, kind(0))
         row = (integers(kind, 7), scales() / 2, middle(kind))
-        y, fine = (scales() * 2, middle(kind)), (np.float32(1 / 256), kind(np.iinfo(kind).min))
+        y, fine = (scales() * 1.73, middle(kind)), (np.float32(1 / 256), kind(np.iinfo(kind).min))
         window = {"kernel_shape": [3, 2], "pads": [1, 1, 1, 0], "strides": [2, 1]}
         nodes = [
             ("QLinearAdd", (*x, *other, *y), {}),
@@ -135,6 +135,24 @@ def test_the_qlinear_family(each_device):
             attribute.type = attribute.INT
     expected = [peer_outputs(*case)[0] for case in cases]
     assert_within_a_step(each_device.compute(*together(cases)), expected, share=0.05)
+
+
+def test_quantized_attention_and_embeddings(each_device):
+    x, w = integers(np.uint8, 2, 5, 8), integers(np.int8, 8, 24) // 2
+    mask = np.array([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0]], np.int32)
+    arrays = (x, w, floats(24), scales(), scales(24), mask, middle(np.uint8), np.zeros(24, np.int8))
+    cases = [single_node("QAttention", *arrays, num_heads=2, **MICROSOFT)]
+    rest = {"num_heads": 2, "unidirectional": 1, "outputs": 2} | MICROSOFT
+    cases.append(
+        single_node("QAttention", *arrays[:5], None, *arrays[6:], floats(2, 2, 2, 3, 4), **rest)
+    )
+    tables = [integers(np.uint8, *shape) for shape in ((9, 8), (6, 8), (2, 8))]
+    tables += [integers(np.uint8, 8, seed=seed) for seed in (1, 2)]
+    words = np.arange(10, dtype=np.int32).reshape(2, 5) % 9
+    arrays = (words, mask, *tables, mask, *scales(5), *integers(np.uint8, 5))
+    cases.append(single_node("QEmbedLayerNormalization", *arrays, outputs=2, **MICROSOFT))
+    expected = [answer for case in cases for answer in peer_outputs(*case)]
+    assert_same(each_device.compute(*together(cases)), expected, atol=1e-5)
 
 
 def test_qlinear_reduce_mean(each_device):
