@@ -20,21 +20,38 @@ void quantize_floats(const float* x, int64_t count, float scale, Rounding roundi
 }
 
 void dequantize_bytes(ScaledBytes x, int64_t count, float* y) {
-  const ByteReader read(x.bytes, x.zero);
+  const Whole shift = splat_whole(x.bytes.shift);
+  const Whole zero = splat_whole(x.zero + x.bytes.shift);
   for_each_part(count, [=](int64_t at, int64_t left) HWY_ATTR {
-    store(hn::Mul(read(at, left), splat(x.scale)), y + at, left);
+    const Whole steps = hn::Sub(hn::Xor(load_bytes(x.bytes.data + at, left), shift), zero);
+    store(hn::Mul(hn::ConvertTo(tag, steps), splat(x.scale)), y + at, left);
   });
 }
 
 void add_bytes(ScaledBytes a, ScaledBytes b, int64_t count, Rounding rounding, uint8_t* y) {
-  const ByteReader read_a(a.bytes, a.zero);
-  const ByteReader read_b(b.bytes, b.zero);
+  const auto unsigned_zero = [](const ScaledBytes& x) {
+    return static_cast<float>(x.zero + x.bytes.shift) * x.scale;
+  };
+  const Vector start = splat(-unsigned_zero(a) - unsigned_zero(b));
   const ByteWriter write(rounding);
-  for_each_part(count, [=](int64_t at, int64_t left) HWY_ATTR {
-    write(hn::Add(hn::Mul(read_a(at, left), splat(a.scale)),
-                  hn::Mul(read_b(at, left), splat(b.scale))),
-          y + at, left);
-  });
+  const auto add_all = [=]<bool shifts>() HWY_ATTR {
+    for_each_stretch(count, [=]<size_t vectors>(int64_t first, int64_t length) HWY_ATTR {
+      Vectors<vectors> sums;
+#pragma GCC unroll 4
+      for (size_t index = 0; index < vectors; ++index) {
+        const int64_t at = static_cast<int64_t>(index) * lanes;
+        const auto add = [&](const ScaledBytes& x, Vector sum) HWY_ATTR {
+          const Whole bytes =
+              load_bytes(x.bytes.data + first + at, index + 1 < vectors ? lanes : length - at);
+          const Whole values = shifts ? hn::Xor(bytes, splat_whole(x.bytes.shift)) : bytes;
+          return hn::MulAdd(hn::ConvertTo(tag, values), splat(x.scale), sum);
+        };
+        sums[index] = add(a, add(b, start));
+      }
+      write(sums, y + first, length);
+    });
+  };
+  a.bytes.shift + b.bytes.shift > 0 ? add_all.operator()<true>() : add_all.operator()<false>();
 }
 
 FloatRange widen_range(FloatRange range, const float* x, int64_t count) {

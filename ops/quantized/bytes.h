@@ -42,13 +42,15 @@ struct Rounding {
   float low = 0;
   float high = 0;
   int32_t zero = 0;
+  /// The `unsigned_shift` of the result's type.
+  int32_t shift = 0;
 
-  /// `shift` tells the result's type.
   static constexpr Rounding to(int32_t shift, float scale, int32_t zero, Bounds bounds = {}) {
     const auto least = static_cast<float>(-shift - zero);
-    const Rounding whole{least, least + 255, zero};
+    const Rounding whole{least, least + 255, zero, shift};
     return {bounds.low == Bounds().low ? whole.low : whole.hold(bounds.low / scale),
-            bounds.high == Bounds().high ? whole.high : whole.hold(bounds.high / scale), zero};
+            bounds.high == Bounds().high ? whole.high : whole.hold(bounds.high / scale), zero,
+            shift};
   }
 
   /// NaN becomes the least.

@@ -24,50 +24,60 @@ HWY_INLINE void add_row_terms(int32_t* sums, int64_t stride, const int32_t* row_
   }
 }
 
-/// Calls `write(real, index, count)` for each vector of the block, with its place in the output.
 template <bool adds>
-HWY_INLINE void scale_block(const Finish& finish, OutputBlock block, const auto& sums,
-                            const auto& write) {
+HWY_INLINE void finish_bytes(const Finish& finish, OutputBlock block, const auto& sums) {
   // Copies, since a store of bytes could change anything else.
+  const ByteWriter write(*finish.rounding);
   const float* const multipliers = finish.multipliers + block.column;
-  const float* const addends = adds ? finish.addends + block.column : nullptr;
+  const float* const addends = adds ? finish.addends + block.column : multipliers;
   const int64_t stride = finish.stride;
-  for_each_part(block.columns, [&](int64_t column, int64_t count) HWY_ATTR {
-    const Vector multiplier = load(multipliers + column);
-    const Vector addend = adds ? load(addends + column) : multiplier;
-    int64_t index = block.row * stride + block.column + column;
-    for (int64_t row = 0; row < block.rows; ++row, index += stride) {
-      const Vector real = hn::Mul(hn::ConvertTo(tag, sums(row, column)), multiplier);
-      write(adds ? hn::Add(real, addend) : real, index, count);
+  uint8_t* const corner = static_cast<uint8_t*>(finish.output) + block.row * stride + block.column;
+  for_each_stretch(block.columns, [&]<size_t vectors>(int64_t column, int64_t count) HWY_ATTR {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      Vectors<vectors> steps;
+#pragma GCC unroll 4
+      for (size_t index = 0; index < vectors; ++index) {
+        const int64_t at = column + static_cast<int64_t>(index) * lanes;
+        const Vector real = hn::Mul(hn::ConvertTo(tag, sums(row, at)), load(multipliers + at));
+        steps[index] = adds ? hn::Add(real, load(addends + at)) : real;
+      }
+      write(steps, corner + row * stride + column, count);
     }
   });
 }
 
+/// For an output of floats or of int32.
+HWY_INLINE void finish_words(const Finish& given, OutputBlock block, const auto& sums) {
+  const Finish finish = given;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const int64_t start = (block.row + row) * finish.stride + block.column;
+    for_each_part(block.columns, [&](int64_t at, int64_t count) HWY_ATTR {
+      Vector result = hn::BitCast(tag, sums(row, at));
+      if (finish.multipliers != nullptr) {
+        result = hn::Mul(hn::ConvertTo(tag, sums(row, at)),
+                         load(finish.multipliers + block.column + at));
+        if (finish.addends != nullptr) {
+          result = hn::Add(result, load(finish.addends + block.column + at));
+        }
+        if (finish.residual != nullptr) {
+          result = hn::Add(result, load(finish.residual + start + at, count));
+        }
+        result = activate(result, finish.activation);
+      }
+      store(result, static_cast<float*>(finish.output) + start + at, count);
+    });
+  }
+}
+
 /// `sums(row, column)` gives a vector of them, counting from the block's corner.
 template <typename Sums>
-HWY_NOINLINE void finish_block(const Finish& finish, OutputBlock block, Sums sums) {
-  const auto scale = [&](const auto& write) HWY_ATTR {
-    finish.addends != nullptr ? scale_block<true>(finish, block, sums, write)
-                              : scale_block<false>(finish, block, sums, write);
-  };
-  auto* const words = static_cast<float*>(finish.output);
-  if (finish.rounding) {
-    scale([write = ByteWriter(*finish.rounding), bytes = static_cast<uint8_t*>(finish.output)](
-              Vector steps, int64_t index, int64_t count)
-              HWY_ATTR { write(steps, bytes + index, count); });
-  } else if (finish.multipliers != nullptr) {
-    scale([words, residual = finish.residual, activation = finish.activation](
-              Vector real, int64_t index, int64_t count) HWY_ATTR {
-      real = residual != nullptr ? hn::Add(real, load(residual + index, count)) : real;
-      store(activate(real, activation), words + index, count);
-    });
+HWY_NOINLINE void finish_block(const Finish& finish, const OutputBlock& block, Sums sums) {
+  if (!finish.rounding) {
+    finish_words(finish, block, sums);
+  } else if (finish.addends != nullptr) {
+    finish_bytes<true>(finish, block, sums);
   } else {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      float* const line = words + (block.row + row) * finish.stride + block.column;
-      for_each_part(block.columns, [&](int64_t column, int64_t count) HWY_ATTR {
-        store(hn::BitCast(tag, sums(row, column)), line + column, count);
-      });
-    }
+    finish_bytes<false>(finish, block, sums);
   }
 }
 

@@ -94,6 +94,33 @@ HWY_INLINE void write_window(const ByteWindows& source, const uint8_t* image, in
   writer.fill(zero, (down.kernel - rows.end) * across.kernel * channels);
 }
 
+/// The same for some pixels of a line, each followed by `filling` zeros. Most windows lie wholly
+/// inside the image, with each of their rows in one piece.
+template <typename Element>
+HWY_INLINE void write_windows(const ByteWindows& source, const uint8_t* image, int64_t y,
+                              std::pair<int64_t, int64_t> pixels, int64_t filling,
+                              RowWriter<Element>& writer) {
+  const WindowAxis& down = source.window.height;
+  const WindowAxis& across = source.window.width;
+  const int64_t top = down.position(y, 0);
+  const bool has_pieces = top >= 0 && top + down.extent() <= down.input &&
+                          across.dilation * source.pixel_stride == source.channels;
+  const int64_t piece = across.kernel * source.channels;
+  const int64_t row_stride = down.dilation * across.input * source.pixel_stride;
+  for (int64_t x = pixels.first; x < pixels.second; ++x) {
+    const int64_t left = across.position(x, 0);
+    if (has_pieces && left >= 0 && left + across.kernel <= across.input) {
+      const uint8_t* corner = image + (top * across.input + left) * source.pixel_stride;
+      for (int64_t row = 0; row < down.kernel; ++row) {
+        writer.copy(corner + row * row_stride, piece);
+      }
+    } else {
+      write_window(source, image, y, x, writer);
+    }
+    writer.fill(0, filling);
+  }
+}
+
 /// Gives `count` rows from `first` on, with `depth` elements that may be read in each. They are
 /// written to `room`, unless they have that form already.
 template <typename Element>
@@ -109,21 +136,18 @@ HWY_NOINLINE Rows<Element> gather_windows(const ByteWindows& windows, int64_t fi
   }
   RowWriter<Element> writer(source, room);
   const int64_t image_size = window.input_size() * source.pixel_stride;
-  int64_t image = first / window.output_size();
-  int64_t y = first / window.width.output % window.height.output;
-  int64_t x = first % window.width.output;
-  for (int64_t row = first; row < first + count; ++row) {
-    if (is_pointwise) {
-      writer.copy(source.images.data + row * source.pixel_stride, source.channels);
-    } else {
-      write_window(source, source.images.data + image * image_size, y, x, writer);
-    }
-    writer.fill(0, depth - window.tap_count() * source.channels);
-    x = x + 1 < window.width.output ? x + 1 : 0;
-    if (x == 0 && ++y == window.height.output) {
-      y = 0;
-      ++image;
-    }
+  const int64_t filling = depth - window.tap_count() * source.channels;
+  for (int64_t row = first; is_pointwise && row < first + count; ++row) {
+    writer.copy(source.images.data + row * source.pixel_stride, source.channels);
+    writer.fill(0, filling);
+  }
+  for (int64_t row = first; !is_pointwise && row < first + count;) {
+    const int64_t line = row / window.width.output;
+    const int64_t x = row % window.width.output;
+    const int64_t pixels = std::min(window.width.output - x, first + count - row);
+    write_windows(source, source.images.data + line / window.height.output * image_size,
+                  line % window.height.output, {x, x + pixels}, filling, writer);
+    row += pixels;
   }
   return {room, depth};
 }

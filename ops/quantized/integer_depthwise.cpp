@@ -15,6 +15,15 @@ constexpr int pixels = 7;
 /// The channels whose sums are finished together.
 constexpr int64_t span = 8 * lanes;
 
+/// For whole numbers that int32 holds. Highway's conversions also take care of larger ones.
+HWY_INLINE Whole as_whole(Vector reals) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return Whole{_mm512_maskz_cvtps_epi32(0xFFFF, reals.raw)};
+#else
+  return hn::NearestInt(reals);
+#endif
+}
+
 /// One vector of channels, of which `count` are real, in one row of the input.
 template <bool is_signed>
 struct InputRow {
@@ -125,7 +134,7 @@ void convolve_depthwise_bytes(const ByteWindows& input, const float* weights, co
           finish, {row_start + x, std::min<int64_t>(pixels, part.end - x), first, channels},
           [reals = sums.data(), offsets = finish.offsets + first](int64_t pixel, int64_t channel)
               HWY_ATTR {
-                return hn::Add(hn::NearestInt(load(reals + pixel * span + channel)),
+                return hn::Add(as_whole(load(reals + pixel * span + channel)),
                                load_whole(offsets + channel));
               });
     }

@@ -16,6 +16,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tare::internal::HWY_NAMESPACE {
 namespace {
 
+/// The sums of several tiles wait in the first cache, so that what finishes them is set up once.
+constexpr int64_t rows_to_finish = int64_t{4} * tile_rows;
+
 /// One panel of the right factor, against some rows of the left.
 struct ByteTile {
   const uint8_t* left;
@@ -87,19 +90,27 @@ void multiply_panel(ByteTile tile, const int32_t* row_sums, const Finish& finish
   const int64_t taller = block.rows % tiles;
   const int64_t least = block.rows / tiles;
   tile.prefetch_step = std::min(line, ceil_divide(Dot::steps * vectors * lanes, tiles));
-  for (int64_t index = 0; index < tiles; ++index) {
-    block.rows = least + (index < taller ? 1 : 0);
-    functions[(vectors - 1) * tile_rows + block.rows - 1](tile);
-    if (finish.row_factors != nullptr) {
-      add_row_terms(tile.sums, tile_columns, row_sums, finish.row_factors + block.column, block);
+  int32_t* const sums = tile.sums;
+  block.rows = 0;
+  for (int64_t index = 1; index <= tiles; ++index) {
+    const int64_t height = least + (index <= taller ? 1 : 0);
+    tile.sums = sums + block.rows * tile_columns;
+    functions[(vectors - 1) * tile_rows + height - 1](tile);
+    block.rows += height;
+    if (index < tiles) {
+      tile.left += height * tile.left_stride;
+      tile.prefetch += tile.words * tile.prefetch_step;
     }
-    finish_block(finish, block, [sums = tile.sums](int64_t row, int64_t column) HWY_ATTR {
-      return load_whole(sums + row * tile_columns + column);
-    });
-    tile.left += block.rows * tile.left_stride;
-    tile.prefetch += index + 1 < tiles ? tile.words * tile.prefetch_step : 0;
-    row_sums += block.rows;
-    block.row += block.rows;
+    if (index == tiles || block.rows + tile_rows > rows_to_finish) {
+      if (finish.row_factors != nullptr) {
+        add_row_terms(sums, tile_columns, row_sums, finish.row_factors + block.column, block);
+      }
+      finish_block(finish, block, [sums](int64_t row, int64_t column) HWY_ATTR {
+        return load_whole(sums + row * tile_columns + column);
+      });
+      row_sums += block.rows;
+      block.row += std::exchange(block.rows, 0);
+    }
   }
 }
 
@@ -113,7 +124,7 @@ void multiply_with(const ByteWindows& left, const PackedBytes& right, const int8
   if (finish.row_factors != nullptr) {
     sum_rows(rows, block.rows, right.depth, row_sums);
   }
-  HWY_ALIGN std::array<int32_t, tile_rows * tile_columns> sums;
+  HWY_ALIGN std::array<int32_t, rows_to_finish * tile_columns> sums;
   for (int64_t column = 0; column < block.columns; column += tile_columns) {
     const int8_t* panel = panels + column * right.padded_depth();
     const bool is_last = column + tile_columns >= block.columns;
