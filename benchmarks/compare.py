@@ -10,6 +10,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -131,25 +132,25 @@ def print_table(measure: str, results: dict[str, dict[str, Figures]], peers: lis
         print(f"\nThe last column's geometric mean is {statistics.geometric_mean(least):.2f}.")
 
 
-def main() -> None:
+def main(workloads: dict[str, Workload], peers: Sequence[str]) -> None:
     """Prints one table for each measure."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(WORKLOADS)}")
+    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(workloads)}")
     parser.add_argument("--tare", type=Path, default=HERE.parent / "build" / "bin" / "tare")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(peers))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in WORKLOADS]:
-        parser.error(f"no workload is called {unknown[0]}; choose from {', '.join(WORKLOADS)}")
+    if unknown := [name for name in options.names if name not in workloads]:
+        parser.error(f"no workload is called {unknown[0]}; choose from {', '.join(workloads)}")
 
     results = {}
-    for name in options.names or WORKLOADS:
+    for name in options.names or workloads:
         print(f"measuring {name}", file=sys.stderr)
-        results[name] = compare(WORKLOADS[name], options)
+        results[name] = compare(workloads[name], options)
     for key in next(iter(results.values()))["tare"]:
         print_table(key, results, options.peers)
 
 
 if __name__ == "__main__":
-    main()
+    main(WORKLOADS, PEERS)

@@ -45,6 +45,7 @@ TIMED: dict[str, Callable[[], Network]] = {
     "segformer": hub_networks.segformer,
     "shufflenet": torchvision_networks.shufflenet,
     "swin": torchvision_networks.swin,
+    "trained_mobilenet_v2": hub_networks.trained_mobilenet_v2,
     "wav2vec2": hub_networks.wav2vec2,
 }
 EXPORTS: dict[str, Callable[[Path], str]] = {

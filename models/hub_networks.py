@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import huggingface_hub
+import timm
 import torch
 import transformers
 from torch import nn
@@ -66,6 +67,13 @@ def resnet50() -> Network:
         settle_batch_norms(model, data_sets[1]["image"])
     module = LeadingOutputs(model, ("pixel_values",))
     return Network(module, weights, data_sets, {"image": PICTURE_AXES}, ["logits"])
+
+
+def trained_mobilenet_v2() -> Network:
+    """With no seeded stand-in: a deep network of random weights does not survive quantization."""
+    name = "mobilenetv2_100.ra_in1k"
+    model = timm.create_model(name, pretrained=True)
+    return Network(model, f"timm/{name}", picture_data_sets(), {"image": {0: "batch"}}, ["logits"])
 
 
 def vit() -> Network:
