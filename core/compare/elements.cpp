@@ -16,6 +16,8 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+TensorFactory copies() { return {host_memory({}, {}).allocator, Purpose::output}; }
+
 /// What is nearest to `value` in the range of a mask's pixel and its neighbours.
 double nearest_around(const Tensor& masks, int64_t index, double value) {
   const Shape& shape = masks.shape();
@@ -190,6 +192,11 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
     return result;
   }
 
+  if (is_small(expected.type())) {
+    return compare_elements(std::move(result.name), in_ordinary_type(actual, copies()),
+                            in_ordinary_type(expected, copies()), yardstick, role, rows);
+  }
+
   const auto& [tolerance, precision, ranks_by_size] = yardstick;
   Tally tally{tolerance.rtol.value_or(default_rtol(expected.type(), role, precision)),
               ranks_by_size};
@@ -226,7 +233,7 @@ OutputComparison compare_elements(std::string name, const Tensor& actual, const 
 Tensor in_type_of(const Tensor& like, const Tensor& tensor) {
   return is_float(like.type()) && is_float(tensor.type()) && like.type() != tensor.type() &&
                  has_values(tensor)
-             ? converted(tensor, like.type(), {host_memory({}, {}).allocator, Purpose::output})
+             ? converted(tensor, like.type(), copies())
              : tensor;
 }
 
@@ -238,8 +245,9 @@ std::string statistics_of(const Tensor& tensor) {
   double most = -infinity;
   double sum = 0;
   int64_t nans = 0;
-  AllTypes::visit(tensor.type(), [&]<typename T>() {
-    for (const T& element : std::span(elements<T>(tensor), tensor.element_count())) {
+  const Tensor wide = in_ordinary_type(tensor, copies());
+  AllTypes::visit(wide.type(), [&]<typename T>() {
+    for (const T& element : std::span(elements<T>(wide), wide.element_count())) {
       const auto value = convert<double>(element);
       least = std::fmin(least, value);
       most = std::fmax(most, value);
@@ -256,6 +264,9 @@ std::string statistics_of(const Tensor& tensor) {
 }
 
 std::string element_text(const Tensor& tensor, int64_t index) {
+  if (is_small(tensor.type())) {
+    return fmt::format("{}", element_as<float>(tensor, index));
+  }
   std::string text;
   AllTypes::visit(tensor.type(), [&]<typename T>() {
     if constexpr (std::is_integral_v<T> || std::is_floating_point_v<T>) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/tensor/element_types.h"
 
 namespace tare {
@@ -36,6 +38,26 @@ constexpr Description describe(DataType type) {
       return {"uint64", 8};
     case DataType::boolean:
       return {"bool", 1};
+    case DataType::float8_e4m3fn:
+      return {"float8_e4m3fn", 1};
+    case DataType::float8_e4m3fnuz:
+      return {"float8_e4m3fnuz", 1};
+    case DataType::float8_e5m2:
+      return {"float8_e5m2", 1};
+    case DataType::float8_e5m2fnuz:
+      return {"float8_e5m2fnuz", 1};
+    case DataType::uint4:
+      return {"uint4", 1};
+    case DataType::int4:
+      return {"int4", 1};
+    case DataType::float4_e2m1fn:
+      return {"float4_e2m1fn", 1};
+    case DataType::float8_e8m0fnu:
+      return {"float8_e8m0fnu", 1};
+    case DataType::uint2:
+      return {"uint2", 1};
+    case DataType::int2:
+      return {"int2", 1};
     case DataType::undefined:
       break;
   }
@@ -49,18 +71,16 @@ size_t size_of(DataType type) { return describe(type).bytes; }
 std::string_view name_of(DataType type) { return describe(type).name; }
 
 DataType internal::data_type_from_onnx(int64_t number) {
-  for (const DataType type : AllTypes::values) {
-    if (static_cast<int64_t>(type) == number) {
-      return type;
-    }
+  if (const auto type = static_cast<DataType>(number);
+      static_cast<int64_t>(type) == number && size_of(type) > 0) {
+    return type;
   }
   TARE_CHECK_MODEL(number > 0, "an element type is missing");
   constexpr int64_t string_number = 8;
   TARE_CHECK_SUPPORTED(number != string_number, "tensors of strings are not supported");
-  fail(ErrorCode::unsupported,
-       "element type {} is not supported; complex numbers and types under 8 bits or floats under "
-       "16 are not",
-       number);
+  constexpr std::array<int64_t, 2> complex_numbers{14, 15};
+  fail(ErrorCode::unsupported, "element type {} is not supported{}", number,
+       std::ranges::count(complex_numbers, number) > 0 ? "; complex numbers are not" : "");
 }
 
 }  // namespace tare

@@ -35,6 +35,7 @@ using IndexTypes = TypeList<int32_t, int64_t>;
 using IntegerTypes = IndexTypes::With<int8_t, int16_t, uint8_t, uint16_t, uint32_t, uint64_t>;
 using NumberTypes = IntegerTypes::With<float, double>;
 using NumberOrBooleanTypes = NumberTypes::With<bool>;
+/// But for those of small_types.h, which have no C++ type.
 using AllTypes = NumberOrBooleanTypes::With<Float16, BFloat16>;
 
 /// For code that only moves elements: calls the visitor with an unsigned type of the same size.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/tensor/element_types.h"
+#include "core/tensor/small_types.h"
 #include "tare/tensor.h"
 
 namespace tare::internal {
@@ -39,10 +40,25 @@ T* elements(Tensor& tensor) {
 /// One element of any type, converted.
 template <typename T>
 T element_as(const Tensor& tensor, int64_t index) {
+  if (is_small(tensor.type())) {
+    return convert<T>(SmallType(tensor.type()).decode(elements<uint8_t>(tensor)[index]));
+  }
   T value{};
   AllTypes::visit(tensor.type(),
                   [&]<typename Stored>() { value = convert<T>(elements<Stored>(tensor)[index]); });
   return value;
+}
+
+/// Stores one element of any type, converted.
+template <typename T>
+void set_element(Tensor& tensor, int64_t index, T value) {
+  if (is_small(tensor.type())) {
+    elements<uint8_t>(tensor)[index] = SmallType(tensor.type()).encode(convert<float>(value));
+    return;
+  }
+  AllTypes::visit(tensor.type(), [&]<typename Stored>() {
+    elements<Stored>(tensor)[index] = convert<Stored>(value);
+  });
 }
 
 /// The only element, converted.

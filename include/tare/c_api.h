@@ -92,7 +92,18 @@ enum {
   TARE_FLOAT64 = 11,
   TARE_UINT32 = 12,
   TARE_UINT64 = 13,
-  TARE_BFLOAT16 = 16
+  TARE_BFLOAT16 = 16,
+  /* Each element of these has a byte to itself, and lies in its low bits. */
+  TARE_FLOAT8_E4M3FN = 17,
+  TARE_FLOAT8_E4M3FNUZ = 18,
+  TARE_FLOAT8_E5M2 = 19,
+  TARE_FLOAT8_E5M2FNUZ = 20,
+  TARE_UINT4 = 21,
+  TARE_INT4 = 22,
+  TARE_FLOAT4_E2M1FN = 23,
+  TARE_FLOAT8_E8M0FNU = 24,
+  TARE_UINT2 = 25,
+  TARE_INT2 = 26
 };
 
 typedef struct tare_tensor tare_tensor;

@@ -31,6 +31,17 @@ enum class DataType : uint8_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  // Each element of these has a byte to itself, and lies in its low bits.
+  float8_e4m3fn = 17,
+  float8_e4m3fnuz = 18,
+  float8_e5m2 = 19,
+  float8_e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4_e2m1fn = 23,
+  float8_e8m0fnu = 24,
+  uint2 = 25,
+  int2 = 26,
 };
 
 /// Bytes in one element; 0 for `undefined`.

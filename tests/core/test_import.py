@@ -108,7 +108,7 @@ def test_initializers_of_one_name_must_be_equal(tare, other):
 
 
 STRINGS = helper.make_tensor("extra", TensorProto.STRING, [2], [b"cat", b"dog"])
-NIBBLES = TensorProto(name="extra", data_type=TensorProto.INT4, dims=[2], raw_data=b"\x21")
+COMPLEX = TensorProto(name="extra", data_type=TensorProto.COMPLEX64, dims=[1], raw_data=bytes(8))
 SHORT = TensorProto(name="extra", data_type=TensorProto.FLOAT, dims=[2], raw_data=b"12")
 ELSEWHERE = TensorProto(
     name="extra",
@@ -129,7 +129,7 @@ def constant(**attribute):
     ("fields", "message"),
     [
         ({"initializer": [STRINGS]}, "tensors of strings"),
-        ({"initializer": [NIBBLES]}, "element type 22"),
+        ({"initializer": [COMPLEX]}, "element type 14"),
         (
             {
                 "initializer": [STRINGS],

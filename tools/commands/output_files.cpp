@@ -4,6 +4,8 @@
 #include <cctype>
 #include <set>
 
+#include "core/device/host_memory.h"
+#include "core/tensor/floats.h"
 #include "core/tensor/views.h"
 #include "tools/formats/npy.h"
 
@@ -22,13 +24,9 @@ std::string safe_stem(const std::string& name) {
 }
 
 Tensor in_a_numpy_type(const Tensor& tensor) {
-  if (tensor.type() != DataType::bfloat16) {
-    return tensor;
-  }
-  Tensor wide(DataType::float32, tensor.shape());
-  std::ranges::transform(tensor.values<BFloat16>(), elements<float>(wide),
-                         convert<float, BFloat16>);
-  return wide;
+  const TensorFactory memory(host_memory({}, {}).allocator, Purpose::output);
+  return tensor.type() == DataType::bfloat16 ? converted(tensor, DataType::float32, memory)
+                                             : in_ordinary_type(tensor, memory);
 }
 
 }  // namespace

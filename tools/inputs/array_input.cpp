@@ -104,18 +104,16 @@ Tensor convert_array(const Port& port, const Tensor& array, const TensorFactory&
              port.name, describe(port), describe(array));
   const bool may_round = is_float(array.type()) && is_float(port.type);
   Tensor converted = memory.make(port.type, array.shape());
-  AllTypes::visit(port.type, [&]<typename T>() {
-    for (int64_t index = 0; index < array.element_count(); ++index) {
-      const auto value = element_as<Exact>(array, index);
-      elements<T>(converted)[index] = convert<T>(value);
-      const auto result = convert<Exact>(elements<T>(converted)[index]);
-      TARE_CHECK(may_round ? std::isinf(result) == std::isinf(value) : result == value,
-                 "input '{}' takes {}, and converting the {} array would change its value {} at "
-                 "flat index {}; mend the array, or convert it yourself with astype",
-                 port.name, name_of(port.type), name_of(array.type()), element_text(array, index),
-                 index);
-    }
-  });
+  for (int64_t index = 0; index < array.element_count(); ++index) {
+    const auto value = element_as<Exact>(array, index);
+    set_element(converted, index, value);
+    const auto result = element_as<Exact>(converted, index);
+    TARE_CHECK(may_round ? std::isinf(result) == std::isinf(value) : result == value,
+               "input '{}' takes {}, and converting the {} array would change its value {} at "
+               "flat index {}; mend the array, or convert it yourself with astype",
+               port.name, name_of(port.type), name_of(array.type()), element_text(array, index),
+               index);
+  }
   return converted;
 }
 

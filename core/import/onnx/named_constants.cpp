@@ -17,7 +17,7 @@ void expect_equal_copies(bool are_equal, const std::string& name) {
                    name);
 }
 
-std::string_view stored_bytes(const Tensor& tensor) {
+std::string_view bytes_in_memory(const Tensor& tensor) {
   return {elements<char>(tensor), tensor.byte_count()};
 }
 
@@ -55,7 +55,7 @@ void NamedConstants::add_copy(ValueId id, ConstantPointer copy) {
     const auto load = [first, copies, name = value.name](const TensorFactory& memory) {
       Tensor tensor = first->load(memory);
       for (const ConstantPointer& other : *copies) {
-        expect_equal_copies(stored_bytes(other->load(memory)) == stored_bytes(tensor), name);
+        expect_equal_copies(bytes_in_memory(other->load(memory)) == bytes_in_memory(tensor), name);
       }
       return tensor;
     };

@@ -19,7 +19,7 @@ void fill(tare_onnx::Tensor& proto, const NamedTensor& named) {
   proto.set_name(name);
   proto.set_data_type(static_cast<int32_t>(tensor.type()));
   proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
-  proto.mutable_raw_data()->assign(std::string_view(elements<char>(tensor), tensor.byte_count()));
+  proto.set_raw_data(stored_form(tensor));
 }
 
 void fill(tare_onnx::ValueInfo& proto, const Port& port) {

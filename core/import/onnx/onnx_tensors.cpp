@@ -28,10 +28,10 @@ constexpr size_t most_kept_open = 64;
 /// Loading calls `open`, which gives the file that holds the range.
 template <typename Open>
 void read_raw(Constant& constant, Open open, FileRange range) {
-  TARE_CHECK_MODEL(range.bytes == constant.byte_count(), "{} {} takes {} bytes, but {} are stored",
-                   name_of(constant.type), constant.shape.to_string(), constant.byte_count(),
-                   range.bytes);
-  if (constant.type != DataType::boolean) {
+  const uint64_t needed = stored_bytes(constant.type, constant.shape.element_count());
+  TARE_CHECK_MODEL(range.bytes == needed, "{} {} takes {} bytes, but {} are stored",
+                   name_of(constant.type), constant.shape.to_string(), needed, range.bytes);
+  if (constant.type != DataType::boolean && needed == constant.byte_count()) {
     constant.read = [open, range](uint64_t offset, uint64_t bytes, void* destination) {
       open()->read(range.offset + offset, bytes, destination);
     };
@@ -41,6 +41,7 @@ void read_raw(Constant& constant, Open open, FileRange range) {
     Tensor tensor = memory.make(type, shape);
     open()->read(range.offset, range.bytes, tensor.data());
     normalise_booleans(tensor);
+    unpack_in_place(tensor);
     return tensor;
   };
 }
@@ -78,8 +79,14 @@ int field_for(DataType type) {
   }
 }
 
+/// Each number in a typed field holds a byte's worth of the smallest types.
+int64_t stored_count(DataType type, const Shape& shape) {
+  return static_cast<int64_t>(stored_bytes(type, shape.element_count()) / size_of(type));
+}
+
 /// Reads elements that are stored in a typed field, packed or not.
 void decode_elements(WireReader& reader, Tensor& tensor) {
+  const int64_t expected = stored_count(tensor.type(), tensor.shape());
   const size_t size = size_of(tensor.type());
   const bool fixed_width = tensor.type() == DataType::float32 || tensor.type() == DataType::float64;
   const Wire::WireType fixed = size == 4 ? Wire::WIRETYPE_FIXED32 : Wire::WIRETYPE_FIXED64;
@@ -91,7 +98,7 @@ void decode_elements(WireReader& reader, Tensor& tensor) {
     if (tensor.type() == DataType::boolean) {
       bits = bits != 0 ? 1 : 0;
     }
-    if (count < tensor.element_count()) {
+    if (count < expected) {
       std::memcpy(elements<char>(tensor) + count * size, &bits, size);
     }
     ++count;
@@ -110,12 +117,13 @@ void decode_elements(WireReader& reader, Tensor& tensor) {
       read_one();
     }
   }
-  TARE_CHECK_MODEL(count == tensor.element_count(), "{} has {} elements, but {} are stored",
-                   describe(tensor), tensor.element_count(), count);
+  TARE_CHECK_MODEL(count == expected, "{} has {} elements, but {} are stored", describe(tensor),
+                   expected, count);
+  unpack_in_place(tensor);
 }
 
 void read_typed(Constant& constant, const std::shared_ptr<const File>& file, FileRange message) {
-  TARE_CHECK_MODEL(std::cmp_less_equal(constant.shape.element_count(), message.bytes),
+  TARE_CHECK_MODEL(std::cmp_less_equal(stored_count(constant.type, constant.shape), message.bytes),
                    "the shape {} has more elements than are stored", constant.shape.to_string());
   constant.load = [file, message, type = constant.type,
                    shape = constant.shape](const TensorFactory& memory) {
@@ -159,7 +167,8 @@ ConstantPointer OnnxTensors::constant(const tare_onnx::Tensor& tensor) {
                       Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
     const FileRange range{tensor.offset(), tensor.length()};
     if (open) {
-      const FileRange outside = external_range(tensor, constant.byte_count());
+      const FileRange outside =
+          external_range(tensor, stored_bytes(constant.type, constant.shape.element_count()));
       read_raw(constant, open, outside);
       expect_within(*open(), outside);
     } else if (tensor.raw()) {
