@@ -21,7 +21,8 @@ class NodeBuilder {
   bool has(size_t index) const { return input(index) != no_value; }
   /// Null unless the file holds the input's value.
   ConstantPointer constant(size_t index) const { return model_.constant(input(index)); }
-  DataType type_of_input(size_t index) const { return model_.values[input(index)].type; }
+  DataType type_of_input(size_t index) const { return value(input(index)).type; }
+  const Value& value(ValueId id) const { return model_.values[id]; }
 
   /// Adds a node, and gives its output.
   ValueId add(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
@@ -39,6 +40,7 @@ class NodeBuilder {
   ValueId integer(int64_t value);
   ValueId integers(const Integers& values);
   ValueId floats(const Floats& values);
+  ValueId add_constant(ConstantPointer constant);
   ValueId new_value(std::string_view role);
 
   ValueId cast(ValueId value, DataType type);
@@ -46,8 +48,6 @@ class NodeBuilder {
   std::vector<Node> take_nodes() && { return std::move(nodes_); }
 
  private:
-  ValueId add_constant(ConstantPointer constant);
-
   Model& model_;
   const Node& node_;
   int64_t opset_;

@@ -3,6 +3,7 @@
 #include "core/tensor/axes.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
+#include "ops/small_types/small_forms.h"
 
 namespace tare::internal {
 namespace {
@@ -88,13 +89,13 @@ void cast_type(Model& model, const Node& node, FunctionRef<void(const Graph&)> /
                                                          : model.values[node.inputs[1]].type;
 }
 
-/// `saturate` and `round_mode` only concern 8-bit floats, which are refused as types.
 SchemaBuilder cast(std::string op) {
   return SchemaBuilder(std::move(op))
       .input("input")
       .attributes<int64_t>({"saturate"})
       .attributes<std::string>({"round_mode"})
       .types(cast_type)
+      .canonicalises(cast_small_types)
       .shape(same_as_input);
 }
 

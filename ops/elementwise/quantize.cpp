@@ -5,6 +5,7 @@
 
 #include "core/op/expander.h"
 #include "ops/cpu/on_cpu.h"
+#include "ops/small_types/small_forms.h"
 
 namespace tare::internal {
 
@@ -65,8 +66,10 @@ void quantized_type(Model& model, const Node& node,
   const DataType type = output_type(node, zero);
   TARE_CHECK_MODEL(!has_zero || type == zero, "output_dtype is {}, but the zero point is {}",
                    name_of(type), name_of(zero));
-  TARE_CHECK_SUPPORTED(std::ranges::count(QuantizedTypes::values, type) > 0,
-                       "it quantizes to {}; expected integers of 8 or 16 bits", name_of(type));
+  TARE_CHECK_SUPPORTED(
+      is_small(type) || std::ranges::count(QuantizedTypes::values, type) > 0,
+      "it quantizes to {}; expected integers of up to 16 bits, or floats of up to 8",
+      name_of(type));
   TARE_CHECK_SUPPORTED(
       node.attribute<int64_t>("precision", 0) != static_cast<int64_t>(DataType::float64),
       "its precision is float64; expected float32 or less");
@@ -80,6 +83,9 @@ void dequantized_type(Model& model, const Node& node,
 
 /// The kernel gives float32 alone.
 void cast_if_asked(Expander& e) {
+  if (dequantize_small_types(e)) {
+    return;
+  }
   TARE_CHECK_MODEL(e.type_of_input(1) == DataType::float32, "expected scales of floats, but got {}",
                    name_of(e.type_of_input(1)));
   if (const DataType type = output_type(e.node(), DataType::float32); type != DataType::float32) {
@@ -107,12 +113,12 @@ SchemaBuilder rescaling(std::string op) {
       .reaches(rescaled_reach);
 }
 
-// `saturate` only concerns 8-bit floats, which are refused as types.
 TARE_SCHEMA = rescaling("QuantizeLinear")
                   .input("y_scale")
                   .input("y_zero_point", is::any_type | is::optional)
                   .attributes<int64_t>({"precision", "saturate"})
-                  .types(quantized_type);
+                  .types(quantized_type)
+                  .canonicalises(quantize_to_small_types);
 TARE_SCHEMA = rescaling("DequantizeLinear")
                   .input("x_scale", is::any_type)
                   .input("x_zero_point", is::optional)

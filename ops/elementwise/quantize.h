@@ -16,6 +16,8 @@ struct ScaleMap {
   /// 0 for one scale at each position on the axis.
   int64_t block = 0;
 
+  /// For a single scale.
+  ScaleMap() = default;
   /// Checks the shapes of a node's inputs.
   ScaleMap(const Node& node, Inputs inputs);
 
