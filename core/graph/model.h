@@ -14,6 +14,14 @@
 
 namespace tare::internal {
 
+/// What a value is, other than a tensor (see containers.h). Its type is that of its elements.
+struct Container {
+  bool is_sequence = false;
+  bool is_optional = false;
+
+  bool operator==(const Container&) const = default;
+};
+
 struct Value {
   std::string name;
   DataType type = DataType::undefined;
@@ -27,6 +35,7 @@ struct Value {
   DataType widened_from = DataType::undefined;
   /// The value whose elements it has, in another layout or precision.
   ValueId copy_of = no_value;
+  Container container;
 };
 
 struct Model {

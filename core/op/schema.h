@@ -17,7 +17,7 @@ namespace tare::internal {
 
 /// Flags for an input. With no flag for its type, it shares the node's main type, "T".
 namespace is {
-enum InputFlag : uint8_t {
+enum InputFlag : uint16_t {
   optional = 1,
   repeated = 2,  ///< The last input, given any number of times.
   index = 4,     ///< int32 or int64.
@@ -27,6 +27,10 @@ enum InputFlag : uint8_t {
   shape_source = 32,
   /// The kernel looks at the shape alone.
   shape_only = 64,
+  /// A sequence, whose elements have the type. With neither this flag nor the next, it is a tensor.
+  sequence = 128,
+  /// A tensor, a sequence or an optional.
+  any_container = 256,
   /// A list of sizes or axes.
   sizes = index | shape_source,
 };

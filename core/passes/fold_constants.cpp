@@ -107,9 +107,13 @@ Constants fold(const Model& model, const Node& node, bool is_nested, const Tenso
 }
 
 bool has_constant_inputs(const Model& model, const Node& node) {
-  return node.bodies.empty() && !node.is_overridden && !schema_of(node).is_random &&
-         std::ranges::all_of(node.inputs,
-                             [&](ValueId id) { return id == no_value || model.constant(id); });
+  // A sequence holds the memory of the run that makes it.
+  const bool makes_a_sequence =
+      node.has_output(0) && model.values[node.outputs[0]].container.is_sequence;
+  return node.bodies.empty() && !makes_a_sequence && !node.is_overridden &&
+         !schema_of(node).is_random && std::ranges::all_of(node.inputs, [&](ValueId id) {
+           return id == no_value || model.constant(id);
+         });
 }
 
 }  // namespace

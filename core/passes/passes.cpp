@@ -3,6 +3,7 @@
 namespace tare::internal {
 
 void simplify(Model& model, const PassOptions& options) {
+  check_containers(model);
   legalise(model, options);
   mark_overrides(model, options);
   if (options.optimize) {

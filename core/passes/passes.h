@@ -52,8 +52,12 @@ void simplify(Model& model, const PassOptions& options);
 /// Runs the rest. Afterwards every node but a view has an engine.
 void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& options);
 
+/// It is an error if a sequence or an optional stands where a tensor should, or the other way
+/// round.
+void check_containers(Model& model);
+
 /// Leaves only nodes that an engine can take: the others are widened to float32, or expanded. It
-/// comes first, so that their parts are folded and fused like any other nodes.
+/// comes early, so that their parts are folded and fused like any other nodes.
 void legalise(Model& model, const PassOptions& options);
 
 /// Sets Node::is_overridden.

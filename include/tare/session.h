@@ -78,6 +78,11 @@ struct Port {
   std::optional<std::vector<Dimension>> shape;
   /// True for an input that may be left out, because the model holds a value for it.
   bool has_default = false;
+  /// It has the elements of a sequence's tensors, end to end. The next port, "NAME:shapes", has a
+  /// row of sizes for each tensor, which -1 fills up to the highest rank.
+  bool is_sequence = false;
+  /// An input may be left out. An output that holds nothing has `Shape::max_rank` axes of size 0.
+  bool is_optional = false;
 };
 
 /// What a model says about itself. What it leaves out is empty.

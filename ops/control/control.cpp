@@ -1,14 +1,25 @@
 // What If and Loop mean.
 #include <algorithm>
 
+#include "core/graph/containers.h"
 #include "core/op/schema.h"
 
 namespace tare::internal {
 namespace {
 
-void expect_type(const Value& value, DataType type) {
-  TARE_CHECK_MODEL(value.type == type, "expected '{}' to be {}, but it is {}", value.name,
-                   name_of(type), name_of(value.type));
+void expect_like(const Value& value, const Value& like) {
+  TARE_CHECK_MODEL(value.type == like.type, "expected '{}' to be {}, but it is {}", value.name,
+                   name_of(like.type), name_of(value.type));
+  TARE_CHECK_MODEL(value.container.is_sequence == like.container.is_sequence,
+                   "expected '{}' to be {}, but it is {}", value.name, describe(like.container),
+                   describe(value.container));
+}
+
+/// For a value that is the one or the other.
+void type_as_either(Value& value, const Value& one, const Value& other) {
+  value.type = one.type;
+  value.container = {one.container.is_sequence,
+                     one.container.is_optional || other.container.is_optional};
 }
 
 void if_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> check_body) {
@@ -21,9 +32,10 @@ void if_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> ch
     check_body(branch);
   }
   for (size_t index = 0; index < node.outputs.size(); ++index) {
-    const DataType type = model.values[chosen.outputs[index]].type;
-    expect_type(model.values[other.outputs[index]], type);
-    model.values[node.outputs[index]].type = type;
+    const Value& one = model.values[chosen.outputs[index]];
+    const Value& rival = model.values[other.outputs[index]];
+    expect_like(rival, one);
+    type_as_either(model.values[node.outputs[index]], one, rival);
   }
 }
 
@@ -43,16 +55,22 @@ void loop_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> 
   model.values[body.inputs[1]].type = DataType::boolean;
   for (size_t index = 2; index < body.inputs.size(); ++index) {
     TARE_CHECK_MODEL(node.inputs[index] != no_value, "a carried value is left out");
-    model.values[body.inputs[index]].type = model.values[node.inputs[index]].type;
+    // The body may declare as optional what starts as a plain value.
+    Value& argument = model.values[body.inputs[index]];
+    type_as_either(argument, model.values[node.inputs[index]], argument);
   }
   check_body(body);
   for (size_t index = 0; index < body.outputs.size(); ++index) {
     const Value& result = model.values[body.outputs[index]];
     if (index <= carried) {
-      expect_type(result, model.values[body.inputs[index + 1]].type);
+      const Value& argument = model.values[body.inputs[index + 1]];
+      expect_like(result, argument);
+      TARE_CHECK_MODEL(!result.container.is_optional || argument.container.is_optional,
+                       "'{}' is optional, and '{}' is not", result.name, argument.name);
     }
     if (index > 0) {
-      model.values[node.outputs[index - 1]].type = result.type;
+      type_as_either(model.values[node.outputs[index - 1]], result,
+                     index <= carried ? model.values[node.inputs[index + 1]] : result);
     }
   }
 }
@@ -66,7 +84,7 @@ TARE_OP(If)
 TARE_OP(Loop)
     .input("M", is::sizes | is::optional)
     .input("cond", is::boolean | is::shape_source | is::optional)
-    .input("v_initial", is::any_type | is::optional | is::repeated)
+    .input("v_initial", is::any_type | is::any_container | is::optional | is::repeated)
     .repeated_outputs()
     .bodies(1)
     .types(loop_types);

@@ -77,11 +77,21 @@ Shape unsqueeze_shape(const Node& node, Inputs inputs) {
   return shape;
 }
 
+void identity_type(Model& model, const Node& node, FunctionRef<void(const Graph&)> /*check_body*/) {
+  const Value& input = model.values[node.inputs[0]];
+  model.values[node.outputs[0]].type = input.type;
+  model.values[node.outputs[0]].container = input.container;
+}
+
 SchemaBuilder view(std::string op, Shape (*rule)(const Node&, Inputs)) {
   return SchemaBuilder(std::move(op)).input("data").shape(rule).view();
 }
 
-TARE_SCHEMA = view("Identity", same_as_input);
+TARE_OP(Identity)
+    .input("input", is::any_container)
+    .types(identity_type)
+    .shape(same_as_input)
+    .view();
 TARE_SCHEMA = view("Reshape", reshape_shape)
                   .since(5)
                   .input("shape", is::sizes)
