@@ -4,6 +4,9 @@ namespace tare::internal {
 
 void simplify(Model& model, const PassOptions& options) {
   check_containers(model);
+  if (options.optimize) {
+    resolve_sequences(model, options.memory);
+  }
   legalise(model, options);
   mark_overrides(model, options);
   if (options.optimize) {

@@ -56,6 +56,9 @@ void specialise(Model& model, const ExpectedShapes& shapes, const PassOptions& o
 /// round.
 void check_containers(Model& model);
 
+/// Reads the tensors of a sequence where they are made, if the graph says which they are.
+void resolve_sequences(Model& model, const TensorFactory& memory);
+
 /// Leaves only nodes that an engine can take: the others are widened to float32, or expanded. It
 /// comes early, so that their parts are folded and fused like any other nodes.
 void legalise(Model& model, const PassOptions& options);
