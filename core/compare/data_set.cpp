@@ -6,6 +6,8 @@
 
 #include "core/base/check.h"
 #include "core/device/host_memory.h"
+#include "core/graph/containers.h"
+#include "core/import/onnx/onnx_values.h"
 
 namespace tare::internal {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 TensorMap assign(const fs::path& data_set, std::string_view role, std::span<const Port> ports) {
-  const std::vector<NamedTensor> tensors = read_role(data_set, role);
+  const std::vector<NamedTensor> tensors = read_role(data_set, role, ports);
   const auto names_a_port = [&](const std::string& name) {
     return std::ranges::count(ports, name, &Port::name) > 0;
   };
@@ -67,12 +69,15 @@ std::vector<fs::path> numbered_paths(const fs::path& folder, std::string_view pr
   return paths;
 }
 
-std::vector<NamedTensor> read_role(const fs::path& data_set, std::string_view role) {
+std::vector<NamedTensor> read_role(const fs::path& data_set, std::string_view role,
+                                   std::span<const Port> ports) {
   const TensorFactory memory(host_memory({}, {}).allocator, Purpose::output);
   std::vector<NamedTensor> tensors;
   for (const fs::path& path : numbered_paths(data_set, fmt::format("{}_", role), ".pb")) {
     try {
-      tensors.push_back(read_onnx_tensor(std::make_shared<const File>(path), memory));
+      const Port port = tensors.size() < ports.size() ? ports[tensors.size()] : Port();
+      std::ranges::move(read_onnx_value(std::make_shared<const File>(path), port, memory),
+                        std::back_inserter(tensors));
     } catch (...) {
       rethrow_within(path.string());
     }
@@ -81,7 +86,13 @@ std::vector<NamedTensor> read_role(const fs::path& data_set, std::string_view ro
 }
 
 TensorMap read_inputs(const fs::path& data_set, std::span<const Port> ports) {
-  return assign(data_set, "input", ports);
+  TensorMap inputs = assign(data_set, "input", ports);
+  for (const Port& port : ports) {
+    if (port.is_optional && inputs.contains(port.name) && is_nothing(inputs[port.name])) {
+      inputs.erase(port.name);
+    }
+  }
+  return inputs;
 }
 
 TensorMap read_outputs(const fs::path& data_set, std::span<const Port> ports) {

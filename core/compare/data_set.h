@@ -15,8 +15,10 @@ std::vector<std::filesystem::path> numbered_paths(const std::filesystem::path& f
                                                   std::string_view prefix,
                                                   std::string_view suffix = {});
 
-/// From the files ROLE_K.pb, with the names that they hold.
-std::vector<NamedTensor> read_role(const std::filesystem::path& data_set, std::string_view role);
+/// From the files ROLE_K.pb, with the names that they hold. The ports say which may be sequences
+/// or optionals.
+std::vector<NamedTensor> read_role(const std::filesystem::path& data_set, std::string_view role,
+                                   std::span<const Port> ports = {});
 
 // A tensor goes to the port that it names, or else to the one at its position.
 

@@ -30,6 +30,10 @@ void choose_outputs(Model& model, std::span<const std::string> names) {
     const size_t index = output_named(model, name);
     ports.push_back(model.outputs[index]);
     values.push_back(model.graph.outputs[index]);
+    if (ports.back().is_sequence) {
+      ports.push_back(model.outputs[index + 1]);
+      values.push_back(model.graph.outputs[index + 1]);
+    }
   }
   model.outputs = std::move(ports);
   model.graph.outputs = std::move(values);

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "core/base/join.h"
+#include "core/graph/containers.h"
 #include "core/graph/ports.h"
 #include "core/import/foreign_file.h"
-#include "core/import/onnx/onnx_import.h"
+#include "core/import/onnx/onnx_values.h"
+#include "core/tensor/floats.h"
 #include "core/tensor/views.h"
 #include "tools/formats/markup.h"
 #include "tools/formats/npy.h"
@@ -60,19 +63,28 @@ class InputReader {
       } else if (head.starts_with(jpeg_signature)) {
         give_picture(target, read_jpeg(*file, memory_));
       } else {
-        give_array(target, read_protobuf(file), path);
+        give_protobuf(target, file);
       }
     } catch (...) {
       rethrow_within(path);
     }
   }
 
-  Tensor read_protobuf(const std::shared_ptr<const File>& file) const {
+  void give_protobuf(const Port& port, const std::shared_ptr<const File>& file) {
     refuse_foreign_file(*file, Wanted::input);
+    std::vector<NamedTensor> tensors;
     try {
-      return read_onnx_tensor(file, memory_).tensor;
+      tensors = read_onnx_value(file, port, memory_);
     } catch (...) {
       rethrow_within("expected .npy, .npz, PNG, JPEG or an ONNX tensor; read as the last");
+    }
+    if (port.is_optional && is_nothing(tensors[0].tensor)) {
+      left_out_.insert(port.name);
+    } else {
+      give_array(port, tensors[0].tensor, file->path());
+    }
+    if (tensors.size() > 1) {
+      give(shapes_port(port), tensors[1].tensor);
     }
   }
 
@@ -145,11 +157,12 @@ class InputReader {
                port.name);
   }
 
-  /// Those with defaults come last.
+  /// Those with defaults come last, but an optional one keeps its place.
   const Port& next_free_port() const {
     for (const bool has_default : {false, true}) {
       for (const Port& port : model_.inputs) {
-        if (port.has_default == has_default && !inputs_.tensors.contains(port.name)) {
+        if ((port.has_default && !port.is_optional) == has_default &&
+            !inputs_.tensors.contains(port.name) && !left_out_.contains(port.name)) {
           return port;
         }
       }
@@ -163,6 +176,8 @@ class InputReader {
   const PictureArguments& picture_;
   const TensorFactory& memory_;
   CommandInputs inputs_;
+  /// The optional inputs whose files hold nothing.
+  std::set<std::string> left_out_;
   /// What goes with a picture for "data", unless a file gives another.
   Tensor info_;
 };
@@ -170,12 +185,10 @@ class InputReader {
 Tensor seeded_tensor(DataType type, const Shape& shape, std::mt19937& random,
                      const TensorFactory& memory) {
   Tensor tensor = memory.make(type, shape);
-  AllTypes::visit(type, [&]<typename T>() {
-    for (T& element : tensor.values<T>()) {
-      const float unit = static_cast<float>(random() >> 8U) * 0x1p-24F;
-      element = convert<T>(std::is_integral_v<T> ? std::round(unit) : unit);
-    }
-  });
+  for (int64_t index = 0; index < tensor.element_count(); ++index) {
+    const float unit = static_cast<float>(random() >> 8U) * 0x1p-24F;
+    set_element(tensor, index, is_float(type) || is_small(type) ? unit : std::round(unit));
+  }
   return tensor;
 }
 

@@ -13,6 +13,7 @@
 #include "core/import/onnx/node_order.h"
 #include "core/import/onnx/onnx_functions.h"
 #include "core/import/onnx/onnx_outline.h"
+#include "core/import/onnx/onnx_ports.h"
 #include "core/import/onnx/onnx_tensors.h"
 #include "core/tensor/views.h"
 
@@ -76,31 +77,6 @@ ConstantPointer constant_in(const Node& node) {
   return list_constant(*numbers, {std::ssize(*numbers)});
 }
 
-Port read_port(const tare_onnx::ValueInfo& info) {
-  const tare_onnx::Type& type = info.type();
-  Port port{.name = info.name()};
-  try {
-    TARE_CHECK_SUPPORTED(!type.has_sequence_type() && !type.has_map_type() &&
-                             !type.has_sparse_tensor_type() && !type.has_optional_type(),
-                         "sequences, maps, optionals and sparse tensors are not supported");
-    if (type.tensor_type().elem_type() != 0) {
-      port.type = data_type_from_onnx(type.tensor_type().elem_type());
-    }
-  } catch (...) {
-    rethrow_within(fmt::format("value '{}'", port.name));
-  }
-  if (type.tensor_type().has_shape()) {
-    port.shape.emplace();
-    for (const tare_onnx::Dimension& dimension : type.tensor_type().shape().dim()) {
-      // Some converters write -1 for a free size.
-      const bool fixed = dimension.has_dim_value() && dimension.dim_value() >= 0;
-      port.shape->push_back(
-          {fixed ? std::optional(dimension.dim_value()) : std::nullopt, dimension.dim_param()});
-    }
-  }
-  return port;
-}
-
 class Importer {
  public:
   explicit Importer(const std::shared_ptr<const File>& file)
@@ -114,6 +90,7 @@ class Importer {
     model_.opset = context_.opsets[""];
     model_.metadata = read_metadata(proto_);
     model_.graph = read_graph(proto_.graph());
+    flatten_ports(model_);
     model_.files = tensors_.files();
     if (context_.opsets.contains(std::string(caffe2::domain))) {
       free_picture_sizes();
@@ -233,7 +210,9 @@ class Importer {
       graph.inputs.push_back(known->second);
       inputs_with_defaults_.insert(known->second);
     } else {
-      graph.inputs.push_back(define({.name = port.name, .type = port.type}));
+      graph.inputs.push_back(define({.name = port.name,
+                                     .type = port.type,
+                                     .container = {port.is_sequence, port.is_optional}}));
     }
     if (outermost) {
       TARE_CHECK_MODEL(port.type != DataType::undefined, "the input '{}' has no type", port.name);
@@ -412,6 +391,9 @@ class Importer {
         node.bodies.push_back(read_graph(proto.g()));
         node.bodies.back().role = proto.name();
         return;
+      case attribute_type::type:
+        value = read_type_attribute(proto.tp());
+        break;
       default:
         // Left for the schema to refuse, so that `tare info` can still list the operator.
         value = std::monostate();

@@ -182,11 +182,12 @@ std::string outline(WireReader& reader, Message message) {
   return bytes;
 }
 
-void parse_outline(const File& file, Message message, google::protobuf::MessageLite& proto) {
-  WireReader counter(file, {0, file.size()});
+void parse_outline(const File& file, FileRange range, Message message,
+                   google::protobuf::MessageLite& proto) {
+  WireReader counter(file, range);
   GraphSize size;
   check_size(counter, message, 0, size);
-  WireReader reader(file, {0, file.size()});
+  WireReader reader(file, range);
   reader.expect(proto.ParseFromString(outline(reader, message)));
 }
 
@@ -196,13 +197,13 @@ const tare_onnx::Model& read_model_outline(const File& file, google::protobuf::A
   // Protobuf 30 has no Arena::CreateMessage, and the Arena::Create of 3.21 leaves the message's
   // parts on the heap.
   tare_onnx::Model& model = *tare_onnx::Model::default_instance().New(&arena);
-  parse_outline(file, Message::model, model);
+  parse_outline(file, {0, file.size()}, Message::model, model);
   return model;
 }
 
-tare_onnx::Tensor read_tensor_outline(const File& file) {
+tare_onnx::Tensor read_tensor_outline(const File& file, FileRange range) {
   tare_onnx::Tensor tensor;
-  parse_outline(file, Message::tensor, tensor);
+  parse_outline(file, range, Message::tensor, tensor);
   return tensor;
 }
 

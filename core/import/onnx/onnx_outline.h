@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/base/file.h"
+#include "core/import/wire_reader.h"
 #include "onnx.pb.h"
 
 namespace tare::internal {
@@ -23,11 +24,21 @@ inline constexpr int uint64_data = 11;
 
 /// The numbers of AttributeProto.type.
 namespace attribute_type {
-enum Number : uint8_t { number = 1, integer, text, tensor, graph, numbers, integers, texts };
+enum Number : uint8_t {
+  number = 1,
+  integer,
+  text,
+  tensor,
+  graph,
+  numbers,
+  integers,
+  texts,
+  type = 13
+};
 }  // namespace attribute_type
 
 /// In an arena, because a parse on the heap leaks if that runs out.
 const tare_onnx::Model& read_model_outline(const File& file, google::protobuf::Arena& arena);
-tare_onnx::Tensor read_tensor_outline(const File& file);
+tare_onnx::Tensor read_tensor_outline(const File& file, FileRange range);
 
 }  // namespace tare::internal

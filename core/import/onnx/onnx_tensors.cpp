@@ -230,9 +230,4 @@ OpenFile OnnxTensors::external_file_of(const tare_onnx::Tensor& tensor) {
   return external_files_[location] = open;
 }
 
-NamedTensor read_onnx_tensor(const std::shared_ptr<const File>& file, const TensorFactory& memory) {
-  const tare_onnx::Tensor outline = read_tensor_outline(*file);
-  return {outline.name(), OnnxTensors(file).constant(outline)->load(memory)};
-}
-
 }  // namespace tare::internal
