@@ -104,8 +104,10 @@ class Shape {
 };
 
 /// How elements lie in memory. Shapes are always logical: a channels-last tensor has the shape
-/// [N, C, H, W] and is stored as [N, H, W, C]. A session takes and gives row-major tensors only.
-enum class Layout : uint8_t { row_major, channels_last };
+/// [N, C, H, W] and is stored as [N, H, W, C]. A session takes and gives row-major tensors, but for
+/// a decoder's cache that is to grow in place: its shape is [batch, heads, tokens, size], and with
+/// `tokens_first` it is stored as [tokens, batch, heads, size] (see docs/language-models.md).
+enum class Layout : uint8_t { row_major, channels_last, tokens_first };
 
 /// A dense array. Copies share their bytes.
 class Tensor {
