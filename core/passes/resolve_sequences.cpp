@@ -161,12 +161,19 @@ class SequenceResolver {
     if (e.node().op != "SequenceAt" || !e.constant(1)) {
       return no_value;
     }
+    bool drops_axis = !split.flag("keepdims", true);
+    if (drops_axis && split.input(1) != no_value) {
+      const ConstantPointer sizes = model_.constant(split.inputs[1]);
+      if (!sizes) {
+        return no_value;
+      }
+      drops_axis =
+          sizes->shape.rank() == 0 && constant_scalar(model_, split.inputs[1], memory_) == 1.0;
+    }
     const List bounds = measure(e.input(1), 3);
     const ValueId axes = e.integers({split.attribute<int64_t>("axis", 0)});
     const ValueId part = e.add("Slice", {split.inputs[0], bounds[1], bounds[2], axes});
-    return split.input(1) != no_value || split.flag("keepdims", true)
-               ? part
-               : e.add("Squeeze", {part, axes});
+    return drops_axis ? e.add("Squeeze", {part, axes}) : part;
   }
 
   Model& model_;

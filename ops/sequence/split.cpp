@@ -33,6 +33,7 @@ class Cuts {
   }
 
   int axis() const { return axis_; }
+  bool is_one_by_one() const { return step_ == 1; }
   int64_t count() const {
     return step_ > 0 ? ceil_divide(length_, step_) : std::ssize(starts_) - 1;
   }
@@ -59,8 +60,7 @@ class Cuts {
 
 class SplitKernel final : public SimpleKernel {
  public:
-  explicit SplitKernel(const Node& node)
-      : node_(node), keeps_axis_(node.flag("keepdims", true) || node.input(1) != no_value) {}
+  explicit SplitKernel(const Node& node) : node_(node), keeps_dims_(node.flag("keepdims", true)) {}
 
  private:
   void run(KernelContext& context) const override {
@@ -72,12 +72,14 @@ class SplitKernel final : public SimpleKernel {
     const Cuts cuts(node_, shape, has_split ? &split : nullptr);
     const int axis = cuts.axis();
     const auto [outer, length, inner] = AxisSplit(shape, axis);
-    if (!keeps_axis_) {
+    // ONNX says that any `split` overrides `keepdims`, but PyTorch writes unbind with a split of 1.
+    const bool keeps_axis = keeps_dims_ || !cuts.is_one_by_one();
+    if (!keeps_axis) {
       shape = concatenate(sub_shape(shape, 0, axis), sub_shape(shape, axis + 1, shape.rank()));
     }
     Sequence sequence(whole.type(), host, cuts.count());
     for (int64_t part = 0; part < cuts.count(); ++part) {
-      if (keeps_axis_) {
+      if (keeps_axis) {
         shape[axis] = cuts.start(part + 1) - cuts.start(part);
       }
       sequence.append(
@@ -87,7 +89,7 @@ class SplitKernel final : public SimpleKernel {
   }
 
   const Node& node_;
-  bool keeps_axis_;
+  bool keeps_dims_;
 };
 
 /// Gives the count of the parts, and with a position the start and the end of that part.

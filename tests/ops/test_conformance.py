@@ -126,8 +126,10 @@ def peer_answers(case, expected):
 
 
 def peer_passes(case):
-    """With every benefit of the doubt: it gets the types that NumPy lacks as bytes, a newer opset
-    under the newest number that it knows, a wider tolerance, and credit where a locale is missing.
+    """With every benefit of the doubt.
+
+    It gets the types that NumPy lacks as bytes, a newer opset under the newest number that it
+    knows, a wider tolerance, and credit where a locale is missing.
     """
     expected = list(read_values(case, "output").values())
     try:

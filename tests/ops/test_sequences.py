@@ -64,7 +64,10 @@ g (float[2, 3] a, float[2, 3] b) => (float[] y, float[] z, float[] w, int64 n)
 }"""
 
 UNBIND = """
-g (float[N, 3, 4] x) => (float[] y, float[] z, int64 n) <int64 two = {2}, int64 last = {-1}> {
+g (float[N, 3, 4] x) => (float[] y, float[] z, float[] w, int64 n)
+<int64 one = {1}, int64 two = {2}, int64 last = {-1}> {
+  columns = SplitToSequence <axis = 2, keepdims = 0> (x, one)
+  w = SequenceAt(columns, two)
   rows = SplitToSequence <keepdims = 0> (x)
   y = SequenceAt(rows, last)
   n = SequenceLength(rows)
@@ -96,16 +99,14 @@ def test_splits_and_joins_on_each_axis(each_device, kind):
             name = f"y{len(outputs)}"
             given = f"x, {split}" if split else "x"
             nodes.append(f"""
-              {name}s = SplitToSequence <axis = {axis}, keepdims = {keep | bool(split)}> ({given})
+              {name}s = SplitToSequence <axis = {axis}, keepdims = {keep}> ({given})
               {name}t = SequenceErase({name}s, at)
               {name} = ConcatFromSequence <axis = {axis}, new_axis = {stack}> ({name}t)""")
             outputs.append(f"{kind}[] {name}")
-    text = f"""g ({kind}[?, ?, ?] x, int64 step, int64[?] sizes, int64 at) => ({", ".join(outputs)}) {{
-      {"".join(nodes)}
-    }}"""
+    ports = f"{kind}[?, ?, ?] x, int64 step, int64[?] sizes, int64 at"
+    text = f"g ({ports}) => ({', '.join(outputs)}) {{ {''.join(nodes)} }}"
     x = (floats(11, 11, 11) * 2).astype("float32" if kind == "float" else kind)
     inputs = {"x": x, "step": np.array(4), "sizes": i64(2, 5, 0, 4), "at": np.array(1)}
-    # ONNX Runtime splits only some of these types.
     expected = []
     for axis in (0, 1, -1):
         for gone in ([1], [1], range(4, 8), range(2, 7)):
@@ -160,7 +161,8 @@ def test_the_tensors_of_a_sequence_count_against_the_budget(each_device):
 
 MAPPING = """
 g (seq(float) a, seq(float) b, float[?] c) => (seq(float) y, seq(int64) z) {
-  y, z = SequenceMap(a, c, b) <body = f (float[] p, float[] q, float[] r) => (float[] u, int64[] v) {
+  y, z = SequenceMap(a, c, b) <
+  body = f (float[] p, float[] q, float[] r) => (float[] u, int64[] v) {
     product = Mul(p, q)
     u = Add(product, r)
     v = Shape(u)

@@ -1,4 +1,4 @@
-"""The floats of 8 and 4 bits and the integers of 4 and 2, against ml_dtypes and ONNX's reference."""
+"""The floats of 8 and 4 bits and the integers of 4 and 2, against ONNX's reference."""
 
 import numpy as np
 import pytest
