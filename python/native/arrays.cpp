@@ -8,6 +8,7 @@
 
 #include "core/base/check.h"
 #include "core/device/open_device.h"
+#include "core/tensor/small_types.h"
 #include "python/native/callbacks.h"
 #include "python/native/without_gil.h"
 
@@ -48,8 +49,20 @@ DataType type_of(const Array& array) {
   const auto* found = std::ranges::find(type_codes, array.dtype(),
                                         [](const TypeCode& entry) { return dtype_of(entry.type); });
   TARE_CHECK(found != type_codes.end(),
-             "its element type is not supported; complex numbers and floats under 16 bits are not");
+             "its element type is not supported; complex numbers are not, and floats under 16 bits "
+             "only from NumPy");
   return found->type;
+}
+
+/// Among those that NumPy has from ml_dtypes.
+DataType type_named(std::string_view name) {
+  for (auto number = static_cast<int>(DataType::bfloat16);
+       size_of(static_cast<DataType>(number)) > 0; ++number) {
+    if (const auto type = static_cast<DataType>(number); name_of(type) == name) {
+      return type;
+    }
+  }
+  internal::fail(ErrorCode::invalid_argument, "arrays of {} are not supported", name);
 }
 
 Device device_of(const Array& array) {
@@ -159,11 +172,11 @@ TensorMap share_all(const nb::dict& arrays, Access access) {
 
 }  // namespace
 
-// NumPy has no bfloat16 to hand over, so the package passes its bits as the one item of a tuple.
+// NumPy cannot hand over the types of ml_dtypes, so the package passes their bits and their names.
 Tensor to_tensor(nb::handle object, Access access) {
-  const bool is_bfloat16 = nb::isinstance<nb::tuple>(object);
-  Array array = share(is_bfloat16 ? object[0] : nb::borrow(object), access);
-  const DataType type = is_bfloat16 ? DataType::bfloat16 : type_of(array);
+  const bool is_bits = nb::isinstance<nb::tuple>(object);
+  Array array = share(is_bits ? object[0] : nb::borrow(object), access);
+  const DataType type = is_bits ? type_named(nb::cast<std::string>(object[1])) : type_of(array);
   const Shape shape(std::span(array.shape_ptr(), array.ndim()));
   const Device device = device_of(array);
   TARE_CHECK(array.data() != nullptr || array.size() == 0,
@@ -192,9 +205,11 @@ nb::object to_array(const Tensor& tensor) {
   if (tensor.device().kind != DeviceKind::cpu) {
     return as(nb::array_api(), tensor.type(), nb::device::cuda::value);
   }
-  if (tensor.type() == DataType::bfloat16) {
-    return nb::module_::import_("tare._arrays")
-        .attr("as_bfloat16")(as(nb::numpy(), DataType::uint16, nb::device::cpu::value));
+  if (tensor.type() == DataType::bfloat16 || internal::is_small(tensor.type())) {
+    const DataType bits = size_of(tensor.type()) == 1 ? DataType::uint8 : DataType::uint16;
+    const nb::object dtype = nb::module_::import_("tare._arrays")
+                                 .attr("dtype_named")(std::string(name_of(tensor.type())));
+    return as(nb::numpy(), bits, nb::device::cpu::value).attr("view")(dtype);
   }
   return as(nb::numpy(), tensor.type(), nb::device::cpu::value);
 }

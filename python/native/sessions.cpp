@@ -59,7 +59,8 @@ nb::object describe_port(const Port& port) {
   const nb::object shape =
       port.shape ? nb::object(nb::tuple(list_of(*port.shape, describe_dimension))) : nb::none();
   return record("name"_a = port.name, "dtype"_a = name_of(port.type), "shape"_a = shape,
-                "has_default"_a = port.has_default);
+                "has_default"_a = port.has_default, "is_sequence"_a = port.is_sequence,
+                "is_optional"_a = port.is_optional);
 }
 
 nb::object describe_plan(const HeldSession& session, const Sizes& shapes) {

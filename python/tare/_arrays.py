@@ -1,6 +1,6 @@
 """Readies the caller's arrays for DLPack, which knows fewer kinds of array than NumPy does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> tuple[Any, int]: ...
 
 
-Inputs: TypeAlias = Mapping[str, SupportsDLPack | np.generic]
+Inputs: TypeAlias = Mapping[str, SupportsDLPack | np.generic | Sequence[NDArray[Any]] | None]
 Outputs: TypeAlias = dict[str, NDArray[Any]]
 
 
@@ -59,17 +59,20 @@ def _shareable(name: object, value: object) -> object:
     dtype = value.dtype
     if not (dtype.isnative and value.flags.aligned):
         value = value.astype(dtype.newbyteorder("="), order="C")
+    if dtype.type.__module__ == "ml_dtypes":
+        return value.view(f"u{dtype.itemsize}"), dtype.name
     if dtype.kind in "fiub":
         return value
-    if dtype.name == "bfloat16":
-        return (value.view(np.uint16),)
     raise InvalidArgumentError(f"input '{name}': arrays of {dtype} are not supported")
 
 
-def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
-    """Gives an output its true type. The native module calls it."""
+def dtype_named(name: str) -> np.dtype[Any]:
+    """Gives a type of NumPy's own or of ml_dtypes. The native module calls it too."""
+    if hasattr(np, name):
+        return np.dtype(name)
     try:
         import ml_dtypes  # noqa: PLC0415
     except ImportError as error:
-        raise UnsupportedError("NumPy holds bfloat16 only with `pip install ml_dtypes`") from error
-    return np.asarray(bits.view(ml_dtypes.bfloat16))
+        raise UnsupportedError(f"NumPy holds {name} only with `pip install ml_dtypes`") from error
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype

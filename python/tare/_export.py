@@ -12,7 +12,7 @@ from typing import Any
 import onnx
 import torch
 
-from tare._arrays import as_bfloat16
+from tare._arrays import dtype_named
 from tare._containers import Tensors, refilled, tensors_in
 from tare._errors import InvalidArgumentError
 from tare._free_axes import axes_for_each, shapes_for_each
@@ -192,7 +192,12 @@ def _renamed(tensors: Tensors, names: Sequence[str] | None) -> Tensors:
 def _write_tensors(data_set: Path, role: str, tensors: Tensors) -> None:
     for index, (name, tensor) in enumerate(tensors.items()):
         if tensor.dtype == torch.bfloat16:
-            array = as_bfloat16(tensor.resolve_neg().view(torch.uint16).numpy(force=True))
+            array = (
+                tensor.resolve_neg()
+                .view(torch.uint16)
+                .numpy(force=True)
+                .view(dtype_named("bfloat16"))
+            )
         else:
             array = tensor.numpy(force=True)
         onnx.save_tensor(onnx.numpy_helper.from_array(array, name), data_set / f"{role}_{index}.pb")

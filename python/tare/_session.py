@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from tare import _native
+from tare import _native, _sequences
 from tare._arrays import Inputs, Outputs, SupportsDLPack, shareable, writable
 from tare._devices import Strategy, configure_device, to_bytes
-from tare._errors import InvalidArgumentError
+from tare._errors import InvalidArgumentError, UnsupportedError
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -27,12 +27,16 @@ class Port:
         dtype: NumPy's name for its type.
         shape: For each axis a size, or if it is free its name or None. None if the rank is free.
         has_default: It is an input that may be left out.
+        is_sequence: It is a list of arrays, of any shapes.
+        is_optional: It may be None.
     """
 
     name: str
     dtype: str
     shape: tuple[int | str | None, ...] | None
     has_default: bool
+    is_sequence: bool = False
+    is_optional: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -204,8 +208,12 @@ class Session:
         model = _source(path)
         self._session = _native.Session(model, device, _settle([device], options))
         self.metadata = ModelMetadata(**self._session.metadata())
-        self.inputs = tuple(Port(**port) for port in self._session.inputs())
-        self.outputs = tuple(Port(**port) for port in self._session.outputs())
+        self.inputs = tuple(Port(**port) for port in _sequences.as_declared(self._session.inputs()))
+        self.outputs = tuple(
+            Port(**port) for port in _sequences.as_declared(self._session.outputs())
+        )
+        self._containers_in = [x for x in self.inputs if x.is_sequence or x.is_optional]
+        self._containers_out = [x for x in self.outputs if x.is_sequence or x.is_optional]
         self.host_allocator = self._session.host_allocator()
         self.cpu_fallbacks = tuple(self._session.cpu_fallbacks())
 
@@ -241,7 +249,8 @@ class Session:
 
         Args:
             inputs: NumPy arrays or any with `__dlpack__`, on the host or on the session's GPU.
-                They are only read, and must have the types that the model declares.
+                They are only read, and must have the types that the model declares. A sequence is
+                a list of arrays on the host, and an optional may be None.
             outputs_on_device: Leaves the outputs on the session's GPU, for a `from_dlpack`.
             output_buffers: The caller's contiguous arrays for any of the outputs, on the host or on
                 that GPU. Each must have the output's type and room enough, and the result is a
@@ -252,7 +261,23 @@ class Session:
             Arrays that may outlive the session. They count against its budget until dropped.
         """
         buffers = writable(output_buffers) if output_buffers else {}
-        return self._session.run(shareable(inputs), outputs_on_device, buffers, cancel)
+        if outputs_on_device and self._containers_out:
+            name = self._containers_out[0].name
+            raise UnsupportedError(f"output '{name}': only a tensor can stay on the device")
+        arrays = self._flattened(inputs) if self._containers_in else inputs
+        outputs = self._session.run(shareable(arrays), outputs_on_device, buffers, cancel)
+        for port in self._containers_out:
+            _sequences.restore(port.name, outputs, is_sequence=port.is_sequence)
+        return outputs
+
+    def _flattened(self, inputs: Inputs) -> Inputs:
+        arrays: dict[str, Any] = dict(inputs)
+        for port in self._containers_in:
+            if arrays.get(port.name) is None:
+                arrays.pop(port.name, None)
+            elif port.is_sequence:
+                arrays |= _sequences.flatten(port.name, port.dtype, arrays[port.name])
+        return arrays
 
     def plan(self, shapes: Shapes | None = None) -> MemoryPlan:
         """Says what a run with inputs of these shapes will take.

@@ -23,7 +23,8 @@ def test_onnxs_runner_passes_its_cases():
     # Its other classes download models.
     cases = runner.test_cases["OnnxBackendNodeModelTest"]
     chosen = re.compile(
-        r"test_(add|clip|concat_2d|if_cpu|matmul_|top_k|where)(?!.*(cuda|expanded))"
+        r"test_(add|clip|concat_2d|if_|matmul_|top_k|where|sequence_|optional_|identity_|cast_INT4)"
+        r"(?!.*(cuda|expanded))"
     )
     suite = unittest.TestSuite(cases(name) for name in dir(cases) if chosen.match(name))
     result = suite.run(unittest.TestResult())

@@ -46,6 +46,10 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+def _has_initializer(port: tare.Port) -> bool:
+    return port.has_default and not port.is_optional
+
+
 def set_seed(seed: int, /) -> None:
     """Seeds the random operators of the sessions that load from now on."""
     InferenceSession._seed = seed % (1 << 64)
@@ -113,15 +117,16 @@ class InferenceSession:
             self._fixed_sizes.get(size, size) if isinstance(size, str) else size
             for size in port.shape or ()
         ]
-        return NodeArg(port.name, type_text(port.dtype), shape)
+        text = f"seq({type_text(port.dtype)})" if port.is_sequence else type_text(port.dtype)
+        return NodeArg(port.name, f"optional({text})" if port.is_optional else text, shape)
 
     def get_inputs(self) -> list[NodeArg]:
-        """Describes the inputs that a run must be given."""
-        return [self._describe(port) for port in self._session.inputs if not port.has_default]
+        """Describes the inputs that have no initializer."""
+        return [self._describe(x) for x in self._session.inputs if not _has_initializer(x)]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """Describes those that it may be given."""
-        return [self._describe(port) for port in self._session.inputs if port.has_default]
+        """Describes those that have one."""
+        return [self._describe(x) for x in self._session.inputs if _has_initializer(x)]
 
     def get_outputs(self) -> list[NodeArg]:
         """Describes the outputs, with the shapes that the model declares."""
@@ -258,6 +263,8 @@ class InferenceSession:
             raise _errors.InvalidArgument(
                 f"the model has no input named '{name}'; it takes {list(self._ports)}"
             )
+        if port.is_sequence:
+            return given
         if isinstance(given, OrtValue):
             given = given._on("cpu" if given._device != self._device else self._device)._array
         elif isinstance(given, list | tuple):

@@ -25,18 +25,26 @@ _TYPES = {
     12: "uint32",
     13: "uint64",
     16: "bfloat16",
+    17: "float8_e4m3fn",
+    18: "float8_e4m3fnuz",
+    19: "float8_e5m2",
+    20: "float8_e5m2fnuz",
 }
 _NUMBERS = {name: number for number, name in _TYPES.items()}
 
 
 def type_text(dtype: str) -> str:
     """Spells a type as ONNX does, as in "tensor(float)"."""
-    return f"tensor({ {'float32': 'float', 'float64': 'double'}.get(dtype, dtype) })"
+    name = {"float32": "float", "float64": "double"}.get(dtype, dtype.replace("_", ""))
+    return f"tensor({name})"
 
 
 def type_number(element_type: DTypeLike | int) -> int:
     """Takes a NumPy type, or ONNX's number for one."""
     if isinstance(element_type, int):
+        # ONNX Runtime packs the smaller types, so a program would misread our bytes.
+        if element_type > max(_TYPES):
+            raise _errors.NotImplemented(f"an OrtValue cannot have element type {element_type}")
         return element_type
     name = np.dtype(element_type).name
     if name not in _NUMBERS:
@@ -73,7 +81,9 @@ class OrtValue:
     ) -> Self:
         """Takes an array's bits as another type of the same size."""
         given = cls.ortvalue_from_numpy(data)
-        value = cls(_native.array_at(given.data_ptr(), onnx_element_type, given.shape(), "cpu"))
+        value = cls(
+            _native.array_at(given.data_ptr(), type_number(onnx_element_type), given.shape(), "cpu")
+        )
         if value.tensor_size_in_bytes() != data.nbytes:
             raise _errors.InvalidArgument(f"{value.data_type()} has not the size of {data.dtype}")
         return cls(given.numpy().view(value.numpy().dtype))
@@ -137,7 +147,7 @@ class OrtValue:
 
     def data_type(self) -> str:
         """Gives the type as in "tensor(float)"."""
-        return type_text(_TYPES[self.element_type()])
+        return type_text(_TYPES[type_number(self.element_type())])
 
     def tensor_size_in_bytes(self) -> int:
         """Counts the bytes of all elements."""
