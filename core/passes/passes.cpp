@@ -8,6 +8,7 @@ void simplify(Model& model, const PassOptions& options) {
     resolve_sequences(model, options.memory);
   }
   legalise(model, options);
+  number_draws(model);
   mark_overrides(model, options);
   if (options.optimize) {
     remove_identities(model);

@@ -63,6 +63,10 @@ void resolve_sequences(Model& model, const TensorFactory& memory);
 /// comes early, so that their parts are folded and fused like any other nodes.
 void legalise(Model& model, const PassOptions& options);
 
+/// Tells each random node its place among them. It comes before any is dropped or moved, so that
+/// optimisation does not change the numbers that a seed gives.
+void number_draws(Model& model);
+
 /// Sets Node::is_overridden.
 void mark_overrides(Model& model, const PassOptions& options);
 

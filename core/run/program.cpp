@@ -57,6 +57,7 @@ Program::Program(Model model, const ProgramOptions& options)
       may_trade_(options.session.fit),
       allows_rounding_(options.session.allow_tf32),
       timeout_(options.session.timeout),
+      seed_(options.session.seed),
       memory_(options.session),
       threads_(start_threads(options.session.threads)),
       uses_arenas_(options.uses_arenas && memory_.allows_arenas()) {
@@ -186,12 +187,14 @@ std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
 std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& options,
                                  const RunProbes& probes) const {
   const Stopper stopper(timeout_, options.should_stop);
+  // Once, so that a run that starts again for lack of memory draws the same numbers.
+  const Draws draws(seed_, probes.run_number ? *probes.run_number : run_count_++);
   Turns::Turn turn(turns_, share_of(inputs), stopper);
   for (Remedies tried;;) {
     tried.refusals_with_slack = memory_.refusals_with_slack();
     tried.used_bytes = memory_.usage().used_bytes;
     try {
-      return perform(inputs, options, probes, stopper);
+      return perform(inputs, options, probes, stopper, draws);
     } catch (const OutOfMemory&) {
       if (!relieve_shortage(inputs, turn, stopper, tried)) {
         throw;
@@ -201,7 +204,8 @@ std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& opti
 }
 
 std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& options,
-                                     const RunProbes& probes, const Stopper& stopper) const {
+                                     const RunProbes& probes, const Stopper& stopper,
+                                     Draws draws) const {
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
     output_named(model(), name);
@@ -247,10 +251,10 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   const TensorFactory host = memory_.host(Purpose::arena);
   const TensorFactory outputs = output_memory(options, queue);
   const Schedule& schedule = *executable_->schedule;
-  Replay replay(
-      {*executable_, *stages_, graphs_.get(), uses_arenas_, *threads_, host, outputs,
-       wants_outputs_on_host(options, queue), queue, probes.observer, stopper, fit_, *weight_file_},
-      values);
+  Replay replay({*executable_, *stages_, graphs_.get(), uses_arenas_, *threads_, host, outputs,
+                 wants_outputs_on_host(options, queue), queue, probes.observer, stopper, fit_,
+                 *weight_file_, draws},
+                values);
   if (memory_.usage().limit_bytes && !schedule.steps.empty()) {
     memory_.expect_room(replay.stage_at(schedule, 0)->peak_bytes);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/plan/planner.h"
+#include "core/run/draws.h"
 #include "core/run/graph_cache.h"
 #include "core/run/observer.h"
 #include "core/run/session_memory.h"
@@ -17,11 +18,13 @@
 
 namespace tare::internal {
 
-/// What a tool may watch of a run. Either may be null.
+/// What a tool may watch or fix of a run. Any may be left out.
 struct RunProbes {
   /// With one, the host waits for the device after every step.
   Observer* observer = nullptr;
   StreamCounts* counts = nullptr;
+  /// The run draws the random numbers of the session's run of this number, and is not counted.
+  std::optional<uint64_t> run_number;
 };
 
 class Program {
@@ -34,6 +37,7 @@ class Program {
   const Model& model() const { return executable_->model; }
   const Executable& executable() const { return *executable_; }
   Device device() const { return device_; }
+  std::optional<uint64_t> seed() const { return seed_; }
   const SessionMemory& memory() const { return memory_; }
   int thread_count() const { return threads_->size(); }
   /// The nodes that run on the CPU because the device has no kernel for them.
@@ -61,7 +65,7 @@ class Program {
   MemoryPlan plan_with(const Fit& fit, const ShapeMap& shapes, bool counts_loading = false) const;
   Fitting fitting_for(const ShapeMap& shapes) const;
   std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
-                              const RunProbes& probes, const Stopper& stopper) const;
+                              const RunProbes& probes, const Stopper& stopper, Draws draws) const;
   std::vector<Tensor> arrange_inputs(const TensorMap& inputs) const;
   TensorFactory output_memory(const RunOptions& options, const DeviceQueue* queue) const;
   void deliver(std::vector<Tensor>& results, const RunOptions& options, const TensorFactory& memory,
@@ -88,6 +92,8 @@ class Program {
   bool may_trade_;
   bool allows_rounding_;
   std::optional<std::chrono::duration<double>> timeout_;
+  std::optional<uint64_t> seed_;
+  mutable std::atomic<uint64_t> run_count_ = 0;
   /// Before all that holds tensors, so that it can trim after they have been freed.
   SessionMemory memory_;
   std::shared_ptr<ThreadPool> threads_;

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/run/draws.h"
 #include "core/run/graph_cache.h"
 #include "core/run/observer.h"
 #include "core/run/stage_cache.h"
@@ -33,6 +34,7 @@ class Replay final : private KernelHost {
     const Fit& fit;
     /// Where the CPU's streamed weights wait. A device's are their mirrors.
     const WeightFile& weight_file;
+    Draws& draws;
   };
 
   Replay(const Context& context, RunValues& values);
@@ -47,6 +49,7 @@ class Replay final : private KernelHost {
   const TensorFactory& memory() override { return context_.host_memory; }
   DeviceQueue* device() override { return context_.device; }
   std::vector<Tensor> run_body(size_t body, std::vector<Tensor> inputs) override;
+  Draw draw(const Node& node) override { return context_.draws.next(node); }
 
   std::vector<Tensor> run(const Schedule& schedule);
   const TensorFactory& memory_for(const Operand& operand, bool is_output);

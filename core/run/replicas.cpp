@@ -56,6 +56,7 @@ Replicas::Replicas(Model model, std::span<const Device> devices, const ProgramOp
 std::vector<std::vector<Tensor>> Replicas::run_each(std::span<const TensorMap> requests,
                                                     const ShouldStop& should_stop) const {
   std::vector<std::vector<Tensor>> results(requests.size());
+  const uint64_t first_number = request_count_.fetch_add(requests.size());
   // Each device starts on a request of its own, and then takes the next that is waiting.
   std::atomic<size_t> next = programs_.size();
   // Only this thread asks, and the others see the answer.
@@ -73,7 +74,8 @@ std::vector<std::vector<Tensor>> Replicas::run_each(std::span<const TensorMap> r
     }};
     for (size_t index = replica; index < requests.size(); index = next++) {
       try {
-        results[index] = programs_[replica]->run(requests[index], options);
+        results[index] =
+            programs_[replica]->run(requests[index], options, {.run_number = first_number + index});
       } catch (...) {
         rethrow_within(fmt::format("request {} on {}", index, programs_[replica]->device().name()));
       }

@@ -1,6 +1,7 @@
 // One model loaded on several devices, which share out requests or the rows of a batch.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -25,6 +26,8 @@ class Replicas {
 
  private:
   std::vector<std::unique_ptr<Program>> programs_;
+  /// Requests are numbered here, so that each has the same random numbers on any device.
+  mutable std::atomic<uint64_t> request_count_ = 0;
 };
 
 /// Gives outputs their names.

@@ -91,6 +91,7 @@ ProgramOptions configure_one(const Arguments& arguments) {
   TARE_CHECK(devices.size() == 1, "this command runs on one device; name it with --device");
   ProgramOptions options = configure_all(devices, arguments);
   options.session.device = devices.front();
+  options.session.seed = arguments.seed.value_or(0);
   return options;
 }
 

@@ -20,7 +20,8 @@ DeviceInfo configure(Device device, const Arguments& arguments);
 /// All but the device, the limit and the shapes.
 ProgramOptions program_options(const Arguments& arguments);
 
-/// For a command that cannot share its work out: the same with its one device and the limit.
+/// For a command that records or compares answers: the same with its one device, the limit, and a
+/// seed even if none was given.
 ProgramOptions configure_one(const Arguments& arguments);
 
 enum class MissingInputs : uint8_t { refuse, seed };

@@ -18,13 +18,14 @@ bool is_copy(const Model& model, const Node& node) {
 }
 
 /// In the whole model, a node may have been given 16-bit floats before they were rounded.
-void answer_anew(ReducedCase& reduced, Device device) {
+void answer_anew(ReducedCase& reduced, Device device, std::optional<uint64_t> seed) {
   TensorMap inputs;
   for (const auto& [name, tensor] : reduced.inputs) {
     inputs[name] = tensor;
   }
   const std::vector<Tensor> answers =
-      Program(reduced.model, {{.device = device, .optimize = false}, {"plain"}}).run(inputs);
+      Program(reduced.model, {{.device = device, .optimize = false, .seed = seed}, {"plain"}})
+          .run(inputs);
   for (size_t index = 0; index < answers.size(); ++index) {
     reduced.outputs[index].tensor = answers[index];
   }
@@ -174,7 +175,7 @@ class Locator {
     std::optional<ReducedCase> reduced =
         outputs.empty() ? std::nullopt : cut_out(model, inputs, outputs);
     if (reduced) {
-      answer_anew(*reduced, reference.device());
+      answer_anew(*reduced, reference.device(), reference.seed());
     }
     return reduced;
   }

@@ -104,7 +104,7 @@ void LiveTensor::overwrite(const Tensor& values) const {
 std::vector<Tensor> watch_run(const Program& program, const TensorMap& inputs,
                               const Watcher& watcher) {
   Relay relay(watcher);
-  return program.run(inputs, {}, {.observer = &relay});
+  return program.run(inputs, {}, {.observer = &relay, .run_number = 0});
 }
 
 void TensorLog::add(ValueId id, int64_t turn, const LiveTensor& live) {
