@@ -1,4 +1,4 @@
-// What Softmax, the normalizations and Dropout mean.
+// What Softmax and the normalizations mean.
 #include "ops/norm/normalization.h"
 
 #include <algorithm>
@@ -155,20 +155,6 @@ TARE_OP(LayerNormalization)
     .attributes<int64_t>({"axis", "stash_type"})
     .shapes(layer_normalization_shapes)
     .reaches(layer_normalization_reach);
-
-SchemaBuilder dropout() {
-  return SchemaBuilder("Dropout")
-      .input("data")
-      .outputs({DataType::undefined, DataType::boolean})
-      .shape(same_as_input);
-}
-
-TARE_SCHEMA = dropout().since(7).attributes<float>({"ratio"});
-TARE_SCHEMA = dropout()
-                  .since(12)
-                  .input("ratio", is::any_type | is::optional)
-                  .input("training_mode", is::boolean | is::optional)
-                  .attributes<int64_t>({"seed"});
 
 }  // namespace
 }  // namespace tare::internal

@@ -1,8 +1,7 @@
-// BatchNormalization, LayerNormalization and Dropout on the CPU, as they are at inference.
+// BatchNormalization and LayerNormalization on the CPU, as they are at inference.
 #include <cmath>
 
 #include "core/op/engine.h"
-#include "ops/cpu/strided_copy.h"
 #include "ops/cpu/vector_math.h"
 #include "ops/norm/normalization.h"
 
@@ -143,26 +142,6 @@ class LayerNormalizationCpu final : public Kernel {
   LayerNormalizationAttributes attributes_;
 };
 
-class DropoutCpu final : public Kernel {
- public:
-  BoundKernel bind(const KernelShapes& shapes) const override {
-    const StridedCopy copy(BlockMove::whole(shapes.input(0), shapes.output(0)));
-    return {[copy](KernelContext& context) { run(copy, context); }};
-  }
-
- private:
-  static void run(const StridedCopy& copy, KernelContext& context) {
-    const Inputs inputs = context.inputs();
-    const bool training = inputs.has(2) && scalar_as<bool>(inputs[2]);
-    TARE_CHECK_SUPPORTED(!training || (inputs.has(1) && scalar_as<double>(inputs[1]) == 0),
-                         "it is in training mode; call model.eval() before the export");
-    copy(inputs[0], context.output(0), context.threads());
-    if (context.has_output(1)) {
-      std::ranges::fill(context.output(1).values<bool>(), true);
-    }
-  }
-};
-
 TARE_KERNEL(BatchNormalization, cpu, BatchNormalizationCpu)
     .types(FloatTypes::values)
     .layouts(Reads::any, Writes::like_input)
@@ -174,7 +153,6 @@ TARE_KERNEL(LayerNormalization, cpu, LayerNormalizationCpu<true>)
     .named("simd", 10)
     .types(Float32Type::values)
     .in_place();
-TARE_KERNEL(Dropout, cpu, DropoutCpu).layouts(Reads::any, Writes::like_input).in_place();
 
 }  // namespace
 }  // namespace tare::internal

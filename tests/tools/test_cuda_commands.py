@@ -92,9 +92,9 @@ def test_bench_and_plan_show_what_graphs_save(on_cuda):
 
 def test_info_lists_what_has_no_cuda_kernel(on_cuda):
     assert on_cuda.json("info", SHAPES)["unsupported"] == []
-    model, _ = single_node("Dropout", floats(2))
+    model, _ = single_node("BitShift", *np.uint8([[1], [2]]), direction="LEFT")
     assert [item["op"] for item in on_cuda.json("info", *on_cuda.save(model))["unsupported"]] == [
-        "Dropout"
+        "BitShift"
     ]
 
 
