@@ -158,8 +158,7 @@ std::optional<ChannelMap> channel_map_of(const Model& model, const Node& node, s
     const auto fits = [&](ValueId id) {
       return model.constant(id) && model.constant(id)->shape == Shape{weights[0]};
     };
-    if (side != 0 || node.attribute<int64_t>("training_mode", 0) != 0 ||
-        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits)) {
+    if (side != 0 || !std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits)) {
       return std::nullopt;
     }
     return ChannelMap{model.constant(node.inputs[3]), model.constant(node.inputs[1]),

@@ -6,6 +6,7 @@
 
 #include "core/graph/normalization_attributes.h"
 #include "core/op/schema.h"
+#include "ops/norm/training.h"
 
 namespace tare::internal {
 
@@ -29,8 +30,6 @@ AxisSplit softmax_rows(const Node& node, const Shape& input) {
 }
 
 float inference_epsilon(const Node& node) {
-  TARE_CHECK_SUPPORTED(!node.flag("training_mode"),
-                       "it is in training mode; call model.eval() before the export");
   TARE_CHECK_SUPPORTED(node.flag("spatial", true), "spatial is 0; expected 1");
   return node.attribute("epsilon", 1e-5F);
 }
@@ -73,7 +72,7 @@ Shape softmax_shape(const Node& node, Inputs inputs) {
   return inputs[0].shape();
 }
 
-Shape batch_normalization_shape(const Node& /*node*/, Inputs inputs) {
+void batch_normalization_shapes(const Node& /*node*/, Inputs inputs, std::span<Shape> outputs) {
   const Shape& input = inputs[0].shape();
   const Shape channels{input.rank() >= 2 ? input[1] : 1};
   for (size_t index = 1; index < inputs.size(); ++index) {
@@ -81,7 +80,8 @@ Shape batch_normalization_shape(const Node& /*node*/, Inputs inputs) {
                "expected statistics of shape {} for the input {}, but got {}", channels.to_string(),
                input.to_string(), inputs[index].shape().to_string());
   }
-  return input;
+  std::ranges::fill(outputs, channels);
+  outputs[0] = input;
 }
 
 void layer_normalization_shapes(const Node& node, Inputs inputs, std::span<Shape> outputs) {
@@ -109,9 +109,9 @@ std::optional<Reach> softmax_reach(const Node& node, Inputs /*inputs*/, const Sh
   return is_apart ? std::optional(Reach{{axis}}) : std::nullopt;
 }
 
-std::optional<Reach> batch_normalization_reach(const Node& /*node*/, Inputs /*inputs*/,
+std::optional<Reach> batch_normalization_reach(const Node& node, Inputs /*inputs*/,
                                                const Shape& /*output*/, int axis) {
-  return axis != 1 ? std::optional(Reach{{axis}}) : std::nullopt;
+  return axis != 1 && !node.flag("training_mode") ? std::optional(Reach{{axis}}) : std::nullopt;
 }
 
 std::optional<Reach> layer_normalization_reach(const Node& node, Inputs inputs, const Shape& output,
@@ -132,18 +132,23 @@ TARE_OP(LogSoftmax)
     .shape(softmax_shape)
     .reaches(softmax_reach);
 
-// The outputs after the first exist only in training, and are refused.
-TARE_OP(BatchNormalization)
-    .since(7)
-    .input("X")
-    .input("scale")
-    .input("B")
-    .input("mean")
-    .input("var")
-    .attributes<float>({"epsilon", "momentum"})
-    .attributes<int64_t>({"spatial", "training_mode"})
-    .shape(batch_normalization_shape)
-    .reaches(batch_normalization_reach);
+SchemaBuilder batch_normalization() {
+  return SchemaBuilder("BatchNormalization")
+      .input("X")
+      .input("scale")
+      .input("B")
+      .input("mean")
+      .input("var")
+      .attributes<float>({"epsilon", "momentum"})
+      .attributes<int64_t>({"spatial", "training_mode"})
+      .shapes(batch_normalization_shapes)
+      .reaches(batch_normalization_reach)
+      .canonicalises(use_batch_statistics);
+}
+
+// Before opset 14, training shows only in further outputs, which are refused.
+TARE_SCHEMA = batch_normalization().since(7);
+TARE_SCHEMA = batch_normalization().since(14).outputs(std::vector(3, DataType::undefined));
 
 // ONNX has it from opset 17, but ONNX Runtime's optimiser writes it into files of any.
 TARE_OP(LayerNormalization)

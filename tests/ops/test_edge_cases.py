@@ -180,7 +180,6 @@ def test_vector_functions_hold_over_the_whole_range(tare, op, function):
         ("to be float32, but it is int64", "Add", (iota(2), i64(1)), {}),
         ("not int8", "Sqrt", (np.int8([1]),), {}),
         ("'B' is missing", "Mul", (iota(2),), {}),
-        ("training mode", "BatchNormalization", (iota(1, 2), *[iota(2)] * 4), {"training_mode": 1}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,4 +1,4 @@
-"""Det, Unique, patches and n-grams, against ONNX Runtime."""
+"""Det, Unique, patches, n-grams and a batch norm in training, against ONNX Runtime."""
 
 import numpy as np
 import pytest
@@ -100,6 +100,13 @@ def test_max_unpool(check, case):
     check("MaxUnpool", *pooled, *[i64(*x.shape)] * has_shape, computed=2, **window)
 
 
+@sweep(shape=[(5, 3), (2, 3, 20, 11), (2, 3, 2, 2, 2)], momentum=[0.9, 0.25])
+def test_batch_normalization_in_training(check, case):
+    parameters = [np.abs(floats(3, seed=seed)) for seed in range(4)]
+    options = {"outputs": 3, "training_mode": 1, "momentum": case["momentum"], "epsilon": 0.01}
+    check("BatchNormalization", floats(*case["shape"]) + 2, *parameters, **options)
+
+
 POOL = {
     "pool_int64s": [1, -1, 0, 1, -1, 1, 1, -1, -1, 0, 1, 1, 1, 1, -1, 0, 0],
     "ngram_counts": [0, 2, 8],
@@ -142,6 +149,7 @@ HALVES = {"kernel_shape": [2, 2], "strides": [2, 2]}
         ("into parts", "TfIdfVectorizer", (i64(1),), PAIRS | {"ngram_counts": [0, 20]}),
         ("lack ngram_indexes", "TfIdfVectorizer", (i64(1),), PAIRS | {"ngram_indexes": [0]}),
         ("1-gram twice", "TfIdfVectorizer", (i64(1),), PAIRS | {"pool_int64s": [0] * 17}),
+        ("only in training", "BatchNormalization", (IMAGE, *[iota(2)] * 4), {"outputs": 3}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
