@@ -25,6 +25,7 @@ void simplify(Model& model, const PassOptions& options) {
     skip_expanded_indices(model);
     append_in_loops(model, options.memory);
     remove_dead_code(model);
+    order_by_branch(model);
   }
   mark_precision(model, options.precision);
 }

@@ -107,6 +107,9 @@ void append_in_loops(Model& model, const TensorFactory& memory);
 
 void remove_dead_code(Model& model);
 
+/// If a graph's branches take turns, lets each run as far as it can before the next.
+void order_by_branch(Model& model);
+
 /// For a model as the file has it. It is an error if it lacks a node that is named.
 void check_precision(const Model& model, const Precision& precision);
 
