@@ -9,6 +9,19 @@ namespace tare::internal {
 /// Checks the inputs. The window's input is the blocks, and its output the image.
 Window window_of_blocks(const Node& node, Inputs inputs);
 
+/// Calls `visit(block, tap)` for each tap that falls on a place. It looks only at the blocks that
+/// span the place, which for overlapping frames of sound are a few, among a thousand taps.
+template <typename Visit>
+constexpr void for_each_tap_on(const WindowAxis& axis, int64_t place, const Visit& visit) {
+  const int64_t padded = place + axis.pad_before;
+  for (int64_t block = std::min(padded / axis.stride, axis.input - 1);
+       block >= 0 && padded - block * axis.stride < axis.extent(); --block) {
+    if (const int64_t distance = padded - block * axis.stride; distance % axis.dilation == 0) {
+      visit(block, distance / axis.dilation);
+    }
+  }
+}
+
 template <typename T>
 struct SumBlocks {
   Window window;
@@ -16,26 +29,20 @@ struct SumBlocks {
   T* image;
 
   constexpr void operator()(int64_t index) const {
-    const auto& [depth, height, width, rank] = window;
-    const int64_t pixel = index % window.output_size();
-    const int64_t x = pixel % width.output;
-    const int64_t y = pixel / width.output % height.output;
-    const int64_t z = pixel / width.output / height.output;
+    const WindowAxis& height = window.height;
+    const WindowAxis& width = window.width;
+    const int64_t line = index % window.output_size() / width.output;
     const T* channel =
         blocks + index / window.output_size() * window.tap_count() * window.input_size();
     T sum = 0;
-    for (int64_t slice = 0; slice < depth.kernel; ++slice) {
-      const int64_t from_z = depth.transposed_source(z, slice);
-      for (int64_t row = 0; row < height.kernel && from_z >= 0; ++row) {
-        const int64_t from_y = height.transposed_source(y, row);
-        for (int64_t column = 0; column < width.kernel && from_y >= 0; ++column) {
-          const int64_t from_x = width.transposed_source(x, column);
+    for_each_tap_on(window.depth, line / height.output, [&](int64_t z, int64_t slice) {
+      for_each_tap_on(height, line % height.output, [&](int64_t y, int64_t row) {
+        for_each_tap_on(width, index % width.output, [&](int64_t x, int64_t column) {
           const int64_t tap = (slice * height.kernel + row) * width.kernel + column;
-          const int64_t block = (from_z * height.input + from_y) * width.input + from_x;
-          sum += from_x >= 0 ? channel[tap * window.input_size() + block] : 0;
-        }
-      }
-    }
+          sum += channel[tap * window.input_size() + (z * height.input + y) * width.input + x];
+        });
+      });
+    });
     image[index] = sum;
   }
 };
@@ -50,7 +57,7 @@ class Col2ImKernel final : public Kernel {
       Tensor& image = context.output(0);
       FloatTypes::visit(image.type(), [&]<typename T>() {
         On(context).for_each(
-            image.element_count(), 8 * window.tap_count(),
+            image.element_count(), 64,
             SumBlocks<T>{window, elements<T>(context.input(0)), elements<T>(image)});
       });
     }};
