@@ -12,7 +12,10 @@ void map_types(Model& model, const Node& node, FunctionRef<void(const Graph&)> c
       node.outputs.size(), body.inputs.size(), body.outputs.size());
   for (size_t index = 0; index < node.inputs.size(); ++index) {
     TARE_CHECK_MODEL(node.inputs[index] != no_value, "an input is left out");
-    model.values[body.inputs[index]].type = model.values[node.inputs[index]].type;
+    const Value& input = model.values[node.inputs[index]];
+    TARE_CHECK_MODEL(input.container.is_sequence || !input.container.is_optional,
+                     "expected '{}' to be a tensor or a sequence, but it is optional", input.name);
+    model.values[body.inputs[index]].type = input.type;
   }
   check_body(body);
   for (size_t index = 0; index < node.outputs.size(); ++index) {

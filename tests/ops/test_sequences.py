@@ -240,9 +240,11 @@ def test_misuse_is_a_clear_error(tare, nodes, message):
         assert message in tare.fails("run", *tare.save(model, {"x": floats(3)}), *flags)
 
 
-def test_a_map_refuses_sequences_of_two_lengths(tare):
+def test_a_map_refuses_sequences_of_two_lengths_and_optionals(tare):
     inputs = as_inputs({"a": [floats(3)], "b": [floats(3)] * 2, "c": floats(3)})
     assert "differ in length" in tare.fails("run", *tare.save(parse(MAPPING), inputs))
+    model = parse(MAPPING.replace("float[?] c", "optional(float[?]) c"))
+    assert "but it is optional" in tare.fails("run", *tare.save(model, inputs))
 
 
 @pytest.mark.parametrize(
