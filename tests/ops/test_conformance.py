@@ -9,12 +9,14 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from support.command import ROOT, assert_same, tensor_files
 from support.node_tests import (
     CASES,
     FOLDER,
     LIST,
+    NOISY,
     RANDOM,
     list_text,
     read_list,
@@ -24,6 +26,7 @@ from support.node_tests import (
 from support.sequences import as_arrays
 
 LISTED = read_list()
+TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
 NEWEST_OPSET_OF_THE_PEER = 26
 
 
@@ -39,6 +42,16 @@ def in_a_numpy_type(array):
     return array.astype("float32" if "float" in name else f"{name[:-1]}8")
 
 
+def answers_in_float64(case):
+    """From ONNX's reference, rounded to float32 only at the end."""
+    inputs = {
+        name: array.astype(np.float64) if array.dtype == np.float32 else array
+        for name, array in read_values(case, "input").items()
+    }
+    answers = ReferenceEvaluator(str(case / "model.onnx")).run(None, inputs)
+    return [answer.astype(np.float32) for answer in answers]
+
+
 def run_case(tare, case):
     """None if the case passes, and else the reason to list it under. A wrong answer is raised."""
     inputs = tensor_files(case / "test_data_set_0", "input")
@@ -51,7 +64,13 @@ def run_case(tare, case):
     if LISTED.get(case.name) == RANDOM:
         assert_same([*map(np.zeros_like, actual)], [*map(np.zeros_like, expected)])
         return RANDOM
-    assert_same(actual, expected, rtol=1e-3, atol=1e-7)
+    if LISTED.get(case.name) == NOISY:
+        exact = answers_in_float64(case)
+        with pytest.raises(AssertionError):
+            assert_same(exact, expected, **TOLERANCE)
+        assert_same(actual, exact, **TOLERANCE)
+        return NOISY
+    assert_same(actual, expected, **TOLERANCE)
     return None
 
 
@@ -91,8 +110,8 @@ def test_verify_passes_them_too_in_one_process(each_device):
     for name, case in cases.items():
         if not case["checked"]:
             reasons[name] = reason_in(case["message"])
-        elif LISTED.get(name) == RANDOM:
-            reasons[name] = RANDOM
+        elif LISTED.get(name) in (RANDOM, NOISY):
+            reasons[name] = LISTED[name]
         else:
             assert case["passed"], f"{name}: {case['message']}"
     assert_listed(reasons, each_device.folder)

@@ -16,6 +16,8 @@ HEADING = """\
 """
 # These run, but no runtime is bound to draw the numbers that NumPy did.
 RANDOM = "its recorded answer is random, so only types and shapes are compared"
+# These run too, and are held to the same tolerance around the better answer.
+NOISY = "its recorded answer is off by more than its tolerance, so one in float64 is compared"
 
 
 def read_value(path, declared):
@@ -39,7 +41,7 @@ def read_values(case, role):
 
 def reason_in(message):
     """An error without the names of its file, value and node."""
-    reason = re.sub(r"^(error: )?(/\S+: )?((value|node) '[^']*'( \(\S+\))?: )*", "", message)
+    reason = re.sub(r"^(error: )?(/\S+: )?((value|node) '[^']*'( \([^)]*\))?: )*", "", message)
     return re.sub(r" \(node '[^']*'\)", "", reason.splitlines()[0])
 
 
