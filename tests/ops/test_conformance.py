@@ -57,7 +57,7 @@ def run_case(tare, case):
     inputs = tensor_files(case / "test_data_set_0", "input")
     result = tare("run", case / "model.onnx", *inputs, "-o", "out", "--json")
     if result.returncode == 2:
-        return reason_in(result.stderr)
+        return reason_in(result.stderr.partition("error: ")[2])
     assert result.returncode == 0, result.stderr
     actual = tare.written(json.loads(result.stdout))
     expected = [in_a_numpy_type(x) for x in as_arrays(read_values(case, "output").values())]

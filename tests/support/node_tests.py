@@ -41,7 +41,7 @@ def read_values(case, role):
 
 def reason_in(message):
     """An error without the names of its file, value and node."""
-    reason = re.sub(r"^(error: )?(/\S+: )?((value|node) '[^']*'( \([^)]*\))?: )*", "", message)
+    reason = re.sub(r"^(/\S+: )?((value|node) '[^']*'( \([^)]*\))?: )*", "", message)
     return re.sub(r" \(node '[^']*'\)", "", reason.splitlines()[0])
 
 
