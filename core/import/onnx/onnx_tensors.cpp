@@ -2,9 +2,12 @@
 
 #include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 
+#include "core/base/arithmetic.h"
 #include "core/import/foreign_file.h"
 #include "core/import/onnx/external_data.h"
 #include "core/import/onnx/onnx_import.h"
@@ -25,16 +28,45 @@ constexpr int external_location = 1;
 /// Some exporters write a file for each weight, and a process may often open only 1,024.
 constexpr size_t most_kept_open = 64;
 
+/// Gives a byte each to elements that share the bytes which `read` gives.
+template <int bits>
+ReadPart spreading_reader(const ReadPart& read) {
+  return [read](uint64_t first, uint64_t count, void* destination) {
+    constexpr uint64_t shared = 8 / bits;
+    constexpr uint64_t most_bytes = 1U << 14U;
+    std::array<uint8_t, most_bytes> stored;
+    std::array<uint8_t, most_bytes * shared> spread;
+    auto* next = static_cast<uint8_t*>(destination);
+    for (const uint64_t end = first + count; first < end;) {
+      const uint64_t skipped = first % shared;
+      const uint64_t taken = std::min(end - first, spread.size() - skipped);
+      const uint64_t bytes = ceil_divide(skipped + taken, shared);
+      read(first / shared, bytes, stored.data());
+      for (uint64_t index = 0; index < bytes; ++index) {
+        for (uint64_t place = 0; place < shared; ++place) {
+          spread[index * shared + place] = (stored[index] >> (place * bits)) & ((1U << bits) - 1);
+        }
+      }
+      next = std::copy_n(spread.data() + skipped, taken, next);
+      first += taken;
+    }
+  };
+}
+
 /// Loading calls `open`, which gives the file that holds the range.
 template <typename Open>
 void read_raw(Constant& constant, Open open, FileRange range) {
   const uint64_t needed = stored_bytes(constant.type, constant.shape.element_count());
   TARE_CHECK_MODEL(range.bytes == needed, "{} {} takes {} bytes, but {} are stored",
                    name_of(constant.type), constant.shape.to_string(), needed, range.bytes);
-  if (constant.type != DataType::boolean && needed == constant.byte_count()) {
-    constant.read = [open, range](uint64_t offset, uint64_t bytes, void* destination) {
-      open()->read(range.offset + offset, bytes, destination);
-    };
+  const ReadPart read = [open, range](uint64_t offset, uint64_t bytes, void* destination) {
+    open()->read(range.offset + offset, bytes, destination);
+  };
+  if (needed < constant.byte_count()) {
+    constant.read = SmallType(constant.type).bits() == 4 ? spreading_reader<4>(read)
+                                                         : spreading_reader<2>(read);
+  } else if (constant.type != DataType::boolean) {
+    constant.read = read;
   }
   constant.load = [open = std::move(open), range, type = constant.type,
                    shape = constant.shape](const TensorFactory& memory) {
