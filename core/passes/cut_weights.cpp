@@ -2,6 +2,7 @@
 // filters is cut into panels, each of which makes some of the result's columns or channels.
 #include <map>
 
+#include "core/graph/small_weights.h"
 #include "core/op/engine.h"
 #include "core/passes/passes.h"
 #include "core/tensor/axes.h"
@@ -48,8 +49,11 @@ class WeightCutter {
         const auto engine = find_engine({model_, node}, DeviceKind::cpu, wanted);
         node.engine = engine && engine->name == wanted[0] ? engine : nullptr;
       }
-      if (const std::optional<int> axis = axis_of_columns(node)) {
-        add_panels(node, *axis, nodes);
+      const ConstantPointer weight = model_.constant(node.input(1));
+      const bool is_large = weight && weight->byte_count() > most_.panel_bytes;
+      if (const std::optional<Columns> columns = is_large ? columns_of(node) : std::nullopt;
+          columns && width_of(*weight, columns->count) < columns->count) {
+        add_panels(node, *columns, nodes);
       } else {
         nodes.push_back(std::move(node));
       }
@@ -58,31 +62,64 @@ class WeightCutter {
   }
 
  private:
-  /// Of the node's weight; empty unless that is to be cut.
-  std::optional<int> axis_of_columns(const Node& node) const {
-    const ConstantPointer weight = model_.constant(node.input(1));
-    if (!weight || weight->byte_count() <= most_.panel_bytes) {
-      return std::nullopt;
-    }
-    const int rank = weight->shape.rank();
+  /// Where the result's columns lie in one of a node's constants.
+  struct Cut {
+    size_t input;
+    int axis;
+    /// So many positions on that axis hold so many columns.
+    int64_t positions = 1;
+    int64_t columns = 1;
+  };
+
+  struct Columns {
+    int64_t count;
+    std::vector<Cut> cuts;
+  };
+
+  /// Empty if the node cannot be cut.
+  std::optional<Columns> columns_of(const Node& node) const {
+    const Shape& weight = model_.constant(node.inputs[1])->shape;
+    const int rank = weight.rank();
     const bool is_conv = node.is("Conv") && rank == 4 && node.attribute<int64_t>("group", 1) == 1;
+    const int axis = is_conv || node.attribute<int64_t>("transB", 0) != 0 ? 0 : 1;
+    if (node.is(small_weights::product)) {
+      return columns_of_small_weights(node, axis);
+    }
     if (!is_conv && !(rank == 2 && (node.is("MatMul") || node.is("Gemm")))) {
       return std::nullopt;
     }
-    const int axis = is_conv || node.attribute<int64_t>("transB", 0) != 0 ? 0 : 1;
-    const ConstantPointer bias = model_.constant(node.input(2));
-    const bool has_plain_bias =
-        node.input(2) == no_value || (bias && bias->shape == Shape{weight->shape[axis]});
-    return has_plain_bias && width_of(*weight, axis) < weight->shape[axis] ? std::optional(axis)
-                                                                           : std::nullopt;
+    if (node.input(2) == no_value) {
+      return Columns{weight[axis], {{1, axis}}};
+    }
+    const ConstantPointer bias = model_.constant(node.inputs[2]);
+    return bias && bias->shape == Shape{weight[axis]}
+               ? std::optional(Columns{weight[axis], {{1, axis}, {2, 0}}})
+               : std::nullopt;
+  }
+
+  std::optional<Columns> columns_of_small_weights(const Node& node, int axis) const {
+    const int64_t sharing = axis == 0 ? 1 : std::max<int64_t>(8 / node.required("bits"), 1);
+    Columns columns{node.required("columns"), {{1, axis, 1, sharing}}};
+    for (size_t input = 2; input < node.inputs.size(); ++input) {
+      const ConstantPointer values = model_.constant(node.inputs[input]);
+      if (node.inputs[input] == no_value || (values && values->shape.element_count() == 1)) {
+        continue;
+      }
+      const int own_axis = values && values->shape.rank() == 2 ? axis : 0;
+      if (!values || values->shape[own_axis] % columns.count != 0) {
+        return std::nullopt;
+      }
+      columns.cuts.push_back({input, own_axis, values->shape[own_axis] / columns.count});
+    }
+    return columns;
   }
 
   /// In whole tiles of a product's kernel, if there is room for one.
-  int64_t width_of(const Constant& weight, int axis) const {
+  int64_t width_of(const Constant& weight, int64_t columns) const {
     constexpr int64_t tile = 64;
     constexpr int64_t vector = 16;
-    const int64_t columns = weight.shape[axis];
-    const auto fitting = static_cast<int64_t>(most_.panel_bytes / (weight.byte_count() / columns));
+    const auto fitting =
+        static_cast<int64_t>(most_.panel_bytes / ceil_divide(weight.byte_count(), columns));
     const int64_t unit = fitting >= tile ? tile : vector;
     const int64_t panels = ceil_divide(columns, std::max(fitting / unit * unit, unit));
     return round_up(
@@ -90,9 +127,8 @@ class WeightCutter {
         unit);
   }
 
-  void add_panels(const Node& node, int axis, std::vector<Node>& nodes) {
-    const Constant& weight = *model_.constant(node.inputs[1]);
-    const int64_t width = width_of(weight, axis);
+  void add_panels(const Node& node, const Columns& columns, std::vector<Node>& nodes) {
+    const int64_t width = width_of(*model_.constant(node.inputs[1]), columns.count);
     Node join{.name = node.name,
               .op = "Concat",
               .opset = 13,
@@ -100,12 +136,16 @@ class WeightCutter {
               .attributes = {{"axis", int64_t{node.op == "Conv" ? 1 : -1}}},
               .part_of = node.part_of.empty() ? node.op : node.part_of,
               .precision = node.precision};
-    for (int64_t first = 0; first < weight.shape[axis]; first += width) {
-      const int64_t count = std::min(width, weight.shape[axis] - first);
+    for (int64_t first = 0; first < columns.count; first += width) {
+      const int64_t count = std::min(width, columns.count - first);
       Node& part = nodes.emplace_back(node);
-      part.inputs[1] = panel(node.inputs[1], axis, first, count);
-      if (node.input(2) != no_value) {
-        part.inputs[2] = panel(node.inputs[2], 0, first, count);
+      for (const Cut& cut : columns.cuts) {
+        part.inputs[cut.input] =
+            panel(node.inputs[cut.input], cut.axis, first * cut.positions / cut.columns,
+                  ceil_divide(count * cut.positions, cut.columns));
+      }
+      if (node.op == small_weights::product) {
+        part.attributes["columns"] = count;
       }
       part.outputs = {join.inputs.emplace_back(model_.add_value(model_.values[node.outputs[0]]))};
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/graph/graph_editor.h"
+#include "core/graph/small_weights.h"
 #include "core/op/engine.h"
 #include "core/passes/activation_of.h"
 #include "core/passes/passes.h"
@@ -47,13 +48,23 @@ class EpilogueFuser {
     return in_order ? host : nullptr;
   }
 
-  /// A bias is a constant row as long as those of the host's constant matrix.
+  /// Of a product's result, if its constant matrix or its attributes tell.
+  std::optional<Shape> row_shape(const Node& host) const {
+    if (host.op == small_weights::product) {
+      return Shape{host.required("columns")};
+    }
+    const ConstantPointer matrix = model_.constant(host.input(1));
+    if (!matrix || matrix->shape.rank() != 2) {
+      return std::nullopt;
+    }
+    return Shape{matrix->shape[host.attribute<int64_t>("transB", 0) != 0 ? 0 : 1]};
+  }
+
+  /// A bias is a constant row as long as those of the host's result.
   bool fuse_bias(Node& add, size_t side) {
     Node* host = host_for(add, add.inputs[side], fused::bias);
     const ConstantPointer bias = model_.constant(add.inputs[1 - side]);
-    const ConstantPointer matrix = host != nullptr ? model_.constant(host->input(1)) : nullptr;
-    if (!bias || !matrix || matrix->shape.rank() != 2 ||
-        bias->shape != Shape{matrix->shape[host->attribute<int64_t>("transB", 0) != 0 ? 0 : 1]}) {
+    if (!bias || host == nullptr || bias->shape != row_shape(*host)) {
       return false;
     }
     Node merged = editor_.remove(*host);
