@@ -34,8 +34,8 @@ function(tare_add_part name)
 endfunction()
 
 tare_add_part(tare_core core/base core/memory core/device core/tensor core/graph core/op
-              core/passes core/passes/idioms core/passes/precision core/weights core/plan core/plan/bands
-              core/run core/compare core/api)
+              core/passes core/passes/idioms core/passes/precision core/passes/small_weights
+              core/weights core/plan core/plan/bands core/run core/compare core/api)
 
 tare_add_part(tare_backends backends)
 

@@ -14,6 +14,7 @@ void simplify(Model& model, const PassOptions& options) {
     remove_identities(model);
     remove_dead_code(model);
     recognise_quantized(model, options);
+    keep_weights_small(model, options.precision);
     fold_constants(model, options.memory);
     fold_into_convolutions(model, options.memory);
     recognise_composites(model, options.memory);
