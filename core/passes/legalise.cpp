@@ -11,6 +11,10 @@
 namespace tare::internal {
 namespace {
 
+bool rounds(const Precision& precision) {
+  return is_half(precision.type) || precision.follows_the_file;
+}
+
 /// For one graph.
 class Legaliser {
  public:
@@ -69,6 +73,9 @@ class Legaliser {
     const Schema& schema = schema_of(node);
     if (computes_with_halves(model_, node, schema)) {
       return is_taken_in_16_bits(node, schema) ? std::vector<Node>() : widener_.widen(node);
+    }
+    if (!rounds(options_.precision) && widener_.passes_on_results(node)) {
+      return widener_.widen(node);
     }
     if (schema.expansion != nullptr) {
       return engine_before_fallback(model_, node, options_) ? std::vector<Node>()
@@ -136,8 +143,8 @@ std::shared_ptr<const Engine> engine_before_fallback(const Model& model, const N
       schema_of(node).allows_kernel() ? find_engine({model, node}, options.device, names) : nullptr;
   const bool is_outranked =
       engine && std::ranges::find(names, plain_engine) < std::ranges::find(names, engine->name);
-  const bool rounds = is_half(options.precision.type) || options.precision.follows_the_file;
-  return is_outranked || (engine && engine->only_unrounded && rounds) ? nullptr : engine;
+  return is_outranked || (engine && engine->only_unrounded && rounds(options.precision)) ? nullptr
+                                                                                         : engine;
 }
 
 void legalise(Model& model, const PassOptions& options) {

@@ -14,11 +14,14 @@ constexpr auto number = Pattern::number;
 constexpr auto op = Pattern::op;
 constexpr auto either = Pattern::either;
 
-/// x / 2 * (1 + erf(x / sqrt(2))), with the three factors in any order.
+/// x / 2 * (1 + erf(x / sqrt(2))), with the three factors in any order. The file may have rounded
+/// the root, and its inverse, to the type `Stored`.
+template <typename Stored>
 Pattern gelu_pattern() {
+  const auto stored = [](double exact) { return number(convert<double>(convert<Stored>(exact))); };
   const Pattern x = any("x");
-  const Pattern scaled = either({op("Div", {x, number(std::numbers::sqrt2)}),
-                                 op("Mul", {x, number(1 / std::numbers::sqrt2)})});
+  const Pattern scaled = either({op("Div", {x, stored(std::numbers::sqrt2)}),
+                                 op("Mul", {x, stored(1 / std::numbers::sqrt2)})});
   const Pattern step = op("Add", {op("Erf", {scaled}), number(1)});
   const Pattern half = number(0.5);
   return either({op("Mul", {op("Mul", {step, x}), half}), op("Mul", {step, op("Mul", {x, half})}),
@@ -59,7 +62,9 @@ std::optional<Node> layer_normalization_of(const Match& match, const Model& mode
 }  // namespace
 
 void recognise_composites(Model& model, const TensorFactory& memory) {
-  const Pattern gelu = gelu_pattern();
+  const Pattern exact_gelu = gelu_pattern<float>();
+  // Both 16-bit types round those two numbers alike.
+  const Pattern gelu_of_halves = either({gelu_pattern<Float16>(), exact_gelu});
   const Pattern layer_normalization = layer_normalization_pattern();
   // A user's kernel counts on ONNX's rule that the result has the input's shape.
   const bool merges_layers = !has_external_engine("LayerNormalization");
@@ -69,6 +74,8 @@ void recognise_composites(Model& model, const TensorFactory& memory) {
       if (!node.has_output(0) || model.values[node.outputs[0]].type != DataType::float32) {
         continue;
       }
+      const Pattern& gelu =
+          is_half(model.values[node.outputs[0]].widened_from) ? gelu_of_halves : exact_gelu;
       if (const auto match = Match::find(gelu, node, model, editor, memory)) {
         match->replace_with({.op = "Gelu", .opset = 20, .inputs = {(*match)["x"]}}, editor);
       } else if (const auto layer = Match::find(layer_normalization, node, model, editor, memory)) {

@@ -4,6 +4,7 @@
 
 #include "core/op/engine.h"
 #include "core/op/expander.h"
+#include "core/passes/precision/policy.h"
 
 namespace tare::internal {
 
@@ -18,6 +19,17 @@ bool computes_with_halves(const Model& model, const Node& node, const Schema& sc
   };
   return schema.expansion != nullptr ||
          std::ranges::none_of(engines_for(node.op, DeviceKind::cpu), moves_any_type);
+}
+
+bool Widener::passes_on_results(const Node& node) const {
+  const auto is_result = [&](ValueId id) { return unrounded_.contains(id); };
+  const auto needs_a_cast = [&](ValueId id) {
+    return is_half(model_, id) && !is_result(id) && !model_.constant(id);
+  };
+  return std::ranges::any_of(node.inputs, is_result) &&
+         std::ranges::none_of(node.inputs, needs_a_cast) && !has_external_engine(node.op) &&
+         (node.op == "Shape" ||
+          (node.op != "Cast" && precision::kind_of(node) == precision::Kind::activation));
 }
 
 ValueId Widener::add_value_for(ValueId id, std::string_view role) {

@@ -17,6 +17,10 @@ class Widener {
  public:
   explicit Widener(Model& model) : model_(model) {}
 
+  /// Whether the node only moves or measures results of widened nodes, and constants. To widen it
+  /// too saves rounding them on the way, and lets it be fused as it would be in float32.
+  bool passes_on_results(const Node& node) const;
+
   /// The node in float32 with Casts around it. Its outputs must have their types.
   std::vector<Node> widen(const Node& node);
 
