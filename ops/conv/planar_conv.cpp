@@ -19,6 +19,23 @@ std::optional<Shape> planar_weights(const EngineRequest& request) {
   return weights->shape;
 }
 
+/// The shape of weights that are an input of the model, if every run must have that one. Older
+/// exporters list all weights as inputs with defaults.
+std::optional<Shape> declared_weights(const EngineRequest& request) {
+  const Model& model = request.model;
+  const auto found = std::ranges::find(model.graph.inputs, request.node.input(1));
+  const size_t index = found - model.graph.inputs.begin();
+  if (index >= model.inputs.size()) {
+    return std::nullopt;
+  }
+  const Port& port = model.inputs[index];
+  const std::optional<Shape> shape = single_sample_shape(port);
+  const bool is_fixed = shape && shape->rank() == 4 && port.shape->front().size;
+  return is_fixed && (!model.defaults[index] || model.defaults[index]->shape == *shape)
+             ? shape
+             : std::nullopt;
+}
+
 }  // namespace
 
 int64_t axes_by_attributes(const Node& node) {
@@ -39,11 +56,12 @@ std::optional<std::string> unless_planar(const EngineRequest& request) {
 }
 
 std::optional<std::string> unless_depthwise(const EngineRequest& request) {
-  const std::optional<Shape> weights = planar_weights(request);
+  const std::optional<Shape> weights =
+      request.constant(1) != nullptr ? planar_weights(request) : declared_weights(request);
   if (weights && (*weights)[0] == groups_of(request) && (*weights)[1] == 1) {
     return std::nullopt;
   }
-  return "takes only constant 2-D weights with one filter for each channel";
+  return "takes only 2-D weights of a fixed shape, with one filter for each channel";
 }
 
 std::optional<std::string> unless_winograd(const EngineRequest& request, int64_t most_dilation) {
