@@ -44,6 +44,7 @@ test-arm:
 	  -k "not in_one_process"  # Under qemu, a process grows by tens of MiB with each session.
 
 test-slow: all models
+	@$(SETUP) programs
 	build/torch/bin/python $(PYTEST) -m slow
 	$(MAKE) test PRESET=asan
 	$(MAKE) test-races
@@ -55,7 +56,7 @@ models:
 	build/torch/bin/python models/export.py
 
 benchmark: all models
-	@$(SETUP) peers
+	@$(SETUP) peers programs
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/budgets.py --tare $(BUILD)/bin/tare
@@ -64,6 +65,7 @@ benchmark: all models
 	build/python/bin/python benchmarks/refusals.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/python_call.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/overhead.py --tare $(BUILD)/bin/tare
+	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/programs.py
 
 wheel: all
 	rm -rf $(BUILD)/wheels
