@@ -35,7 +35,8 @@ bool stop_carrying_invariants(Node& loop, std::vector<ValueId>& original) {
   Graph& body = loop.bodies[0];
   const size_t before = body.inputs.size();
   for (auto index = static_cast<int64_t>(before) - 3; index >= 0; --index) {
-    if (body.outputs[1 + index] != body.inputs[2 + index]) {
+    // A Loop has at least one output.
+    if (body.outputs[1 + index] != body.inputs[2 + index] || loop.outputs.size() == 1) {
       continue;
     }
     original[body.inputs[2 + index]] = loop.inputs[2 + index];
