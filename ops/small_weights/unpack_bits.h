@@ -22,6 +22,19 @@ struct UnpackBits {
   }
 };
 
+/// The same for each byte, with no division, where rows of 4-bit integers have no room to spare.
+struct UnpackPairs {
+  UnpackBits all;
+
+  constexpr void operator()(int64_t index) const {
+    const uint8_t byte = all.input[index];
+    for (int place = 0; place < 2; ++place) {
+      all.output[2 * index + place] =
+          static_cast<uint8_t>(packed_integer(&byte, place, 4, all.is_signed) - all.offset);
+    }
+  }
+};
+
 template <typename On>
 class UnpackBitsKernel final : public Kernel {
  public:
@@ -37,7 +50,11 @@ class UnpackBitsKernel final : public Kernel {
       UnpackBits job = unbound;
       job.input = elements<uint8_t>(context.input(0));
       job.output = elements<uint8_t>(context.output(0));
-      On(context).for_each(context.output(0).element_count(), 4, job);
+      if (job.bits == 4 && job.length % 2 == 0) {
+        On(context).for_each(context.input(0).element_count(), 1, UnpackPairs{job});
+      } else {
+        On(context).for_each(context.output(0).element_count(), 4, job);
+      }
     }};
   }
 

@@ -231,6 +231,14 @@ def test_gather_unpacks_only_its_rows(each_device, dtype):
         assert ran.count("DequantizeLinear") == len(cases)
 
 
+@sweep(dtype=[np.int8, np.uint8], blocks=[(3, 3), (1, 1)], zeros=[False, True])
+def test_dequantizing_blocks_along_the_last_axis(hold, case):
+    rows, blocks = case["blocks"]
+    zeros = [integers(case["dtype"], rows, blocks)] if case["zeros"] else []
+    steps = integers(case["dtype"], rows, 8 * blocks - 3)
+    hold("DequantizeLinear", steps, scales_for(8, rows, blocks), *zeros, axis=-1, block_size=8)
+
+
 def test_other_gathers_get_a_table_of_float32(tare):
     cases = [
         reading(dequantized(np.int8, (20, 24), 0, 4), GATHER, ROWS),
