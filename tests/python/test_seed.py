@@ -31,7 +31,7 @@ def test_with_no_seed_a_forked_child_does_not_repeat_its_parent():
         finally:
             os._exit(0)
     os.close(writer)
-    with open(reader, "rb") as pipe:
+    with os.fdopen(reader, "rb") as pipe:
         theirs = pipe.read()
     os.waitpid(child, 0)
     ours = draw(session)
