@@ -59,6 +59,7 @@ benchmark: all models
 	@$(SETUP) peers programs
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
+	build/torch/bin/python benchmarks/speech.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/budgets.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/glue.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/large_graphs.py --tare $(BUILD)/bin/tare
