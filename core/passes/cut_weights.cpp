@@ -2,6 +2,7 @@
 // filters is cut into panels, each of which makes some of the result's columns or channels.
 #include <map>
 
+#include "core/graph/integer_inputs.h"
 #include "core/graph/small_weights.h"
 #include "core/op/engine.h"
 #include "core/passes/passes.h"
@@ -34,6 +35,8 @@ ConstantPointer panel_of(const ConstantPointer& whole, int axis, int64_t first, 
   return std::make_shared<const Constant>(Constant{whole->type, shape, load, whole->depth + 1,
                                                    whole->read ? 0 : whole->loading_bytes()});
 }
+
+bool convolves(const Node& node) { return node.is("Conv") || node.is("tare.IntegerConv"); }
 
 class WeightCutter {
  public:
@@ -80,21 +83,27 @@ class WeightCutter {
   std::optional<Columns> columns_of(const Node& node) const {
     const Shape& weight = model_.constant(node.inputs[1])->shape;
     const int rank = weight.rank();
-    const bool is_conv = node.is("Conv") && rank == 4 && node.attribute<int64_t>("group", 1) == 1;
+    const bool is_conv = convolves(node) && rank == 4 && node.attribute<int64_t>("group", 1) == 1;
     const int axis = is_conv || node.attribute<int64_t>("transB", 0) != 0 ? 0 : 1;
     if (node.is(small_weights::product)) {
       return columns_of_small_weights(node, axis);
     }
-    if (!is_conv && !(rank == 2 && (node.is("MatMul") || node.is("Gemm")))) {
+    const bool multiplies = node.is("MatMul") || node.is("Gemm") || node.is("tare.IntegerMatMul");
+    if (!is_conv && !(rank == 2 && multiplies)) {
       return std::nullopt;
     }
-    if (node.input(2) == no_value) {
-      return Columns{weight[axis], {{1, axis}}};
+    Columns columns{weight[axis], {{1, axis}}};
+    // Of these, the float operators have only the bias.
+    for (const size_t input :
+         {integer_input::bias, integer_input::w_zero, integer_input::w_scale}) {
+      const ConstantPointer values = model_.constant(node.input(input));
+      if (values && values->shape == Shape{columns.count}) {
+        columns.cuts.push_back({input, 0});
+      } else if (node.input(input) != no_value && (!values || values->shape.element_count() != 1)) {
+        return std::nullopt;
+      }
     }
-    const ConstantPointer bias = model_.constant(node.inputs[2]);
-    return bias && bias->shape == Shape{weight[axis]}
-               ? std::optional(Columns{weight[axis], {{1, axis}, {2, 0}}})
-               : std::nullopt;
+    return columns;
   }
 
   std::optional<Columns> columns_of_small_weights(const Node& node, int axis) const {
@@ -133,7 +142,7 @@ class WeightCutter {
               .op = "Concat",
               .opset = 13,
               .outputs = node.outputs,
-              .attributes = {{"axis", int64_t{node.op == "Conv" ? 1 : -1}}},
+              .attributes = {{"axis", int64_t{convolves(node) ? 1 : -1}}},
               .part_of = node.part_of.empty() ? node.op : node.part_of,
               .precision = node.precision};
     for (int64_t first = 0; first < columns.count; first += width) {
