@@ -16,6 +16,9 @@ inline constexpr const char* product = "tare.SmallMatMul";
 /// `block_size` is a multiple of this, or left out for a block that is a whole column.
 inline constexpr int64_t block_unit = 16;
 
+/// A convolution's filters stay small from this many elements on. Fewer would save little.
+inline constexpr int64_t least_small_filters = 65536;
+
 /// Gives a byte each to the `length` integers of `bits` that lie along the last axis of some bytes.
 /// With `centres`, unsigned ones lose half of their range, and come out signed.
 inline constexpr const char* unpack = "tare.UnpackBits";

@@ -6,6 +6,7 @@
 #include "core/passes/evaluator.h"
 #include "core/passes/passes.h"
 #include "core/tensor/element_types.h"
+#include "core/tensor/floats.h"
 
 namespace tare::internal {
 namespace {
@@ -116,6 +117,19 @@ bool has_constant_inputs(const Model& model, const Node& node) {
          });
 }
 
+/// `keep_weights_small` has put it there, so that the filters are floats only while they are used.
+bool unpacks_filters(const Node& node) {
+  return node.op == "DequantizeLinear" && node.part_of.find("Conv") != std::string::npos;
+}
+
+/// The 16-bit type that holds the node's result exactly, if it has only been widened from that.
+DataType exact_half_type(const Model& model, const Node& node) {
+  if (node.op == "Cast" && is_half(model.values[node.inputs[0]].type)) {
+    return model.values[node.inputs[0]].type;
+  }
+  return schema_of(node).is_view ? model.values[node.inputs[0]].widened_from : DataType::undefined;
+}
+
 }  // namespace
 
 void fold_constants(Model& model, const TensorFactory& memory,
@@ -126,7 +140,8 @@ void fold_constants(Model& model, const TensorFactory& memory,
     for (Node& node : graph.nodes) {
       Constants results;
       try {
-        results = has_constant_inputs(model, node) && (wanted == nullptr || wanted(model, node))
+        results = has_constant_inputs(model, node) && !unpacks_filters(node) &&
+                          (wanted == nullptr || wanted(model, node))
                       ? fold(model, node, &graph != &model.graph, memory)
                       : Constants();
       } catch (const OutOfMemory&) {
@@ -140,6 +155,7 @@ void fold_constants(Model& model, const TensorFactory& memory,
       for (size_t index = 0; index < results.size(); ++index) {
         if (node.has_output(index)) {
           model.values[node.outputs[index]].constant = results[index];
+          model.values[node.outputs[index]].widened_from = exact_half_type(model, node);
           folded.insert(node.outputs[index]);
         }
       }

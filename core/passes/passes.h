@@ -77,7 +77,7 @@ void remove_identities(Model& model);
 /// comes before the weights' DequantizeLinear could be folded.
 void recognise_quantized(Model& model, const PassOptions& options);
 
-/// Lets products and Gathers read weights of 16 bits or fewer as they are stored.
+/// Lets products, convolutions and Gathers read weights of 16 bits or fewer as they are stored.
 void keep_weights_small(Model& model, const Precision& precision);
 
 /// Replaces nodes whose inputs are all constant with their results, unless those are much larger.

@@ -1,4 +1,5 @@
 // Any 2-D Conv as a matrix product: pixels by channels for 1x1, and else its windows.
+#include "core/graph/small_weights.h"
 #include "ops/conv/tuned_conv_cpu.h"
 #include "ops/cpu/denormals.h"
 #include "ops/cpu/gemm_blocks.h"
@@ -11,7 +12,8 @@ namespace {
 
 class DirectConvolution final : public TunedConvolution {
  public:
-  explicit DirectConvolution(const Node& node) : TunedConvolution(node, "direct") {}
+  explicit DirectConvolution(const Node& node, DataType stored = DataType::float32)
+      : TunedConvolution(node, "direct", stored) {}
 
   BoundKernel bind(const KernelShapes& shapes) const override {
     const Window window = window_of(shapes);
@@ -82,6 +84,26 @@ class DirectConvolution final : public TunedConvolution {
     });
   }
 
+  /// There is one group.
+  void pack_halves(const Tensor& weights, Tensor& packed, ThreadPool& threads) const override {
+    const PackedLayout layout = layout_of(weights.shape());
+    const int64_t channels = weights.shape()[1];
+    const int64_t taps = layout.depth() / channels;
+    TypeList<Float16, BFloat16>::visit(packed.type(), [&]<typename Half>() {
+      threads.for_each(layout.panel_count(), [&](int64_t panel, int /*worker*/) {
+        const float* filters =
+            elements<float>(weights) + layout.first_column(panel) * layout.depth();
+        Half* next = elements<Half>(packed) + layout.offset(panel, 0);
+        for (int64_t row = 0; row < layout.depth(); ++row) {
+          const float* source = filters + row % channels * taps + row / channels;
+          for (int64_t column = 0; column < layout.width(panel); ++column) {
+            *next++ = Half(column < layout.columns_in(panel) ? source[column * layout.depth()] : 0);
+          }
+        }
+      });
+    });
+  }
+
   static Gemm product_of(const Operands& operands, int64_t depth) {
     return {.rows = operands.output.pixel_count(),
             .depth = depth,
@@ -133,6 +155,28 @@ class DirectConvolution final : public TunedConvolution {
 TARE_ENGINE = tuned_convolution("Conv", create_kernel<DirectConvolution>)
                   .named("direct", 10)
                   .unless(unless_planar);
+
+/// For large filters that the file has in that type.
+EngineBuilder keeping_filters_in(DataType stored) {
+  const auto refusal = [stored](const EngineRequest& request) -> std::optional<std::string> {
+    const Constant* weights = request.constant(1);
+    if (weights != nullptr && request.model.values[request.node.inputs[1]].widened_from == stored &&
+        weights->shape.element_count() >= small_weights::least_small_filters &&
+        request.node.attribute<int64_t>("group", 1) == 1) {
+      return unless_planar(request);
+    }
+    return "takes only large filters of that type, in one group";
+  };
+  return tuned_convolution("Conv",
+                           [stored](const Node& node) {
+                             return std::make_unique<DirectConvolution>(node, stored);
+                           })
+      .refines("direct", fmt::format("direct_{}", name_of(stored)))
+      .unless(refusal);
+}
+
+TARE_ENGINE = keeping_filters_in(DataType::float16);
+TARE_ENGINE = keeping_filters_in(DataType::bfloat16);
 
 }  // namespace
 }  // namespace tare::internal

@@ -1,29 +1,40 @@
 #include "ops/conv/tuned_conv_cpu.h"
 
 #include "ops/cpu/gemm_kernel.h"
+#include "ops/small_weights/small_kernels.h"
 
 namespace tare::internal {
 
-TunedConvolution::TunedConvolution(const Node& node, std::string format)
-    : attributes_(node), groups_(node.attribute<int64_t>("group", 1)), format_(std::move(format)) {}
+TunedConvolution::TunedConvolution(const Node& node, std::string format, DataType stored)
+    : attributes_(node),
+      groups_(node.attribute<int64_t>("group", 1)),
+      format_(std::move(format)),
+      stored_(stored) {}
 
 void TunedConvolution::prepare(Preparation& preparation) {
   if (const Constant* weights = preparation.constant(1)) {
     packed_ = preparation.pack(
-        1, fmt::format("{} in {} groups, {}", format_, groups_, name_of_gemm_tile()),
-        DataType::float32, packed_size(weights->shape), [&](const Tensor& raw, Tensor& packed) {
-          pack(raw, elements<float>(packed), preparation.threads());
+        1, fmt::format("{} in {} groups, {}", format_, groups_, name_of_gemm_tile()), stored_,
+        packed_size(weights->shape), [&](const Tensor& raw, Tensor& packed) {
+          stored_ == DataType::float32 ? pack(raw, elements<float>(packed), preparation.threads())
+                                       : pack_halves(raw, packed, preparation.threads());
         });
   }
 }
 
 TunedConvolution::Operands TunedConvolution::operands_of(KernelContext& context, int64_t fresh_size,
                                                          int64_t workspace_size) const {
-  const float* packed = packed_ ? elements<float>(context.packed(*packed_)) : nullptr;
+  auto* const fresh = context.scratch<float>(fresh_size);
+  const float* packed = fresh;
   if (!packed_) {
-    auto* fresh = context.scratch<float>(fresh_size);
     pack(context.input(1), fresh, context.threads());
-    packed = fresh;
+  } else if (stored_ == DataType::float32) {
+    packed = elements<float>(context.packed(*packed_));
+  } else {
+    const int64_t lanes = gemm_tile().lanes;
+    context.threads().for_ranges(fresh_size / lanes, lanes, [&](int64_t begin, int64_t end) {
+      widen_halves({context.packed(*packed_).data(), stored_}, begin * lanes, end * lanes, fresh);
+    });
   }
   auto epilogue = FloatEpilogue::of(context);
   epilogue.bias = elements_or_null<float>(context.inputs().find(2));

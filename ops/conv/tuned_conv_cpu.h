@@ -15,7 +15,8 @@ namespace tare::internal {
 class TunedConvolution : public Kernel {
  public:
   /// `format` names the packing, in which the group count also plays a part.
-  TunedConvolution(const Node& node, std::string format);
+  /// Constant weights may be `stored` in 16 bits, and are then widened into scratch in every run.
+  TunedConvolution(const Node& node, std::string format, DataType stored = DataType::float32);
 
   void prepare(Preparation& preparation) final;
 
@@ -35,7 +36,8 @@ class TunedConvolution : public Kernel {
   template <typename Convolve>
   BoundKernel bind_to(const KernelShapes& shapes, int64_t workspace_size,
                       const Convolve& convolve) const {
-    const int64_t fresh_size = packed_ ? 0 : packed_size(shapes.input(1).shape());
+    const int64_t fresh_size =
+        packed_ && stored_ == DataType::float32 ? 0 : packed_size(shapes.input(1).shape());
     const auto run = [=, this](KernelContext& context) {
       convolve(operands_of(context, fresh_size, workspace_size));
     };
@@ -52,13 +54,17 @@ class TunedConvolution : public Kernel {
   /// In floats.
   virtual int64_t packed_size(const Shape& weights) const = 0;
   virtual void pack(const Tensor& weights, float* packed, ThreadPool& threads) const = 0;
+  /// For an engine that stores them in 16 bits.
+  virtual void pack_halves(const Tensor& /*weights*/, Tensor& /*packed*/,
+                           ThreadPool& /*threads*/) const {}
 
-  /// `fresh_size` is the floats of scratch for weights that are packed in the run.
+  /// `fresh_size` is the floats of scratch for weights that are packed or widened in the run.
   Operands operands_of(KernelContext& context, int64_t fresh_size, int64_t workspace_size) const;
 
   WindowAttributes attributes_;
   int64_t groups_;
   std::string format_;
+  DataType stored_;
   std::optional<size_t> packed_;
 };
 

@@ -96,6 +96,12 @@ void unpack_integers(const SmallPanel& panel, int64_t begin, int64_t end, int64_
   }
 }
 
+void widen_halves(Numbers halves, int64_t begin, int64_t end, float* floats) {
+  for (int64_t at = begin; at < end; at += lanes) {
+    store(widened(halves, at), floats + at);
+  }
+}
+
 void unpack_rows(const SmallPanel& panel, int64_t begin, int64_t end, int64_t first, int64_t width,
                  float* destination) {
   auto* unpack = panel.weights.type == DataType::float16 ? unpack_halves<hwy::float16_t>
@@ -288,11 +294,16 @@ namespace tare::internal {
 
 HWY_EXPORT(small_panel_columns);
 HWY_EXPORT(most_few_rows);
+HWY_EXPORT(widen_halves);
 HWY_EXPORT(unpack_rows);
 HWY_EXPORT(multiply_few_rows);
 
 int64_t small_panel_columns() { return HWY_DYNAMIC_DISPATCH(small_panel_columns)(); }
 int64_t most_few_rows() { return HWY_DYNAMIC_DISPATCH(most_few_rows)(); }
+
+void widen_halves(Numbers halves, int64_t begin, int64_t end, float* floats) {
+  HWY_DYNAMIC_DISPATCH(widen_halves)(halves, begin, end, floats);
+}
 
 void unpack_rows(const SmallPanel& panel, int64_t begin, int64_t end, int64_t first, int64_t width,
                  float* destination) {

@@ -27,6 +27,9 @@ int64_t most_few_rows();
 void unpack_rows(const SmallPanel& panel, int64_t begin, int64_t end, int64_t first, int64_t width,
                  float* destination);
 
+/// For floats of 16 bits. Both ends count whole vectors.
+void widen_halves(Numbers halves, int64_t begin, int64_t end, float* floats);
+
 /// Computes a product with the panel in the place of B, but for the epilogue's chain. The weights
 /// are unpacked in registers. Zero points must be integers.
 void multiply_few_rows(const SmallPanel& panel, const Gemm& gemm);

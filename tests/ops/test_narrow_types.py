@@ -1,6 +1,5 @@
 """Models in float16 and bfloat16, and quantized ones."""
 
-import json
 
 import ml_dtypes
 import numpy as np
@@ -97,23 +96,6 @@ def test_quantizing_rounds_ties_to_even_and_saturates(each_device):
     values = f32(0.5, 1.5, 2.5, -0.5, -1.5, 1e30, -np.inf)
     model = single_node("QuantizeLinear", values, np.float32(1), np.int8(1))
     assert_same(each_device.compute(*model), [np.int8([1, 3, 3, 1, -1, 127, -128])])
-
-
-def test_quantized_weights_are_unpacked_once_at_load(tare, each_device):
-    nodes = [
-        node("QuantizeLinear", ["x", "step"], ["small"]),
-        node("DequantizeLinear", ["small", "step"], ["image"]),
-        node("DequantizeLinear", ["stored", "steps"], ["filters"], axis=0, name="weights"),
-        node("Conv", ["image", "filters"], ["y"]),
-    ]
-    constants = {"step": np.float32(0.03), "steps": np.abs(floats(64)) / 100}
-    constants["stored"] = (floats(64, 128, 3, 3) * 20).astype(np.int8)
-    inputs = {"x": np.abs(floats(1, 128, 5, 5))}
-    model = model_of(nodes, inputs, constants={k: np.asarray(v) for k, v in constants.items()})
-    assert_same(each_device.compute(model, inputs), peer_outputs(model, inputs), atol=1e-4)
-    tare.succeeds("bench", *tare.save(model, inputs), "--runs=1", "--trace", "t.json")
-    events = json.loads((tare.folder / "t.json").read_text())["traceEvents"]
-    assert {event["args"].get("node") for event in events} & {"image", "weights"} == {"image"}
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

@@ -202,12 +202,6 @@ def test_other_products_get_weights_of_float32(each_device):
         reading(usual, [node("Gemm", ["x", "w"], ["y"], alpha=0.5)], x),
         reading(usual, [node("Gemm", ["x", "w"], ["y"], transA=1)], x),
         reading(usual, [node("Gemm", ["x", "w", "b"], ["y"], beta=0.5)], x, b=floats(48)),
-        reading(
-            usual,
-            [node("DequantizeLinear", ["x", "step"], ["a"]), node("MatMul", ["a", "w"], ["y"])],
-            integers(np.int8, 48, 48),
-            step=np.array(0.01, np.float32),
-        ),
     ]
     unmoved = [node("Transpose", ["w"], ["t"], perm=[0, 1]), node("MatMul", ["x", "t"], ["y"])]
     assert SMALL_PRODUCT not in hold_together(each_device, [*cases, reading(usual, unmoved, x)])
@@ -381,3 +375,22 @@ def test_a_file_in_float16_is_rounded_only_at_its_end(tare):
 def test_a_rounded_root_of_two_is_no_gelu_in_float32(tare):
     files = tare.save(*encoder_layer(np.float32, np.float16(2**0.5)))
     assert "gelu" not in tare.succeeds("plan", *files, "--steps")
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.int8])
+@pytest.mark.parametrize("window", [(3, 3), (1, 1)])
+def test_large_filters_stay_small(each_device, kind, window):
+    channels = 1000 // int(np.prod(window))
+    filters = floats(70, channels, *window) * 30
+    constants = {"q": filters.clip(-127, 127).astype(kind), "scale": np.abs(floats(70))}
+    unpack = node("DequantizeLinear", ["q", "scale"], ["w"], axis=0)
+    if kind == np.float16:
+        if each_device.flags:
+            pytest.skip("a GPU keeps them in 16 bits only for activations in 16 bits")
+        unpack = node("Cast", ["q"], ["w"], to=1)
+    inputs = {"x": floats(1, channels, 5, 6) / 1000}
+    convolve = node("Conv", ["x", "w"], ["y"], strides=[2, 2])
+    model = model_of([unpack, convolve], inputs, constants=constants)
+    assert_same(each_device.compute(model, inputs), peer_outputs(model, inputs), atol=1e-5)
+    plan = each_device.json("plan", *each_device.save(model, inputs))
+    assert plan["weights_bytes"] < 1.2 * constants["q"].nbytes

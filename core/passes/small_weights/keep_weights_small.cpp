@@ -1,6 +1,5 @@
-// Lets products and Gathers read weights as the file stores them. The nodes that unpack those would
-// otherwise be folded into constants of float32.
-#include <unordered_set>
+// Lets products, convolutions and Gathers read weights as the file stores them. The nodes that
+// unpack those would otherwise be folded into constants of float32.
 
 #include "core/graph/small_weights.h"
 #include "core/op/expander.h"
@@ -46,8 +45,8 @@ class SmallWeightKeeper {
     for (Node& node : graph.nodes) {
       finder_.note(node);
       Expander e(model_, node);
-      if (node.op == "DequantizeLinear") {
-        dequantized_.insert(node.outputs[0]);
+      if (node.is("Conv") || node.is("ConvTranspose")) {
+        dequantize_in_each_run(e);
       } else if (node.is("MatMul") || node.is("Gemm")) {
         multiply_as_stored(e);
       } else if (node.is("Gather")) {
@@ -93,8 +92,7 @@ class SmallWeightKeeper {
   void multiply_as_stored(Expander& e) {
     const Node& node = e.node();
     const std::optional<StoredWeights> weights = weights_of(node, 1);
-    // A product of two quantized factors is `recognise_quantized`'s to decide on.
-    if (!weights || (weights->scales && dequantized_.contains(e.input(0)))) {
+    if (!weights) {
       return;
     }
     const bool transposed = weights->transposed != (node.attribute<int64_t>("transB", 0) != 0);
@@ -118,6 +116,26 @@ class SmallWeightKeeper {
                weights->zeros ? unpacked(e, weights->zeros->id, *weights->zeros) : no_value},
               std::move(attributes));
     e.give(0, e.has(2) ? e.add("Add", {product, e.input(2)}) : product);
+  }
+
+  /// Large filters get a DequantizeLinear of their own just before their node, which is not folded.
+  void dequantize_in_each_run(Expander& e) {
+    const Node& node = e.node();
+    const std::optional<StoredWeights> filters = finder_.find(node.inputs[1]);
+    if (!filters || !filters->scales || filters->values.bits != 8 || filters->values.centres ||
+        filters->values.shape.rank() != 4 || node.attribute<int64_t>("group", 1) != 1 ||
+        filters->values.shape.element_count() < small_weights::least_small_filters) {
+      return;
+    }
+    const ValueId floats =
+        e.add("DequantizeLinear",
+              {filters->values.id, e.cast(filters->scales->id, DataType::float32),
+               filters->zeros ? filters->zeros->id : no_value},
+              {{"axis", int64_t{filters->axis.value_or(0)}}, {"block_size", filters->block}});
+    Node& rewired = e.add_node(node.op, {e.input(0), floats, e.input(2)}, node.attributes, 0);
+    rewired.attributes.try_emplace("kernel_shape",
+                                   Integers{filters->values.shape[2], filters->values.shape[3]});
+    rewired.outputs = node.outputs;
   }
 
   void read_parameters_as_stored(Node& product) const {
@@ -167,7 +185,6 @@ class SmallWeightKeeper {
   Model& model_;
   const Precision& precision_;
   StoredWeightFinder finder_;
-  std::unordered_set<ValueId> dequantized_;
 };
 
 }  // namespace
