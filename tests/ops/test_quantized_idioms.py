@@ -1,13 +1,17 @@
 """QuantizeLinear and DequantizeLinear fold into integer kernels, and near misses do not."""
 
+import itertools
+import re
+
 import numpy as np
 import pytest
 from onnx import helper
 
+from support.budgets import fitting, run_in_the_least
 from support.command import assert_same
 from support.graphs import f32, floats, i64, model_of, peer_outputs
 from support.idioms import operators_run
-from support.quantized import TYPES, assert_within_a_step, integers, middle, scales
+from support.quantized import ENGINES, TYPES, assert_within_a_step, integers, middle, scales
 
 
 class Graph:
@@ -172,3 +176,52 @@ def test_cuda_folds_when_asked_and_then_has_the_bits_of_the_cpu(tare, on_cuda):
     model = model_of(g.nodes, g.inputs, [result], g.constants)
     ours = on_cuda.compute(model, g.inputs, "--engine", "integer")
     assert_same(ours, tare.compute(model, g.inputs))
+
+
+def deep_network(side):
+    """Wide inside, with weights that are large beside a small picture's activations."""
+    g = Graph()
+    x = g.input(1, 3, side, side)
+    for filters, channels in ((192, 3), (192, 192), (192, 192), (2, 192)):
+        weights = g.weights(filters, channels, 3, 3)
+        y = g.rounded(g.add("Conv", x, weights, g.bias(filters), pads=[1, 1, 1, 1]), 0.1)
+        x = g.add("DequantizeLinear", y, np.float32(0.03), middle(g.kind))
+    product = g.add("MatMul", g.input(2, 600), g.weights(600, 500, axis=1))
+    return model_of(g.nodes, g.inputs, [y, product], g.constants), g.inputs
+
+
+def test_weights_take_a_byte_each(each_device):
+    model, inputs = deep_network(4)
+    files = each_device.save(model, inputs)
+    stored = sum(len(weight.raw_data) for weight in model.graph.initializer)
+    plan = each_device.json("plan", *files)
+    assert stored < plan["weights_bytes"] < 1.2 * stored
+    # On CUDA, filters are floats only while their own node runs.
+    launches = re.findall(
+        r"launch .*?\((\w+), \w+\): \S+ (\[.*?\])", each_device.succeeds("plan", *files, "--steps")
+    )
+    unpacking = ("DequantizeLinear", "[192, 192, 3, 3]")
+    readers = [after[0] for before, after in itertools.pairwise(launches) if before == unpacking]
+    assert readers == (["Conv", "Conv"] if each_device.flags else [])
+
+
+@pytest.mark.parametrize("side", [4, 64])
+def test_the_least_budget_gives_the_same_bits(tare, arenas, side):
+    model, inputs = deep_network(side)
+    files = tare.save(model, inputs)
+    plan, outputs = run_in_the_least(tare, files)
+    assert plan["streamed_bytes"] > 0
+    assert plan["banded_nodes"] or side == 4
+    ran = operators_run(tare, *files, *fitting(plan["total_bytes"]))
+    assert ran.count("tare.IntegerConv") > 4
+    assert ran.count("tare.IntegerMatMul") > 1
+    assert len(np.unique(outputs[0])) > 10
+    assert_same(outputs, tare.outputs(*files), rtol=0, atol=0)
+
+
+def test_a_cache_of_weights_tells_the_engines_apart(tare):
+    files = tare.save(*deep_network(4))
+    expected = tare.outputs(*files, "--engine", "plain")
+    for flags in 2 * ENGINES[:2]:
+        outputs = tare.outputs(*files, "--weights-cache", "cache", *flags)
+        assert_same(outputs, expected, rtol=0, atol=0)
