@@ -32,12 +32,12 @@ def of_both(case: Path, tare: Path) -> tuple[float, float]:
     model = str(case / "model.onnx")
     run: Callable[[Any], Any] = import_onnxruntime()(model, 2, {})
 
-    def ours(files: list[str]) -> Any:
+    def ours(files: list[str]) -> object:
         with tempfile.TemporaryDirectory() as folder:
             command = [str(tare), "run", model, *files, "-o", folder, "--json"]
             return np.load(json.loads(subprocess.check_output(command))["outputs"][0]["file"])
 
-    def theirs(files: list[str]) -> Any:
+    def theirs(files: list[str]) -> object:
         return run(read_inputs(files, []))[0]
 
     return signal_to_noise(case, ours), signal_to_noise(case, theirs)

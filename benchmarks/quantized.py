@@ -10,6 +10,10 @@ VARIANTS = {
         "mobilenet_v2_qlinear": 300,
         "mobilenet_v2_qdq": 300,
         "bert_base_dynamic": 30,
+        "bert_base_4_bits": 15,
+        "bert_base_optimised": 15,
+        "bert_base_float16": 15,
+        "resnet50_float16": 30,
     }.items()
 }
 

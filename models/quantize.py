@@ -12,6 +12,9 @@ from typing import Any
 
 import onnx
 from onnxruntime import quantization
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime.transformers.onnx_model import OnnxModel
+from onnxruntime.transformers.optimizer import optimize_model
 
 Maker = Callable[[Path, Path], None]
 
@@ -54,6 +57,26 @@ def dynamic(case: Path, target: Path) -> None:
     quantization.quantize_dynamic(case / "model.onnx", target)
 
 
+def in_4_bits(case: Path, target: Path) -> None:
+    """The products' weights, in symmetric blocks of 32."""
+    model = onnx.load(case / "model.onnx")
+    quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True)
+    quantizer.process()
+    onnx.save(quantizer.model.model, target)
+
+
+def in_16_bits(case: Path, target: Path) -> None:
+    """All but the inputs and outputs."""
+    model = OnnxModel(onnx.load(case / "model.onnx"))
+    model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
+    model.save_model_to_file(str(target))
+
+
+def optimised(case: Path, target: Path) -> None:
+    """By the optimiser for transformers."""
+    optimize_model(str(case / "model.onnx"), opt_level=0).save_model_to_file(str(target))
+
+
 Format, Type = quantization.QuantFormat, quantization.QuantType
 VARIANTS: dict[str, tuple[str, Maker]] = {
     "resnet50_qdq": ("resnet50", static(Format.QDQ, Type.QUInt8)),
@@ -61,6 +84,10 @@ VARIANTS: dict[str, tuple[str, Maker]] = {
     "mobilenet_v2_qlinear": ("trained_mobilenet_v2", static(Format.QOperator, Type.QUInt8)),
     "mobilenet_v2_qdq": ("trained_mobilenet_v2", static(Format.QDQ, Type.QUInt8)),
     "bert_base_dynamic": ("bert_base", dynamic),
+    "bert_base_4_bits": ("bert_base", in_4_bits),
+    "bert_base_optimised": ("bert_base", optimised),
+    "bert_base_float16": ("bert_base", in_16_bits),
+    "resnet50_float16": ("resnet50", in_16_bits),
 }
 
 
