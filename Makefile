@@ -54,10 +54,13 @@ test-slow: all models
 models:
 	@$(SETUP) torch
 	build/torch/bin/python models/export.py
+	build/torch/bin/python models/quantize.py
 
 benchmark: all models
 	@$(SETUP) peers programs
 	build/torch/bin/python benchmarks/compare.py --tare $(BUILD)/bin/tare
+	build/python/bin/python benchmarks/quantized.py --tare $(BUILD)/bin/tare
+	build/python/bin/python benchmarks/noise.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/plans.py --tare $(BUILD)/bin/tare
 	build/torch/bin/python benchmarks/speech.py --tare $(BUILD)/bin/tare
 	build/python/bin/python benchmarks/budgets.py --tare $(BUILD)/bin/tare
