@@ -70,7 +70,7 @@ void number_draws(Model& model);
 /// Sets Node::is_overridden.
 void mark_overrides(Model& model, const PassOptions& options);
 
-/// Drops Identity, Concat of one input, and Cast to the type that its input has.
+/// Drops Identity, Concat of one input, Cast to the same type, and what a Loop hands on unchanged.
 void remove_identities(Model& model);
 
 /// Puts operators on integers in the place of those between DequantizeLinear and QuantizeLinear. It
