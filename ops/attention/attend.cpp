@@ -1,4 +1,5 @@
 // What tare.Attend means. Only a pass makes it, and only where an engine takes it.
+#include "core/base/arithmetic.h"
 #include "core/op/schema.h"
 #include "ops/attention/attention.h"
 #include "ops/linalg/matmul.h"
@@ -18,12 +19,14 @@ TARE_SCHEMA =
         .input("terms", is::optional)
         .attributes<Integers>({"queries_perm", "keys_perm", "values_perm", "result_perm"})
         .attributes<float>({"scale", "filler"})
-        .attributes<int64_t>({"divides", "keeps_if", "zeroes_nans", "rank"})
+        .attributes<int64_t>(
+            {"divides", "keeps_if", "zeroes_nans", "rank", "repeats", "transposes_keys"})
         .shape([](const Node& node, Inputs inputs) { return AttendSizes(node, inputs).result; });
 
 }  // namespace
 
-AttendSizes::AttendSizes(const Node& node, Inputs inputs) {
+AttendSizes::AttendSizes(const Node& node, Inputs inputs)
+    : repeats(node.attribute<int64_t>("repeats", 1)) {
   constexpr std::array perms{"queries_perm", "keys_perm", "values_perm", "", "", ""};
   std::array<Transposed, input_count> operands;
   for (size_t index = 0; index < input_count; ++index) {
@@ -32,6 +35,18 @@ AttendSizes::AttendSizes(const Node& node, Inputs inputs) {
       TARE_CHECK(index > values || shape.rank() >= 2, "expected matrices, but got {}",
                  shape.to_string());
       operands[index] = {node, perms[index], inputs[index]};
+    }
+  }
+  if (auto& [shape, strides] = operands[keys]; node.flag("transposes_keys")) {
+    std::swap(shape[shape.rank() - 2], shape[shape.rank() - 1]);
+    std::swap(strides[shape.rank() - 2], strides[shape.rank() - 1]);
+  }
+  if (node.find<int64_t>("repeats") != nullptr) {
+    for (const Input shared : {keys, values}) {
+      Shape& shape = operands[shared].shape;
+      TARE_CHECK(shape.rank() == 4, "expected [batch, heads, tokens, size], but got {}",
+                 shape.to_string());
+      shape[1] = checked_multiply(shape[1], repeats);
     }
   }
   const MatMulSizes first(operands[queries].shape, operands[keys].shape);
@@ -44,6 +59,8 @@ AttendSizes::AttendSizes(const Node& node, Inputs inputs) {
   depth = first.depth;
   key_count = scores[scores.rank() - 1];
   product = MatMulSizes(scores, operands[values].shape).output;
+  TARE_CHECK(repeats == 1 || product.rank() == 4, "expected a result of four axes, but got {}",
+             product.to_string());
   for (size_t index = 0; index < input_count; ++index) {
     input_strides[index] = operands[index].strides_among(product.rank());
   }

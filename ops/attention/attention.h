@@ -21,6 +21,8 @@ struct AttendSizes {
   Shape result;
   int64_t depth = 0;
   int64_t key_count = 0;
+  /// So many heads in a row, on axis 1 of four, share a head of the keys and values.
+  int64_t repeats = 1;
   /// After their own Transposes, on the axes of `product`; 0 along those that are broadcast.
   std::array<Strides, input_count> input_strides{};
   Strides result_strides{};

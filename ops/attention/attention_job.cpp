@@ -20,6 +20,13 @@ Job job_over(const Shape& shape, const AllStrides& strides) {
   return job;
 }
 
+/// Heads that share keys have two axes: the head of the keys, and the place among its sharers.
+Strides of_each_sharer(const Strides& four, int64_t sharers) {
+  return {four[0], four[1] * sharers, four[1], four[2], four[3]};
+}
+
+Strides for_all_sharers(const Strides& four) { return {four[0], four[1], 0, four[2], four[3]}; }
+
 Job attend_job(const Node& node, const KernelShapes& shapes) {
   const std::vector operands{queries, keys, values, factors, keeps, terms};
   const AttendSizes sizes(node, shapes.inputs());
@@ -27,7 +34,16 @@ Job attend_job(const Node& node, const KernelShapes& shapes) {
   for (size_t input = 0; input < operands.size(); ++input) {
     strides[operands[input]] = sizes.input_strides[input];
   }
-  Job job = job_over(sizes.product, strides);
+  Shape shape = sizes.product;
+  if (const int64_t sharers = sizes.repeats; sharers > 1) {
+    shape = {shape[0], shape[1] / sharers, sharers, shape[2], shape[3]};
+    for (size_t operand = 0; operand < operand_count; ++operand) {
+      strides[operand] = operand == keys || operand == values
+                             ? for_all_sharers(strides[operand])
+                             : of_each_sharer(strides[operand], sharers);
+    }
+  }
+  Job job = job_over(shape, strides);
   job.operands = operands;
   Problem& problem = job.problem;
   std::swap(problem.steps[keys].row, problem.steps[keys].column);
@@ -41,23 +57,20 @@ Job attend_job(const Node& node, const KernelShapes& shapes) {
   return job;
 }
 
-// Its heads have two axes: the head of the keys, and the place among those that share it.
 Job attention_job(const Node& node, const KernelShapes& shapes) {
   const Inputs inputs = shapes.inputs();
   const Shape asking = heads_of(node, inputs[0], true);
   const Shape answering = heads_of(node, inputs[2], false);
   const int64_t sharing = asking[1] / answering[1];
-  const auto own = [&](const Strides& four) {
-    return Strides{four[0], four[1] * sharing, four[1], four[2], four[3]};
-  };
+  const auto own = [&](const Strides& four) { return of_each_sharer(four, sharing); };
   const auto shared = [&](size_t input) {
     if (!inputs.has(input)) {
       return Strides{};
     }
     const Shape& stored = inputs[input].shape();
-    const Strides four =
-        strides_by_head(stored, stored.rank() == 4 ? stored : heads_of(node, inputs[input], false));
-    return Strides{four[0], four[1], 0, four[2], four[3]};
+    return for_all_sharers(stored.rank() == 4
+                               ? Region::whole(inputs[input]).strides
+                               : strides_by_head(stored, heads_of(node, inputs[input], false)));
   };
   const Strides mask = inputs.has(3) ? own(strides_within(inputs[3], 4)) : Strides{};
   Job job = job_over({asking[0], answering[1], sharing, asking[2], answering[3]},

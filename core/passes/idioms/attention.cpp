@@ -1,5 +1,6 @@
 // Softmax(Q K) V, with the Transposes, scales and masks that exporters put around it.
 #include <algorithm>
+#include <limits>
 
 #include "core/passes/idioms/idiom.h"
 #include "core/passes/idioms/spellings.h"
@@ -86,7 +87,7 @@ class AttentionReader {
       return {};
     }
     node_.inputs[0] = before_transposes(operands[0], "queries_perm", true);
-    node_.inputs[1] = before_transposes(operands[1], "keys_perm", true);
+    node_.inputs[1] = before_transposes(before_turning(operands[1]), "keys_perm", true);
     node_.inputs[2] = before_transposes(operands[2], "values_perm", false);
     node_.attributes["scale"] = static_cast<float>(scale_);
     return is_along_the_keys(*softmax) ? std::vector{node_} : std::vector<Node>();
@@ -205,6 +206,26 @@ class AttentionReader {
       }
     }
     return value;
+  }
+
+  /// PyTorch's newer exporter transposes the keys' matrices as one batch, between two Reshapes.
+  ValueId before_turning(ValueId value) {
+    value = before_scale(value);
+    const auto sizes = [](int64_t begin, int64_t end) {
+      return op("Slice", {op("Shape", {any("turned")}).with_default("start", 0), integers({begin}),
+                          integers({end})});
+    };
+    using Limits = std::numeric_limits<int64_t>;
+    const Pattern rows = sizes(-2, -1);
+    const Pattern columns = sizes(-1, Limits::max());
+    const Pattern batch = reshape(any("turned"), concat({integers({-1}), rows, columns}, 0));
+    const Pattern turned = reshape(op("Transpose", {batch}).with("perm", Integers{0, 2, 1}),
+                                   concat({sizes(Limits::min(), -2), columns, rows}, 0));
+    if (maker(value, "Reshape") == nullptr || !match_.extend(turned, value)) {
+      return value;
+    }
+    node_.attributes["transposes_keys"] = int64_t{1};
+    return match_["turned"];
   }
 
   ValueId before_transposes(ValueId value, const std::string& key, bool takes_scales) {

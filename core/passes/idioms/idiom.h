@@ -35,6 +35,8 @@ std::vector<Node> with_counted_rows(const Match& match, Node padded,
 
 // Each has a line in recognise_idioms.cpp.
 std::vector<Node> attention(Match& match, ValueId result);
+std::vector<Node> shared_heads(Match& match, ValueId result);
+std::vector<Node> shape_of_shared_heads(Match& match, ValueId result);
 std::vector<Node> group_norm(Match& match, ValueId result);
 std::vector<Node> grid_anchors(Match& match, ValueId result);
 std::vector<Node> decode_boxes(Match& match, ValueId result);

@@ -163,6 +163,8 @@ class Recogniser {
 constexpr std::array all_idioms{
     Idiom{"Transpose", attention},
     Idiom{"MatMul", attention},
+    Idiom{"tare.Attend", shared_heads},
+    Idiom{"Shape", shape_of_shared_heads},
     Idiom{"Reshape", group_norm},
     Idiom{"Concat", grid_anchors},
     Idiom{"Concat", decode_boxes},
