@@ -572,6 +572,14 @@ UsesArena arena_policy(Device device, bool is_outermost, bool is_first, bool is_
   return is_first ? UsesArena::always : UsesArena::if_large;
 }
 
+/// A cache has a new length at each token. With stages of their own for the steps that follow it,
+/// those in between serve every length.
+std::span<const Step> up_to_a_caches_edge(std::span<const Step> steps) {
+  const auto edge =
+      std::ranges::find(steps, !steps.front().follows_a_cache, &Step::follows_a_cache);
+  return {steps.begin(), edge};
+}
+
 }  // namespace
 
 Stage lower_by(const Tactics& tactics, const Executable& executable, const Schedule& schedule,
@@ -584,7 +592,11 @@ Stage lower_by(const Tactics& tactics, const Executable& executable, const Sched
   // On a device it would cost a submission. A bound must also cover sizes that do not swell.
   const bool ends_before_swelling = is_outermost && !is_first && !options.sizes_are_bounds &&
                                     executable.device.kind == DeviceKind::cpu;
-  const std::span steps = std::span(schedule.steps).subspan(first);
+  std::span steps = std::span(schedule.steps).subspan(first);
+  // On a device each stage is a submission, and bands need long stretches to choose from.
+  if (executable.device.kind == DeviceKind::cpu && (options.fit == nullptr || !options.fit->room)) {
+    steps = up_to_a_caches_edge(steps);
+  }
 
   std::optional<Lowering> lowering(std::in_place, executable, before, threads, options, tactics,
                                    inlines_branches, ends_before_swelling);

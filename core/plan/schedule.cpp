@@ -86,13 +86,15 @@ bool Step::suits_the_host(Inputs inputs, std::span<const Tensor> outputs) const 
 }
 
 Schedule::Schedule(const Model& model, const Graph& source, WeightLoader& weights)
-    : graph(&source) {
+    : graph(&source), caches(find_caches(model, source)) {
   // Values of outer graphs are not this one's to release.
   MonotonicSet<ValueId> alive(source.nodes.size());
   alive.insert(source.inputs.begin(), source.inputs.end());
   steps.reserve(source.nodes.size());
+  const std::vector<bool> follows = follows_a_cache(source, caches);
   for (const Node& node : source.nodes) {
     steps.push_back(make_step(model, node, weights));
+    steps.back().follows_a_cache = follows[steps.size() - 1];
     alive.insert(node.outputs.begin(), node.outputs.end());
   }
   alive.erase(no_value);

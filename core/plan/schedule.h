@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/op/operation.h"
+#include "core/plan/caches.h"
 #include "core/weights/weight_loader.h"
 
 namespace tare::internal {
@@ -16,6 +17,7 @@ struct Schedule {
   std::vector<Step> steps;
   /// The graph's own values that outlast its steps: its outputs, and inputs that nothing reads.
   std::vector<ValueId> leftovers;
+  std::vector<Cache> caches;
 
   /// The model must outlive the result.
   Schedule(const Model& model, const Graph& source, WeightLoader& weights);
@@ -27,6 +29,8 @@ struct Step {
   /// null.
   std::unique_ptr<Operation> host_twin;
   bool decides_shape = false;
+  /// See `follows_a_cache`.
+  bool follows_a_cache = false;
   std::vector<Schedule> bodies;
   /// Set if a residual is fused in.
   std::unique_ptr<Schedule> tail;
