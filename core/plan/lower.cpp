@@ -23,6 +23,7 @@ class Lowering final : private KernelHost {
            const LoweringOptions& options, const Tactics& tactics, bool inlines_branches,
            bool ends_before_swelling)
       : device_(executable.device),
+        caches_(executable.schedule->caches),
         threads_(threads),
         options_(options),
         tactics_(tactics),
@@ -108,6 +109,9 @@ class Lowering final : private KernelHost {
     }
     outputs_.assign(node.outputs.size(), Tensor());
     step.operation.describe_outputs(inputs(), outputs_);
+    if (step.follows_a_cache) {
+      lay_out_like_pasts(node);
+    }
     if (&step == may_end_before_ && swells()) {
       return Outcome::blocked;
     }
@@ -133,6 +137,16 @@ class Lowering final : private KernelHost {
     }
     std::ranges::for_each(node.outputs, [&](ValueId id) { note_shape(id); });
     return Outcome::taken;
+  }
+
+  /// The caller decides in each run whether a cache grows in place, by the layout of its past.
+  void lay_out_like_pasts(const Node& node) {
+    for (const Cache& cache : caches_) {
+      if (cache.node == &node && values_[cache.past].tensor.layout() == Layout::tokens_first) {
+        Tensor& present = outputs_[cache.output];
+        present = view_as(present, present.shape(), Layout::tokens_first);
+      }
+    }
   }
 
   /// Whether the step in hand makes a large result of little, as the pasting of masks does.
@@ -538,6 +552,7 @@ class Lowering final : private KernelHost {
   }
 
   Device device_;
+  std::span<const Cache> caches_;
   ThreadPool& threads_;
   const LoweringOptions& options_;
   const Tactics& tactics_;
@@ -562,14 +577,14 @@ class Lowering final : private KernelHost {
 // Data gives a later stage new shapes in most runs, so packing a small one costs more than it
 // saves. On a device it pays, since blocks that come and go would keep launches from being one
 // graph. A call leaves the place of the arena to its bodies.
-UsesArena arena_policy(Device device, bool is_outermost, bool is_first, bool is_call) {
+UsesArena arena_policy(Device device, bool is_outermost, bool is_reused, bool is_call) {
   if (device.kind != DeviceKind::cpu) {
     return is_call ? UsesArena::never : UsesArena::always;
   }
   if (!is_outermost) {
     return UsesArena::never;
   }
-  return is_first ? UsesArena::always : UsesArena::if_large;
+  return is_reused ? UsesArena::always : UsesArena::if_large;
 }
 
 /// A cache has a new length at each token. With stages of their own for the steps that follow it,
@@ -618,9 +633,12 @@ Stage lower_by(const Tactics& tactics, const Executable& executable, const Sched
                      ends_before_swelling);
     lowering->take_steps(steps.first(std::max<size_t>(count, 1)));
   }
-  UsesArena uses_arena = options.uses_arenas ? arena_policy(executable.device, is_outermost,
-                                                            is_first, lowering->is_call())
-                                             : UsesArena::never;
+  const bool is_between_caches = first > 0 && schedule.steps[first - 1].follows_a_cache &&
+                                 !steps.front().follows_a_cache && !lowering->is_call();
+  UsesArena uses_arena = options.uses_arenas
+                             ? arena_policy(executable.device, is_outermost,
+                                            is_first || is_between_caches, lowering->is_call())
+                             : UsesArena::never;
   // A value's bands have no home but the arena.
   uses_arena = tactics.bands.empty() ? uses_arena : UsesArena::always;
   Stage stage = std::move(*lowering).finish(executable.model.graph.outputs, uses_arena);

@@ -12,8 +12,9 @@
 namespace tare::internal {
 namespace {
 
-void check_placement(std::string_view name, const Tensor& tensor, Device device) {
-  TARE_CHECK(has_values(tensor) && tensor.layout() == Layout::row_major &&
+void check_placement(std::string_view name, const Tensor& tensor, Device device,
+                     bool is_a_cache = false) {
+  TARE_CHECK(has_values(tensor) && (tensor.layout() == Layout::row_major || is_a_cache) &&
                  (is_on_host(tensor) || tensor.device() == device),
              "'{}': expected row-major data in host memory{}", name,
              device.kind == DeviceKind::cpu ? "" : " or on " + device.name());
@@ -170,7 +171,7 @@ std::vector<std::string> Program::cpu_fallbacks() const {
 std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
   for_each_given(model(), inputs, [&](const Port& port, const Tensor& tensor) {
     check_input(port, tensor.type(), tensor.shape());
-    check_placement(port.name, tensor, device_);
+    check_placement(port.name, tensor, device_, tensor.layout() == Layout::tokens_first);
   });
   std::vector<Tensor> arranged = executable_->defaults;
   for (size_t index = 0; index < arranged.size(); ++index) {
@@ -189,14 +190,17 @@ std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& opti
   const Stopper stopper(timeout_, options.should_stop);
   // Once, so that a run that starts again for lack of memory draws the same numbers.
   const Draws draws(seed_, probes.run_number ? *probes.run_number : run_count_++);
+  const uint64_t limit = memory_.limit_bytes();
+  CacheMemory caches(*executable_, inputs, options.output_buffers,
+                     limit - std::min(limit, memory_.usage().used_bytes));
   Turns::Turn turn(turns_, share_of(inputs), stopper);
   for (Remedies tried;;) {
     tried.refusals_with_slack = memory_.refusals_with_slack();
     tried.used_bytes = memory_.usage().used_bytes;
     try {
-      return perform(inputs, options, probes, stopper, draws);
+      return perform(inputs, options, probes, stopper, draws, caches);
     } catch (const OutOfMemory&) {
-      if (!relieve_shortage(inputs, turn, stopper, tried)) {
+      if (!caches.stop_leaving_room() && !relieve_shortage(inputs, turn, stopper, tried)) {
         throw;
       }
     }
@@ -204,8 +208,8 @@ std::vector<Tensor> Program::run(const TensorMap& inputs, const RunOptions& opti
 }
 
 std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& options,
-                                     const RunProbes& probes, const Stopper& stopper,
-                                     Draws draws) const {
+                                     const RunProbes& probes, const Stopper& stopper, Draws draws,
+                                     const CacheMemory& caches) const {
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
     output_named(model(), name);
@@ -252,8 +256,8 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   const TensorFactory outputs = output_memory(options, queue);
   const Schedule& schedule = *executable_->schedule;
   Replay replay({*executable_, *stages_, graphs_.get(), uses_arenas_, *threads_, host, outputs,
-                 wants_outputs_on_host(options, queue), queue, probes.observer, stopper, fit_,
-                 *weight_file_, draws},
+                 caches, wants_outputs_on_host(options, queue), queue, probes.observer, stopper,
+                 fit_, *weight_file_, draws},
                 values);
   if (memory_.usage().limit_bytes && !schedule.steps.empty()) {
     memory_.expect_room(replay.stage_at(schedule, 0)->peak_bytes);
@@ -295,7 +299,8 @@ void Program::deliver(std::vector<Tensor>& results, const RunOptions& options,
       TARE_CHECK(buffer.type() == result.type() && buffer.element_count() >= result.element_count(),
                  "output '{}' is {}, which does not fit in its buffer of {}", name,
                  describe(result), describe(buffer));
-      result = copied_to(view_as(buffer, result.shape()), result, queue);
+      const Tensor view = view_as(buffer, result.shape());
+      result = view.data() == result.data() ? view : copied_to(view, result, queue);
     }
   }
 }

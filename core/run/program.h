@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/plan/planner.h"
+#include "core/run/cache_memory.h"
 #include "core/run/draws.h"
 #include "core/run/graph_cache.h"
 #include "core/run/observer.h"
@@ -65,7 +66,8 @@ class Program {
   MemoryPlan plan_with(const Fit& fit, const ShapeMap& shapes, bool counts_loading = false) const;
   Fitting fitting_for(const ShapeMap& shapes) const;
   std::vector<Tensor> perform(const TensorMap& inputs, const RunOptions& options,
-                              const RunProbes& probes, const Stopper& stopper, Draws draws) const;
+                              const RunProbes& probes, const Stopper& stopper, Draws draws,
+                              const CacheMemory& caches) const;
   std::vector<Tensor> arrange_inputs(const TensorMap& inputs) const;
   TensorFactory output_memory(const RunOptions& options, const DeviceQueue* queue) const;
   void deliver(std::vector<Tensor>& results, const RunOptions& options, const TensorFactory& memory,

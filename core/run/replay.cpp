@@ -139,8 +139,14 @@ void Replay::perform(const Stage& stage, const Node& /*node*/,
                      const Instruction::Allocate& allocate) {
   const Operand& operand = stage.operands[allocate.operand];
   const TensorFactory& pool = memory_for(operand, allocate.is_output);
+  Tensor block =
+      allocate.is_output && operand.reference.place == Reference::Place::value
+          ? context_.caches.place(operand.value, stage.share(allocate.operand, values_), pool)
+          : Tensor();
   values_.hold(operand.reference,
-               pool.make(operand.type, stage.shapes[operand.shape], operand.layout));
+               is_present(block)
+                   ? std::move(block)
+                   : pool.make(operand.type, stage.shapes[operand.shape], operand.layout));
 }
 
 void Replay::perform(const Stage& /*stage*/, const Node& /*node*/,

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/run/cache_memory.h"
 #include "core/run/draws.h"
 #include "core/run/graph_cache.h"
 #include "core/run/observer.h"
@@ -25,6 +26,7 @@ class Replay final : private KernelHost {
     const TensorFactory& host_memory;
     /// For the model's outputs, on the side where the caller wants them.
     const TensorFactory& output_memory;
+    const CacheMemory& caches;
     bool outputs_are_on_host;
     /// Null on the CPU.
     DeviceQueue* device;

@@ -29,10 +29,10 @@ int64_t batch_size(const TensorMap& batch, int axis) {
   TARE_CHECK(!batch.empty(), "there is no input to split");
   const auto& [first_name, first] = *batch.begin();
   for (const auto& [name, tensor] : batch) {
-    TARE_CHECK(
-        axis >= 0 && axis < tensor.shape().rank() && is_on_host(tensor) && has_values(tensor),
-        "input '{}': expected host data with an axis {} to split, but got {}", name, axis,
-        describe(tensor));
+    TARE_CHECK(axis >= 0 && axis < tensor.shape().rank() && is_on_host(tensor) &&
+                   has_values(tensor) && tensor.layout() == Layout::row_major,
+               "input '{}': expected host data with an axis {} to split, but got {}", name, axis,
+               describe(tensor));
     TARE_CHECK(tensor.shape()[axis] == first.shape()[axis],
                "the inputs '{}' and '{}' differ on the batch axis: {} and {}", first_name, name,
                describe(first), describe(tensor));

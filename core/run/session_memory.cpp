@@ -3,6 +3,7 @@
 #include "core/device/allocator_registry.h"
 #include "core/memory/pool.h"
 #include "core/memory/process_heap.h"
+#include "core/run/cache_memory.h"
 
 namespace tare::internal {
 
@@ -105,7 +106,8 @@ std::list<Account::Charge> SessionMemory::charge(const TensorMap& tensors) const
   uint64_t bytes = 0;
   for (const auto& [name, tensor] : tensors) {
     const bool is_copied = !is_on_host(tensor) && tensor.type() == DataType::boolean;
-    bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) && !is_copied ? tensor.byte_count() : 0;
+    const bool is_counted = is_copied || is_grown_cache(tensor);
+    bytes += is_on_host(tensor) == (cpu_limit_ != nullptr) && !is_counted ? tensor.byte_count() : 0;
   }
   std::list<Account::Charge> charges;
   for (Account* account : {budget_.get(), cpu_limit_.get(), charged_.get()}) {

@@ -89,6 +89,9 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 }
 
 Strides strides_of(const Shape& shape, Layout layout) {
+  if (layout == Layout::tokens_first) {
+    return {shape[1] * shape[3], shape[3], shape[0] * shape[1] * shape[3], 1};
+  }
   const bool is_last = layout == Layout::channels_last;
   Strides strides{};
   int64_t stride = is_last ? shape[1] : 1;

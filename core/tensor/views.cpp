@@ -3,9 +3,10 @@
 namespace tare::internal {
 
 Tensor borrow(const Tensor& tensor) {
-  return is_present(tensor) ? Tensor(tensor.type(), tensor.shape(),
-                                     const_cast<void*>(tensor.data()), {}, tensor.device())
-                            : Tensor();
+  return is_present(tensor)
+             ? Tensor(tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()), {},
+                      tensor.device(), tensor.layout())
+             : Tensor();
 }
 
 Tensor view_as(const Tensor& tensor, const Shape& shape, Layout layout, int64_t offset) {

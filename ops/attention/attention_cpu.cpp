@@ -229,8 +229,10 @@ class AttentionCpu final : public Kernel {
       Tensor& joined = context.output(number);
       Region place = Region::whole(joined);
       if (const Tensor* past = context.inputs().find(number + 3)) {
-        StridedCopy({DataType::float32, past->shape(), Region::whole(*past), place})(
-            *past, joined, context.threads());
+        if (past->data() != joined.data()) {
+          StridedCopy({DataType::float32, past->shape(), Region::whole(*past), place})(
+              *past, joined, context.threads());
+        }
         place.offset = past->shape()[2] * place.strides[2];
       }
       const Tensor& fresh = context.input(number);

@@ -33,10 +33,15 @@ constexpr bool length_fits(const CacheSizes& sizes, int64_t length) {
 struct CheckCacheLength {
   CacheSizes sizes;
   IntegerInput lengths;
+  /// The past is not to change, so the fresh tokens must be all that the present adds.
+  bool only_grows;
   Fault fault;
 
   constexpr void operator()(int64_t item) const {
-    if (!length_fits(sizes, lengths[item])) {
+    const int64_t length = lengths[item];
+    if (!length_fits(sizes, length) ||
+        (only_grows &&
+         (length != sizes.capacity || length != sizes.past_count + sizes.fresh_count))) {
       fault.raise();
     }
   }
@@ -107,12 +112,14 @@ class UpdateCacheKernel final : public Kernel {
   static void write_rows(const CacheSizes& sizes, KernelContext& context) {
     On on(context);
     const IntegerInput lengths(context.input(CacheSizes::lengths));
-    on.for_each(sizes.batch, 1,
-                CheckCacheLength{
-                    sizes, lengths,
-                    on.fault("seqlens_k counts more tokens than the past and the new ones have")});
-    const Tensor* past = context.inputs().find(CacheSizes::past);
     Tensor& present = context.output(0);
+    const bool only_grows = present.layout() == Layout::tokens_first;
+    const Fault fault =
+        on.fault(only_grows ? "to grow a cache in place, every item must have all of its tokens; "
+                              "give ordinary tensors for a batch with padding"
+                            : "seqlens_k counts more tokens than the past and the new ones have");
+    on.for_each(sizes.batch, 1, CheckCacheLength{sizes, lengths, only_grows, fault});
+    const Tensor* past = context.inputs().find(CacheSizes::past);
     const WriteCacheRow<T> job{sizes,
                                elements_or_null<T>(past),
                                past != nullptr ? Region::whole(*past).strides : Strides{},

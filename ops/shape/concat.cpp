@@ -31,7 +31,8 @@ Shape concat_shape(const Node& node, Inputs inputs) {
 }
 
 std::optional<Reach> concat_reach(const Node& node, Inputs inputs, const Shape& output, int axis) {
-  return axis != resolve_axis(node.required("axis"), output.rank())
+  return axis != resolve_axis(node.required("axis"), output.rank()) &&
+                 inputs[0].layout() != Layout::tokens_first
              ? reach_elementwise(node, inputs, output, axis)
              : std::nullopt;
 }

@@ -65,7 +65,10 @@ BoundKernel bind_concat(const KernelShapes& shapes, int64_t axis) {
   }
   return {[copies = std::move(copies)](KernelContext& context) {
     for (size_t index = 0; index < copies.size(); ++index) {
-      On(context).copy(copies[index], context.input(index), context.output(0));
+      // A cache that grows in place starts with its past.
+      if (context.input(index).data() != context.output(0).data()) {
+        On(context).copy(copies[index], context.input(index), context.output(0));
+      }
     }
   }};
 }
