@@ -9,7 +9,7 @@
 #include "core/base/check.h"
 #include "core/device/open_device.h"
 #include "core/tensor/small_types.h"
-#include "python/native/callbacks.h"
+#include "python/native/caches.h"
 #include "python/native/without_gil.h"
 
 namespace tare::python {
@@ -174,6 +174,9 @@ TensorMap share_all(const nb::dict& arrays, Access access) {
 
 // NumPy cannot hand over the types of ml_dtypes, so the package passes their bits and their names.
 Tensor to_tensor(nb::handle object, Access access) {
+  if (access == Access::read && nb::isinstance<HeldCache>(object)) {
+    return *nb::cast<const HeldCache&>(object);
+  }
   const bool is_bits = nb::isinstance<nb::tuple>(object);
   Array array = share(is_bits ? object[0] : nb::borrow(object), access);
   const DataType type = is_bits ? type_named(nb::cast<std::string>(object[1])) : type_of(array);
@@ -194,6 +197,9 @@ TensorMap to_tensors(const nb::dict& arrays) { return share_all(arrays, Access::
 TensorMap to_buffers(const nb::dict& arrays) { return share_all(arrays, Access::write); }
 
 nb::object to_array(const Tensor& tensor) {
+  if (tensor.layout() == Layout::tokens_first) {
+    return nb::module_::import_("tare._cache").attr("wrapped")(HeldCache(tensor));
+  }
   std::array<size_t, Shape::max_rank> sizes{};
   std::ranges::copy(tensor.shape(), sizes.begin());
   const auto as = [&]<typename Framework>(Framework, DataType type, int device_type) -> nb::object {

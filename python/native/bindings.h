@@ -15,6 +15,7 @@ namespace nb = nanobind;
 
 void bind_sessions(nb::module_& module);
 void bind_raw_arrays(nb::module_& module);
+void bind_caches(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_allocators(nb::module_& module);
 

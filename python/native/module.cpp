@@ -64,5 +64,6 @@ NB_MODULE(_native, module) {
   bind_devices(module);
   bind_allocators(module);
   bind_sessions(module);
+  bind_caches(module);
   bind_raw_arrays(module);
 }

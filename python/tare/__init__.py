@@ -6,6 +6,7 @@
 from tare import _native
 from tare._allocators import AllocationRequest, Allocator, register_allocator, unregister_allocator
 from tare._arrays import SupportsDLPack
+from tare._cache import Cache
 from tare._devices import (
     AllocatorVerdict,
     MemoryInfo,
@@ -35,6 +36,7 @@ __all__ = [
     "AllocationRequest",
     "Allocator",
     "AllocatorVerdict",
+    "Cache",
     "CancelledError",
     "DeviceError",
     "Error",

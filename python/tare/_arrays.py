@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tare._cache import Cache, unwrapped
 from tare._errors import InvalidArgumentError, UnsupportedError
 
 
@@ -17,7 +18,9 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> tuple[Any, int]: ...
 
 
-Inputs: TypeAlias = Mapping[str, SupportsDLPack | np.generic | Sequence[NDArray[Any]] | None]
+Inputs: TypeAlias = Mapping[
+    str, SupportsDLPack | np.generic | Cache | Sequence[NDArray[Any]] | None
+]
 Outputs: TypeAlias = dict[str, NDArray[Any]]
 
 
@@ -47,6 +50,8 @@ def _shareable(name: object, value: object) -> object:
     if not isinstance(name, str):
         raise TypeError(f"an input's name must be a string, but got {name!r}")
     if not isinstance(value, np.ndarray):
+        if isinstance(value, Cache):
+            return unwrapped(value)
         if isinstance(value, np.generic):
             return _shareable(name, np.asarray(value))
         if hasattr(value, "__dlpack__"):

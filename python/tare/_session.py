@@ -250,7 +250,8 @@ class Session:
         Args:
             inputs: NumPy arrays or any with `__dlpack__`, on the host or on the session's GPU.
                 They are only read, and must have the types that the model declares. A sequence is
-                a list of arrays on the host, and an optional may be None.
+                a list of arrays on the host, and an optional may be None. A past that is a `Cache`
+                gives a present that is one too.
             outputs_on_device: Leaves the outputs on the session's GPU, for a `from_dlpack`.
             output_buffers: The caller's contiguous arrays for any of the outputs, on the host or on
                 that GPU. Each must have the output's type and room enough, and the result is a
