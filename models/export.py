@@ -44,6 +44,7 @@ TIMED: dict[str, Callable[[], Network]] = {
     "resnext": torchvision_networks.resnext,
     "segformer": hub_networks.segformer,
     "shufflenet": torchvision_networks.shufflenet,
+    "smollm2": hub_networks.smollm2,
     "swin": torchvision_networks.swin,
     "trained_mobilenet_v2": hub_networks.trained_mobilenet_v2,
     "wav2vec2": hub_networks.wav2vec2,

@@ -145,11 +145,12 @@ def tiny_bert() -> Network:
     return _bert(transformers.BertModel(config), "seeded weights")
 
 
-def distilgpt2() -> Network:
+def _decoder(model: nn.Module, weights: str, text: list[int]) -> Network:
     """The sets are a prompt with an empty cache, the step after it, and a batch in mid-text."""
-    model, weights = _load(transformers.GPT2LMHeadModel, "distilbert/distilgpt2")
     module, config = WithCache(model).eval(), model.config
-    parts = [f"{layer}.{part}" for layer in range(config.n_layer) for part in ("key", "value")]
+    layers, heads = config.num_hidden_layers, config.num_attention_heads
+    key_heads = getattr(config, "num_key_value_heads", heads)
+    parts = [f"{layer}.{part}" for layer in range(layers) for part in ("key", "value")]
 
     def data_set(ids: torch.Tensor, past: list[torch.Tensor]) -> Tensors:
         mask = torch.ones((len(ids), past[0].shape[2] + ids.shape[1]), dtype=torch.int64)
@@ -157,24 +158,48 @@ def distilgpt2() -> Network:
         return {"input_ids": ids, "attention_mask": mask, **cache}
 
     def prompt(ids: torch.Tensor) -> Tensors:
-        shape = (len(ids), config.n_head, 0, config.n_embd // config.n_head)
+        shape = (len(ids), key_heads, 0, config.hidden_size // heads)
         return data_set(ids, [torch.zeros(shape) for _ in parts])
 
     def after(earlier: Tensors, ids: torch.Tensor) -> Tensors:
         with torch.no_grad():
             return data_set(ids, [part.contiguous() for part in module(*earlier.values())[1:]])
 
-    first = prompt(torch.tensor([[464, 3463, 286, 262, 6565]]))  # "The weight of the empty"
+    first = prompt(torch.tensor([text[:-1]]))
     batch = torch.randint(1000, 20000, (2, 7))
     data_sets = [
         first,
-        after(first, torch.tensor([[9290]])),  # " container"
+        after(first, torch.tensor([text[-1:]])),
         after(prompt(batch[:, :4]), batch[:, 4:].contiguous()),
     ]
     axes = {"input_ids": TEXT_AXES, "attention_mask": {0: "batch", 1: "all_tokens"}}
     axes |= {f"past.{part}": {0: "batch", 2: "past_tokens"} for part in parts}
     outputs = ["logits", *(f"present.{part}" for part in parts)]
     return Network(module, weights, data_sets, axes, outputs)
+
+
+def distilgpt2() -> Network:
+    """Its text is "The weight of the empty container"."""
+    model, weights = _load(transformers.GPT2LMHeadModel, "distilbert/distilgpt2")
+    return _decoder(model, weights, [464, 3463, 286, 262, 6565, 9290])
+
+
+def smollm2() -> Network:
+    """Thirty layers of the Llama kind, in which three heads share each head of keys."""
+    kind, name = transformers.LlamaForCausalLM, "HuggingFaceTB/SmolLM2-135M-Instruct"
+    try:
+        model, weights = kind.from_pretrained(name, dtype=torch.float32), name
+    except OSError:
+        config = transformers.LlamaConfig(
+            vocab_size=49152,
+            hidden_size=576,
+            intermediate_size=1536,
+            num_hidden_layers=30,
+            num_attention_heads=9,
+            num_key_value_heads=3,
+        )
+        model, weights = kind(config), SEEDED
+    return _decoder(model, weights, [504, 3575, 282, 4649, 314, 7042])
 
 
 def whisper_tiny() -> Network:
