@@ -28,19 +28,35 @@ void StageCache::insert(const Site& site, std::shared_ptr<const Stage> stage) {
     lists.insert(lists.begin(), guards.values);
     lists.resize(std::min(lists.size(), most_lists));
   }
+  Entries::iterator* only = site.first_step->follows_a_cache
+                                ? &only_stages_.try_emplace(site, entries_.end()).first->second
+                                : nullptr;
   ++statistics_.lowered;
   if (!by_key_.try_emplace({site, guards.expected}, added.begin()).second) {
     return;  // Another run has lowered the same.
   }
   statistics_.held_bytes += added.front().second->footprint_bytes();
   entries_.splice(entries_.begin(), added);
+  if (only != nullptr) {
+    if (*only != entries_.end()) {
+      evict(*only);
+    }
+    *only = entries_.begin();
+  }
 
   while (statistics_.held_bytes > most_bytes_) {
-    const auto& [oldest_site, oldest] = entries_.back();
-    statistics_.held_bytes -= oldest->footprint_bytes();
-    by_key_.erase({oldest_site, oldest->guards.expected});
-    entries_.pop_back();
+    evict(std::prev(entries_.end()));
   }
+}
+
+void StageCache::evict(Entries::iterator entry) {
+  const auto& [site, stage] = *entry;
+  if (const auto only = only_stages_.find(site); only != only_stages_.end()) {
+    only->second = entries_.end();
+  }
+  statistics_.held_bytes -= stage->footprint_bytes();
+  by_key_.erase({site, stage->guards.expected});
+  entries_.erase(entry);
 }
 
 StageCache::Statistics StageCache::statistics() const {
@@ -51,6 +67,7 @@ StageCache::Statistics StageCache::statistics() const {
 void StageCache::clear() {
   const std::scoped_lock lock(mutex_);
   by_key_.clear();
+  only_stages_.clear();
   entries_.clear();
   statistics_.held_bytes = 0;
 }

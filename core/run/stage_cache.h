@@ -46,6 +46,8 @@ class StageCache {
   };
   using Entries = std::list<std::pair<Site, std::shared_ptr<const Stage>>>;
 
+  void evict(Entries::iterator entry);
+
   uint64_t most_bytes_;
   mutable Mutex mutex_;
   /// The one last used is in front.
@@ -53,6 +55,9 @@ class StageCache {
   std::unordered_map<Key, Entries::iterator, Hash> by_key_;
   /// The stages of a site mostly guard the same values, so there are few lists to try.
   std::map<Site, std::vector<std::vector<Guard>>> guard_lists_;
+  /// A site that follows a cache's length keeps one stage, since lengths seldom come again and dead
+  /// stages make the heap slow. It is the end of `entries_` if there is none.
+  std::map<Site, Entries::iterator> only_stages_;
   std::string fingerprint_;
   Statistics statistics_;
 };
