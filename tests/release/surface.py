@@ -71,7 +71,9 @@ def class_facts(name, kind):
         return
     for member in vars(kind):
         is_public = not member.startswith("_") or member in ("__init__", "__call__")
-        if is_public and getattr(kind, member).__module__.startswith("tare"):
+        if is_public and isinstance(getattr(kind, member), property):
+            yield f"{name}.{member}"
+        elif is_public and getattr(kind, member).__module__.startswith("tare"):
             yield f"{name}.{member}{signature_of(getattr(kind, member))}"
             assigned = re.findall(
                 r"\bself\.([a-z]\w*)[^=(\n]* = ", inspect.getsource(getattr(kind, member))
