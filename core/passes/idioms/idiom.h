@@ -38,6 +38,7 @@ std::vector<Node> attention(Match& match, ValueId result);
 std::vector<Node> shared_heads(Match& match, ValueId result);
 std::vector<Node> shape_of_shared_heads(Match& match, ValueId result);
 std::vector<Node> group_norm(Match& match, ValueId result);
+std::vector<Node> one_hot_product(Match& match, ValueId result);
 std::vector<Node> grid_anchors(Match& match, ValueId result);
 std::vector<Node> decode_boxes(Match& match, ValueId result);
 std::vector<Node> clip_boxes(Match& match, ValueId result);

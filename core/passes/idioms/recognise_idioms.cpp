@@ -166,6 +166,7 @@ constexpr std::array all_idioms{
     Idiom{"tare.Attend", shared_heads},
     Idiom{"Shape", shape_of_shared_heads},
     Idiom{"Reshape", group_norm},
+    Idiom{"MatMul", one_hot_product},
     Idiom{"Concat", grid_anchors},
     Idiom{"Concat", decode_boxes},
     Idiom{"Concat", clip_boxes},
