@@ -1,4 +1,4 @@
-"""A Conv whose weights are computed takes a tuned engine if the model says enough of their shape."""
+"""A Conv with computed weights takes a tuned engine if the model says enough of their shape."""
 
 import pytest
 from onnx import numpy_helper
