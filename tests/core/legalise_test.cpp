@@ -202,7 +202,8 @@ class HalfMatMul : public testing::Test, public ModelBuilder {
     EXPECT_EQ(element_as<float>(result, side - 1), 32);
   }
   void expect_whole() const { expect_load({"MatMul"}, stored_bytes); }
-  void expect_widened() const { expect_load({"Cast", "MatMul", "Cast"}, 2 * stored_bytes); }
+  /// The row is widened by a Cast, and the matrix inside the kernel.
+  void expect_widened() const { expect_load({"Cast", "tare.SmallMatMul", "Cast"}, stored_bytes); }
 };
 
 TEST_F(HalfMatMul, AnEngineThatListsTheTypeGetsTheWeightAsItIsStored) {
@@ -250,7 +251,7 @@ TEST_F(HalfMatMul, AUsersKernelStillGetsFloat32) {
 
 TEST_F(HalfMatMul, WrongShapesNameTheUsersNodeWhetherItIsWholeOrWidened) {
   output(times(constant(halves_of({3, side}, 1))));
-  const auto names_it = fails_with(ErrorCode::invalid_argument, "node 'MatMul0' (MatMul)");
+  const auto names_it = fails_with(ErrorCode::invalid_argument, "node 'MatMul0' (MatMul");
   EXPECT_THAT([&] { run(); }, names_it);
   const Registration engine = register_half_product();
   EXPECT_THAT([&] { run(); }, names_it);
