@@ -1,6 +1,5 @@
 """Models in float16 and bfloat16, and quantized ones."""
 
-
 import ml_dtypes
 import numpy as np
 import onnx

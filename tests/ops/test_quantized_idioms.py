@@ -107,15 +107,18 @@ def test_sums_and_moves_stay_in_integers(tare, kind):
     assert sorted(g.check(tare, *results)) == ["Concat", *4 * ["IntegerAdd"], "MaxPool"]
 
 
-def scaled_sums(g, w_scale, op="MatMulInteger", shapes=((3, 12), (12, 9))):
+def scaled_sums(g, w_scale, op="MatMulInteger", shapes=((3, 12), (12, 9)), bias_sizes=None):
     x, scale, zero = g.add("DynamicQuantizeLinear", g.given(floats(*shapes[0])), outputs=3)
     sums = g.add(op, x, integers(np.int8, *shapes[1]) // 2, zero, np.int8(0))
+    if bias_sizes is not None:
+        bias = g.given(integers(np.int16, shapes[1][0]).astype(np.int32))
+        sums = g.add("Add", sums, g.add("Reshape", bias, bias_sizes))
     return g.add("Mul", g.add("Cast", sums, to=1), g.add("Mul", scale, w_scale))
 
 
 def test_dynamic_quantization_scales_inside_the_product(tare):
     g = Graph()
-    conv = scaled_sums(g, scales(), "ConvInteger", ((1, 3, 6, 6), (4, 3, 3, 3)))
+    conv = scaled_sums(g, scales(), "ConvInteger", ((1, 3, 6, 6), (4, 3, 3, 3)), i64(1, -1, 1, 1))
     ran = g.check(tare, conv, g.add("Add", floats(9), scaled_sums(g, scales(9))))
     assert sorted(ran) == [*2 * ["DynamicQuantizeLinear"], "IntegerConv", "IntegerMatMul"]
 
@@ -160,6 +163,12 @@ def test_near_misses_compute_in_floats(tare, name):
 def test_a_scale_that_widens_the_sums_stays_outside(tare):
     g = Graph()
     assert "Cast" in g.check(tare, scaled_sums(g, scales(2, 1, 9)))
+
+
+def test_integers_that_are_added_to_rows_are_no_bias(tare):
+    g = Graph()
+    by_row = scaled_sums(g, scales(), "ConvInteger", ((1, 3, 6, 6), (4, 3, 3, 3)), i64(1, -1, 1))
+    assert "Cast" in g.check(tare, by_row)
 
 
 def test_a_result_that_is_also_wanted_in_floats_is_computed_once(tare):

@@ -62,6 +62,13 @@ bool is_a_weights_scale(const Match& match, const Node& product, ValueId value) 
           scale->shape == Shape{weights->shape[weights->shape.rank() - 1]});
 }
 
+/// Whether what is reshaped to [1, -1, 1...] lies along a product's filters, and cannot widen them.
+bool has_filters_along(const Match& match, const Node& product, ValueId sizes) {
+  const Shape& weights = match.model().constant(product.inputs[integer_input::w])->shape;
+  return product.op == "tare.IntegerConv" && weights[0] > 1 &&
+         match.model().constant(sizes)->shape == Shape{weights.rank()};
+}
+
 }  // namespace
 
 std::vector<Node> integer_conv(Match& match, ValueId result) {
@@ -120,7 +127,8 @@ std::vector<Node> integer_matmul(Match& match, ValueId result) {
   return nodes;
 }
 
-/// What dynamic quantization leaves: Cast(product) * (the input's scale * the weights' scale).
+/// What dynamic quantization leaves: Cast(product) * (the input's scale * the weights' scale). Some
+/// versions of the tool add a convolution's bias to the product, as integers.
 std::vector<Node> scaled_product(Match& match, ValueId result) {
   const Pattern x_scale = op("DynamicQuantizeLinear", {any("x")}).output(1).named("x_scale");
   const Pattern sums = cast(any("sums"), DataType::float32).named("real");
@@ -128,18 +136,29 @@ std::vector<Node> scaled_product(Match& match, ValueId result) {
       match.editor().use_count(match["real"]) > 1) {
     return {};
   }
-  const Node* product = take_sole_maker(match, match["sums"]);
+  const Pattern offsets =
+      reshape(any("list"), either({integers({1, -1, 1}), integers({1, -1, 1, 1})}).named("sizes"));
+  const bool has_bias = match.editor().use_count(match["sums"]) == 1 &&
+                        match.extend(offsets.named("bias") + any("product"), match["sums"]);
+  const Node* product = take_sole_maker(match, match[has_bias ? "product" : "sums"]);
   if (product == nullptr ||
       (product->op != "tare.IntegerMatMul" && product->op != "tare.IntegerConv") ||
       product->input(integer_input::x_scale) != no_value ||
-      !is_a_weights_scale(match, *product, match["w_scale"])) {
+      !is_a_weights_scale(match, *product, match["w_scale"]) ||
+      (has_bias && !has_filters_along(match, *product, match["sizes"]))) {
     return {};
   }
   Node scaled{.op = product->op, .inputs = product->inputs, .attributes = product->attributes};
   scaled.inputs.resize(integer_input::w_scale + 1, no_value);
   scaled.inputs[integer_input::x_scale] = match["x_scale"];
   scaled.inputs[integer_input::w_scale] = match["w_scale"];
-  return {scaled};
+  if (!has_bias) {
+    return {scaled};
+  }
+  scaled.inputs[integer_input::bias] = new_value(match, match["bias"], "squeezed");
+  return {
+      {.op = "Squeeze", .inputs = {match["bias"]}, .outputs = {scaled.inputs[integer_input::bias]}},
+      scaled};
 }
 
 }  // namespace tare::internal::idioms
