@@ -1,13 +1,14 @@
 #include "core/device/allocator_check.h"
 
 #include "core/device/allocator_registry.h"
+#include "core/device/device_traits.h"
 
 namespace tare::internal {
 
 std::vector<AllocatorVerdict> allocators_to_check(Device device, const std::string& forced) {
   std::vector<AllocatorVerdict> verdicts = explain_allocators(device, forced);
   for (const MemoryKind kind : {MemoryKind::host, MemoryKind::device}) {
-    if (kind == MemoryKind::host || device.kind != DeviceKind::cpu) {
+    if (kind == MemoryKind::host || tensor_device(device).kind != DeviceKind::cpu) {
       // A tie, or a name that is unknown, is an error here and not an empty list.
       allocator_registry(kind).select(query_for(kind, device), forced_for(kind, device, forced));
     }

@@ -14,6 +14,7 @@ AllocatorRegistry& allocator_registry(MemoryKind kind) {
 }
 
 AllocatorQuery query_for(MemoryKind kind, Device device) {
+  device = tensor_device(device);
   const int node =
       device.kind == DeviceKind::cpu ? -1 : backend_for(device)->describe(device.index).numa_node;
   return {kind, device, is_enabled(gpu_kind), node};
@@ -22,7 +23,7 @@ AllocatorQuery query_for(MemoryKind kind, Device device) {
 std::string_view forced_for(MemoryKind kind, Device device, std::string_view forced) {
   const auto entries = allocator_registry(MemoryKind::device).entries();
   const bool is_for_device =
-      device.kind != DeviceKind::cpu &&
+      tensor_device(device).kind != DeviceKind::cpu &&
       std::ranges::count(entries, forced, &AllocatorRegistry::Entry::name) > 0;
   return is_for_device == (kind == MemoryKind::device) ? forced : std::string_view();
 }
@@ -55,7 +56,7 @@ Registration register_allocator(AllocatorEntry entry) {
 std::vector<AllocatorVerdict> explain_allocators(Device device, const std::string& forced) {
   std::vector<AllocatorVerdict> verdicts;
   for (const MemoryKind kind : {MemoryKind::host, MemoryKind::device}) {
-    if (kind == MemoryKind::device && device.kind == DeviceKind::cpu) {
+    if (kind == MemoryKind::device && internal::tensor_device(device).kind == DeviceKind::cpu) {
       break;
     }
     const AllocatorQuery query = internal::query_for(kind, device);

@@ -46,15 +46,14 @@ std::filesystem::path path_of(const BackendLibrary& library) {
   return beside;
 }
 
-/// `address` is only for the error.
-auto select_backend(DeviceKind kind, const std::string& address) {
+bool is_registered(DeviceKind kind) {
+  return std::ranges::any_of(backends().registry.entries(),
+                             [kind](const auto& entry) { return entry->factory.kind == kind; });
+}
+
+auto select_backend(DeviceKind kind) {
   load_backend(kind);
-  const auto& registry = backends().registry;
-  const auto is_for_kind = [kind](const auto& entry) { return entry->factory.kind == kind; };
-  TARE_CHECK_AS(device, std::ranges::any_of(registry.entries(), is_for_kind),
-                "cannot use the device{}: no back end is installed as '{}'",
-                address.empty() ? "" : " at '" + address + "'", kind_name(kind));
-  return registry.select(kind);
+  return backends().registry.select(kind);
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ BackendLibraryDeclaration::BackendLibraryDeclaration(const BackendLibrary& libra
 void load_backend(DeviceKind kind) {
   Backends& all = backends();
   const std::scoped_lock lock(all.mutex);
-  if (!all.unloaded.contains(kind)) {
+  if (!all.unloaded.contains(kind) || is_registered(kind)) {
     return;
   }
   const BackendLibrary library = all.unloaded.at(kind);
@@ -100,14 +99,15 @@ std::vector<std::filesystem::path> libraries_for(DeviceKind kind) {
 }
 
 DeviceTraits traits_of(DeviceKind kind) {
-  return kind == DeviceKind::cpu ? DeviceTraits() : select_backend(kind, {})->factory.traits;
+  return kind == DeviceKind::cpu ? DeviceTraits() : select_backend(kind)->factory.traits;
 }
 
 std::shared_ptr<Backend> backend_for(DeviceKind kind, const std::string& address) {
   Backends& all = backends();
   const std::scoped_lock lock(all.mutex);
-  if (!all.enabled.contains(kind)) {
-    all.enabled.emplace(kind, select_backend(kind, address)->factory.create(address));
+  // An address is always put to the back end, which may refuse it.
+  if (!all.enabled.contains(kind) || !address.empty()) {
+    all.enabled.emplace(kind, select_backend(kind)->factory.create(address));
   }
   return all.enabled.at(kind);
 }

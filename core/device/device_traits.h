@@ -17,9 +17,15 @@ struct DeviceTraits {
   uint64_t headroom_bytes = 0;
   /// Its kernels are faster in 16 bits, so a file's 16-bit values stay so.
   bool prefers_halves = false;
+  /// It compiles whole runs of nodes, and has no allocator or stream (see core/op/delegate.h).
+  bool is_delegate = false;
 };
 
 /// Loads the kind's back end, and needs no such device in the machine.
 DeviceTraits traits_of(DeviceKind kind);
+
+inline bool is_delegate(Device device) { return traits_of(device.kind).is_delegate; }
+/// Where the tensors of a session on the device lie.
+inline Device tensor_device(Device device) { return is_delegate(device) ? Device() : device; }
 
 }  // namespace tare::internal

@@ -7,6 +7,7 @@
 #include "core/base/check.h"
 #include "core/base/fork.h"
 #include "core/base/log.h"
+#include "core/device/delegate_limit.h"
 #include "core/device/host_memory.h"
 #include "core/device/open_device.h"
 
@@ -20,9 +21,15 @@ struct Settled {
   std::weak_ptr<OpenDevice> open;
 };
 
+struct DelegateLimit {
+  std::optional<uint64_t> asked;
+  std::shared_ptr<Account> account;
+};
+
 struct Accelerators {
   RecursiveMutex mutex;
   std::map<std::string, Settled> by_name;
+  std::map<std::string, DelegateLimit> delegates;
 };
 
 Accelerators& accelerators() {
@@ -96,11 +103,32 @@ std::shared_ptr<OpenDevice> open_device(Device device, const DeviceOptions& opti
   return open;
 }
 
+std::shared_ptr<Account> delegate_limit(Device device, const DeviceOptions& options) {
+  TARE_CHECK(!options.pinned_limit && options.allocator.empty() && options.allow_growth != false,
+             "{} allocates by itself as it needs, so its only option is a limit", device.name());
+  const std::scoped_lock lock(accelerators().mutex);
+  auto& limits = accelerators().delegates;
+  const std::string name = "the limit of " + device.name();
+  if (!limits.contains(device.name())) {
+    const DeviceInfo info = device_info(device);
+    const uint64_t bytes =
+        std::min(options.memory_limit.value_or(info.free_bytes), info.free_bytes);
+    limits[device.name()] = {options.memory_limit, std::make_shared<Account>(bytes, name)};
+    log_line(
+        fmt::format("{} ({}): limit {}", device.name(), info.description, format_bytes(bytes)));
+  }
+  const auto& [asked, account] = limits.at(device.name());
+  expect_same_limit(name, options.memory_limit, asked, account->limit_bytes().value());
+  return account;
+}
+
 }  // namespace internal
 
 DeviceInfo configure_device(Device device, const DeviceOptions& options) {
   if (device.kind == DeviceKind::cpu) {
     internal::open_cpu(options);
+  } else if (internal::is_delegate(device)) {
+    internal::delegate_limit(device, options);
   } else {
     internal::open_device(device, options);
   }
@@ -112,8 +140,12 @@ DeviceInfo device_info(Device device) {
     return internal::describe_cpu();
   }
   DeviceInfo info = internal::backend_for(device)->describe(device.index);
-  auto& [mutex, by_name] = internal::accelerators();
+  auto& [mutex, by_name, delegates] = internal::accelerators();
   const std::scoped_lock lock(mutex);
+  if (const auto known = delegates.find(device.name()); known != delegates.end()) {
+    info.limit_bytes = known->second.account->limit_bytes();
+    info.held_bytes = known->second.account->statistics().used_bytes;
+  }
   if (const auto known = by_name.find(device.name()); known != by_name.end()) {
     info.limit_bytes = known->second.limit_bytes;
     const std::shared_ptr<internal::OpenDevice> open = known->second.open.lock();
@@ -140,6 +172,7 @@ void reset() {
   TARE_CHECK(sources.empty(), "cannot reset: a session or a tensor still uses allocator '{}'",
              sources.front().name);
   internal::accelerators().by_name.clear();
+  internal::accelerators().delegates.clear();
   internal::forget_cpu_options();
   internal::disable_backends();
 }

@@ -1,4 +1,6 @@
 // Chooses devices from what a caller asks for.
+#include <algorithm>
+
 #include "core/base/check.h"
 #include "core/base/device_kinds.h"
 #include "core/device/backend.h"
@@ -44,6 +46,11 @@ std::vector<Device> list_devices() {
     }
   }
   devices.insert(devices.begin(), Device());
+  // To look for a TPU would take it from other processes.
+  if (internal::is_enabled(DeviceKind::tpu)) {
+    const int chips = internal::backend_for(DeviceKind::tpu)->device_count();
+    std::ranges::copy(first_devices(DeviceKind::tpu, chips), std::back_inserter(devices));
+  }
   return devices;
 }
 

@@ -88,8 +88,12 @@ TEST_F(BackendTraits, TheLimitLeavesItsHeadroomAndHoldsWholePages) {
 
 TEST_F(BackendTraits, AreNotGuessedWithoutABackEnd) {
   backend.reset();
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs.
+  setenv("TARE_TPU_BACKEND", "absent.so", 1);
   EXPECT_THAT([] { traits_of(odd_device.kind); },
-              fails_with(ErrorCode::device, "no back end is installed as 'tpu'"));
+              fails_with(ErrorCode::device, "cannot load the back end 'tpu'"));
+  unsetenv("TARE_TPU_BACKEND");
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ def test_a_plugin_serves_until_it_is_unregistered(build, negation):
 
 def test_strategies_without_a_gpu():
     assert dataclasses.astuple(tare.create_strategy()) == ("cpu", ("cpu",))
-    with pytest.raises(tare.DeviceError, match="no back end is installed as 'tpu'"):
+    with pytest.raises(tare.DeviceError, match="the back end 'tpu'"):
         tare.create_strategy(tpu_address="somewhere", num_gpus=2)
     with pytest.raises(tare.InvalidArgumentError, match="-1"):
         tare.create_strategy(num_gpus=-1)

@@ -351,14 +351,16 @@ TEST_F(Strategies, FollowTheTable) {
   EXPECT_THAT([] { create_strategy("", -1); }, fails_with(refused, "-1"));
   EXPECT_THAT([] { create_strategy("", 4); }, fails_with(ErrorCode::device, "4 GPUs", "has 3"));
   EXPECT_THAT([] { create_strategy("pod", 1); },
-              fails_with(ErrorCode::device, "'pod'", "no back end is installed as 'tpu'"));
+              fails_with(ErrorCode::device, "the back end 'tpu'"));
 
   std::string address;
-  const Registration tpu = register_backend(
-      {.kind = DeviceKind::tpu, .name = "tpu", .create = [&](const std::string& given) {
-         address = given;
-         return backend_for(DeviceKind::cuda);
-       }});
+  const Registration tpu = register_backend({.kind = DeviceKind::tpu,
+                                             .name = "pod",
+                                             .priority = 1,
+                                             .create = [&](const std::string& given) {
+                                               address = given;
+                                               return backend_for(DeviceKind::cuda);
+                                             }});
   EXPECT_EQ(create_strategy("pod", -1).kind, Kind::tpu);
   EXPECT_EQ(address, "pod");
 }
