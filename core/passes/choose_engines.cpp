@@ -4,8 +4,10 @@
 #include <set>
 
 #include "core/base/join.h"
+#include "core/device/device_traits.h"
 #include "core/op/engine.h"
 #include "core/passes/passes.h"
+#include "core/passes/shape_arithmetic.h"
 
 namespace tare::internal {
 
@@ -91,6 +93,8 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
     }
   });
 
+  const std::set<const Node*> on_the_host =
+      is_delegate({options.device}) ? find_shape_arithmetic(model) : std::set<const Node*>();
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node& node : graph.nodes) {
       if (node.engine || schema_of(node).is_view) {
@@ -101,7 +105,8 @@ void choose_engines(Model& model, const ExpectedShapes& shapes, const PassOption
       try {
         node.engine =
             select_engine({model, node, shared != largest.end() ? shared->second : own_shape(node)},
-                          options.device, options.preferred_engines);
+                          on_the_host.contains(&node) ? DeviceKind::cpu : options.device,
+                          options.preferred_engines);
       } catch (...) {
         rethrow_within(node.label());
       }

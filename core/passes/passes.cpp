@@ -1,5 +1,7 @@
 #include "core/passes/passes.h"
 
+#include "core/device/device_traits.h"
+
 namespace tare::internal {
 
 void simplify(Model& model, const PassOptions& options) {
@@ -14,7 +16,9 @@ void simplify(Model& model, const PassOptions& options) {
     remove_identities(model);
     remove_dead_code(model);
     recognise_quantized(model, options);
-    keep_weights_small(model, options.precision);
+    if (!is_delegate({options.device})) {  // It would leave their products to the CPU.
+      keep_weights_small(model, options.precision);
+    }
     fold_constants(model, options.memory);
     fold_into_convolutions(model, options.memory);
     recognise_composites(model, options.memory);

@@ -25,6 +25,9 @@ class AbstractValues {
   /// The reference is good until the value is released.
   const AbstractValue& operator[](ValueId id) { return find(id); }
 
+  /// For a value that the stage has made.
+  bool is_alive(ValueId id) const { return values_.contains(id); }
+
   /// A literal with the value's elements; absent if it takes a run or a download to get them.
   AbstractTensor read(ValueId id);
   /// Copies it across if need be, and keeps the copy. A download needs `await_downloads`.

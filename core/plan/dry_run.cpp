@@ -64,7 +64,9 @@ class DryRun {
       const ValueId id = model.graph.inputs[index];
       if (const auto given = shapes.find(port.name); given != shapes.end()) {
         const Tensor input = on_the_device(port.type, given->second);
-        plan_.inputs_bytes = checked_add(plan_.inputs_bytes, input.byte_count());
+        // A delegate's programs count their own arguments.
+        plan_.inputs_bytes =
+            checked_add(plan_.inputs_bytes, executable_.delegate ? 0 : input.byte_count());
         values_.set(id, input);
         if (!is_on_cpu()) {
           values_.hold({Reference::Place::mirror, id}, placeholder(port.type, given->second));
@@ -178,6 +180,8 @@ class DryRun {
       } else if (const auto* call = std::get_if<Instruction::Call>(&instruction.action)) {
         Tensors outputs = estimate(stage, *call);
         values_.set_outputs(*instruction.node, outputs);
+      } else if (const auto* launch = std::get_if<Instruction::Launch>(&instruction.action)) {
+        book(*instruction.node, *launch);
       }
     }
     const bool has_nested_steps = ledger_.now() > start + stage.duration;
@@ -200,6 +204,17 @@ class DryRun {
           ledger_.hold(options_.host_memory.copy(tensor), nullptr, operand.value, ledger_.now());
     }
     values_.set(operand.value, std::move(tensor), define.is_known);
+  }
+
+  void book(const Node& node, const Instruction::Launch& launch) {
+    if (!launch.program || !takes_bounds() || !(plan_.exact || options_.compiles_bounds)) {
+      return;
+    }
+    try {
+      ledger_.hold_for_program(node, launch.program->working_bytes());
+    } catch (...) {
+      rethrow_within(node.label());
+    }
   }
 
   Tensors estimate(const Stage& stage, const Instruction::Call& call) {

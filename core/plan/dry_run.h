@@ -21,6 +21,8 @@ struct DryRunOptions {
   Fit fit;
   /// False leaves the peak while the weights load out of the plan.
   bool counts_loading = true;
+  /// False leaves out a delegate's programs for sizes that are only bounds, to save compiling them.
+  bool compiles_bounds = true;
 };
 
 /// Books what a run takes in `ledger`, and tells `plan` of the inputs and of what is not exact.

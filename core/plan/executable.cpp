@@ -1,10 +1,31 @@
 #include "core/plan/executable.h"
 
+#include "core/passes/shape_arithmetic.h"
+
 namespace tare::internal {
+namespace {
+
+std::vector<std::string> find_cpu_fallbacks(const Model& model, Device target) {
+  const std::set<const Node*> meant_for_the_host =
+      is_delegate(target) ? find_shape_arithmetic(model) : std::set<const Node*>();
+  std::vector<std::string> names;
+  for_each_node(model.graph, [&](const Node& node) {
+    if (node.engine && node.engine->device != target.kind && !node.engine->works_anywhere &&
+        !meant_for_the_host.contains(&node) && node.op != "tare.Reorder") {
+      names.push_back(node.name);
+    }
+  });
+  return names;
+}
+
+}  // namespace
 
 Executable::Executable(Model specialised, Device target, WeightStore& store, ThreadPool& threads,
                        const AllocatorStatistics& made)
-    : model(std::move(specialised)), device(target) {
+    : model(std::move(specialised)),
+      device(tensor_device(target)),
+      delegate(store.delegate()),
+      cpu_fallbacks(find_cpu_fallbacks(model, target)) {
   const bool has_device = device.kind != DeviceKind::cpu;
   WeightLoader loader(model, store, threads, has_device);
   schedule = std::make_unique<Schedule>(model, model.graph, loader);

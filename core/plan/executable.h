@@ -16,9 +16,17 @@ struct Executable {
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
+  /// The device whose memory plans and budgets count.
+  Device target() const { return delegate ? delegate->device() : device; }
+
   /// Its constants have gone to the store, and are no longer in it.
   Model model;
+  /// Where its tensors lie, which for a delegate is the CPU.
   Device device;
+  /// May be null.
+  std::shared_ptr<const Delegate> delegate;
+  /// The nodes that run on the CPU because the target has no engine for them.
+  std::vector<std::string> cpu_fallbacks;
   std::unique_ptr<Schedule> schedule;
   ValueTable constants;
   WeightList weights;

@@ -13,7 +13,7 @@ void Ledger::advance_to(int64_t step, const Node* node) {
 }
 
 Tensor Ledger::hold(const Tensor& tensor, const Node* node, ValueId value, int64_t first) {
-  if (tensor.device() != executable_.device || tensor.element_count() == 0) {
+  if (tensor.device() != executable_.target() || tensor.element_count() == 0) {
     return tensor;
   }
   const size_t index = entries_.size();
@@ -26,6 +26,9 @@ Tensor Ledger::hold(const Tensor& tensor, const Node* node, ValueId value, int64
 }
 
 Tensor Ledger::hold_arena(const Stage& stage, const Tensor& arena) {
+  if (executable_.delegate) {
+    return arena;  // It lies on the host.
+  }
   std::vector<Lifetime> lives;
   lives.reserve(stage.arena_buffers.size());
   for (const auto& [value, node, life, offset] : stage.arena_buffers) {
@@ -39,6 +42,11 @@ Tensor Ledger::hold_arena(const Stage& stage, const Tensor& arena) {
   Tensor held = hold(arena, nullptr, no_value, now_);
   entries_.back().is_arena = true;
   return held;
+}
+
+void Ledger::hold_for_program(const Node& node, uint64_t bytes) {
+  entries_.push_back({{now_, now_ + 1, bytes}, &node, no_value});
+  arena_bytes_ = lower_bound_bytes_ = std::max(arena_bytes_, bytes);
 }
 
 uint64_t Ledger::peak_bytes(int64_t end, uint64_t alignment) const {

@@ -27,6 +27,9 @@ class Ledger {
   /// The same for a stage's arena, from now on. Its buffers are listed in its place.
   Tensor hold_arena(const Stage& stage, const Tensor& arena);
 
+  /// What a delegate's program takes during the step in hand, which counts as an arena.
+  void hold_for_program(const Node& node, uint64_t bytes);
+
   /// Of the blocks that are taken before the step `end`.
   uint64_t peak_bytes(int64_t end, uint64_t alignment) const;
   /// Fills in the tensors, the peak and the largest arena.

@@ -8,6 +8,7 @@
 #include "core/plan/abstract_values.h"
 #include "core/plan/bands/write_bands.h"
 #include "core/plan/chains.h"
+#include "core/plan/delegation.h"
 #include "core/plan/segments.h"
 #include "core/tensor/axes.h"
 
@@ -30,7 +31,8 @@ class Lowering final : private KernelHost {
         inlines_branches_(inlines_branches),
         ends_before_swelling_(ends_before_swelling),
         builder_(executable.device),
-        values_(executable, before, builder_) {}
+        values_(executable, before, builder_),
+        delegation_(executable, values_, builder_, options.watch == Watch::launches) {}
 
   /// Takes as many as it can. False if it began one that it could not finish; then, as after an
   /// error, only `step_count` is of use.
@@ -70,6 +72,7 @@ class Lowering final : private KernelHost {
   bool is_call() const { return is_call_; }
 
   Stage finish(std::span<const ValueId> outputs, UsesArena uses_arena) && {
+    delegation_.close();
     Stage stage = std::move(builder_).finish(values_.results(), outputs, uses_arena);
     stage.step_count = step_count_;
     return stage;
@@ -116,11 +119,13 @@ class Lowering final : private KernelHost {
       return Outcome::blocked;
     }
     builder_.begin_step(node);
-    if (!node.engine || is_no_op(step)) {
+    if (delegation_.takes(step) && step.operation.has_work(outputs_)) {
+      observe(step, [&] { delegation_.add(step, {inputs(), outputs_, threads_}); });
+    } else if (!node.engine || is_no_op(step)) {
       if (StepLog::Entry* entry = log(step)) {
         tactics_.log->note_view(*entry, inputs(), outputs_[0]);
       }
-      observe(step, [&] { values_.define_view(node.outputs[0], node.inputs[0], outputs_[0]); });
+      observe(step, [&] { define_view(node.outputs[0], node.inputs[0], outputs_[0]); });
     } else if (!step.operation.has_work(outputs_) && !runs_tail(step)) {
       observe(step, [&] { define_outputs(node, false); });
     } else {
@@ -147,6 +152,11 @@ class Lowering final : private KernelHost {
         present = view_as(present, present.shape(), Layout::tokens_first);
       }
     }
+  }
+
+  void define_view(ValueId id, ValueId source, const Tensor& like) {
+    delegation_.makes(source) ? delegation_.add_view(id, source, like)
+                              : values_.define_view(id, source, like);
   }
 
   /// Whether the step in hand makes a large result of little, as the pasting of masks does.
@@ -233,7 +243,7 @@ class Lowering final : private KernelHost {
         return false;
       }
       if (node.has_output(index)) {
-        values_.define_view(node.outputs[index], result, values_[result].tensor);
+        define_view(node.outputs[index], result, values_[result].tensor);
       }
     }
     std::ranges::for_each(branch.leftovers, [&](ValueId id) { values_.release(id); });
@@ -274,7 +284,7 @@ class Lowering final : private KernelHost {
   size_t take_chain(std::span<const Step> steps) {
     // Smaller sizes may not chain alike, and the steps one by one bound whatever they do.
     if (options_.watch == Watch::every_node || options_.sizes_are_bounds ||
-        tactics_.log != nullptr) {
+        tactics_.log != nullptr || delegation_.is_active()) {
       return 0;
     }
     std::optional<ChainLaunch> chain =
@@ -403,6 +413,7 @@ class Lowering final : private KernelHost {
   void launch(const Step& step, const Operation& operation) {
     const Node& node = step.node();
     const bool has_tail = runs_tail(step);
+    delegation_.close_before(step);
     const Extras extras = place_inputs(step, operation, has_tail);
     const bool is_call = !operation.schema().shape_rule;
     const bool is_watched = options_.watch != Watch::nothing && !is_in_tail_ && !is_call;
@@ -542,6 +553,10 @@ class Lowering final : private KernelHost {
   }
 
   void emit_leave(const Node& node) {
+    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return delegation_.makes(id); })) {
+      delegation_.close();
+      builder_.resume(node);
+    }
     std::vector<AbstractTensor> outputs(node.outputs.size());
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (node.has_output(index)) {
@@ -565,6 +580,7 @@ class Lowering final : private KernelHost {
   size_t step_count_ = 0;
   StageBuilder builder_;
   AbstractValues values_;
+  Delegation delegation_;
   std::pmr::monotonic_buffer_resource literals_;
 
   /// Of the step in hand.
@@ -606,10 +622,11 @@ Stage lower_by(const Tactics& tactics, const Executable& executable, const Sched
   const bool inlines_branches = is_first && options.watch != Watch::every_node;
   // On a device it would cost a submission. A bound must also cover sizes that do not swell.
   const bool ends_before_swelling = is_outermost && !is_first && !options.sizes_are_bounds &&
-                                    executable.device.kind == DeviceKind::cpu;
+                                    executable.target().kind == DeviceKind::cpu;
   std::span steps = std::span(schedule.steps).subspan(first);
   // On a device each stage is a submission, and bands need long stretches to choose from.
-  if (executable.device.kind == DeviceKind::cpu && (options.fit == nullptr || !options.fit->room)) {
+  if (executable.target().kind == DeviceKind::cpu &&
+      (options.fit == nullptr || !options.fit->room)) {
     steps = up_to_a_caches_edge(steps);
   }
 

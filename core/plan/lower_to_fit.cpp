@@ -98,7 +98,7 @@ Stage lower(const Executable& executable, const Schedule& schedule, size_t first
   const Device device = executable.device;
   Stage stage = by({.loads_ahead = device.kind != DeviceKind::cpu && options.uses_arenas});
   if (options.fit != nullptr && options.fit->room && &schedule == executable.schedule.get() &&
-      options.watch != Watch::every_node) {
+      options.watch != Watch::every_node && !executable.delegate) {
     stage =
         within_room(*options.fit->room, std::move(stage), std::span(schedule.steps).subspan(first),
                     *options.fit, device, blocks_before(schedule, first, before, device), by);

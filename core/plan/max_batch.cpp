@@ -65,6 +65,11 @@ uint64_t usable_bytes(Device device, std::optional<uint64_t> limit) {
   if (device.kind == DeviceKind::cpu) {
     return std::min(limit.value_or(info.free_bytes), info.limit_bytes.value_or(info.total_bytes));
   }
+  if (is_delegate(device)) {
+    const uint64_t free_bytes = info.free_bytes + info.held_bytes;
+    return std::min(
+        {limit.value_or(free_bytes), info.limit_bytes.value_or(free_bytes), free_bytes});
+  }
   // Opened apart, so that asking settles nothing for the sessions to come.
   const uint64_t allowed = OpenDevice(device, {}, info.limit_bytes).limit_bytes();
   return std::min({limit.value_or(allowed), allowed, info.free_bytes + info.held_bytes});

@@ -22,13 +22,13 @@ MemoryPlan plan_run(const Executable& executable, const ShapeMap& shapes,
   const int64_t first_inexact_step = dry_run(executable, shapes, options, ledger, plan);
   ledger.describe(plan);
 
-  WeightTally weights = executable.weights.tally(executable.device, options.fit.streamed);
+  WeightTally weights = executable.weights.tally(executable.target(), options.fit.streamed);
   weights.loading_bytes = options.counts_loading ? weights.loading_bytes : 0;
   const auto total = [&](uint64_t run_bytes) {
     return std::max(weights.loading_bytes,
                     checked_add(checked_add(weights.bytes, plan.inputs_bytes), run_bytes));
   };
-  const Device device = executable.device;
+  const Device device = executable.target();
   const uint64_t alignment = device.kind == DeviceKind::cpu ? 1 : traits_of(device.kind).alignment;
   plan.weights_bytes = weights.bytes;
   plan.streamed_bytes = weights.streamed_bytes;

@@ -68,7 +68,8 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                  std::shared_ptr<Allocator> transient, std::shared_ptr<ThreadPool> threads)
     : model_(std::move(model)),
       device_(options.session.device),
-      uses_graphs_(options.session.graphs && device_.kind != DeviceKind::cpu),
+      delegate_(open_delegate(device_)),
+      uses_graphs_(options.session.graphs && device_.kind != DeviceKind::cpu && !delegate_),
       may_trade_(options.session.fit),
       uses_arenas_(options.uses_arenas),
       threads_(threads ? std::move(threads) : start_threads(options.session.threads)),
@@ -76,7 +77,9 @@ Planner::Planner(Model model, const ProgramOptions& options, std::shared_ptr<All
                device_.kind,
                options.preferred_engines,
                options.session.optimize} {
-  load_backend(device_.kind);
+  TARE_CHECK_SUPPORTED(!may_trade_ || !delegate_,
+                       "--fit cannot trade time for memory on {}, whose compiler lays out a run",
+                       device_.name());
   options_.precision = {options.session.precision,
                         options.keeps_halves || traits_of(device_.kind).prefers_halves,
                         {options.session.keep_float32.begin(), options.session.keep_float32.end()}};
@@ -144,7 +147,8 @@ Planner::Choice Planner::try_out(const Request& request, const Measures& measure
                       {.threads = *threads_,
                        .host_memory = options.memory,
                        .uses_arenas = uses_arenas,
-                       .fit = fit});
+                       .fit = fit,
+                       .compiles_bounds = !request.may_fail});
     } catch (const Error& error) {
       if (!request.may_fail || error.code() == ErrorCode::internal) {
         throw;
@@ -159,7 +163,7 @@ Planner::Choice Planner::try_out(const Request& request, const Measures& measure
 
 Planner::Choice Planner::fit(const Request& request, std::optional<uint64_t> limit) const {
   Choice fastest = try_out(request, {});
-  if (!limit || fastest.plan.total_bytes <= *limit) {
+  if (!limit || delegate_ || fastest.plan.total_bytes <= *limit) {
     return fastest;
   }
   Choice best = with_lean_nodes(request, *limit, fastest);
@@ -207,6 +211,9 @@ Planner::Choice Planner::most_frugal(const Request& request) const {
 }
 
 uint64_t Planner::least_fit_bytes(const Request& request) const {
+  if (delegate_) {
+    return 0;
+  }
   return std::min({most_frugal(request).plan.total_bytes, try_out(request, {}).plan.total_bytes,
                    try_out(request, {{true}}).plan.total_bytes});
 }

@@ -77,6 +77,8 @@ class Planner {
 
   Model model_;
   Device device_;
+  /// May be null. It keeps what one try has compiled for the next.
+  std::shared_ptr<const Delegate> delegate_;
   bool uses_graphs_;
   bool may_trade_;
   bool uses_arenas_;

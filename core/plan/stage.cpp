@@ -29,9 +29,15 @@ Tensor Stage::share(OperandId id, const RunValues& values) const {
 uint64_t Stage::footprint_bytes() const {
   constexpr uint64_t bytes_of_a_bound_kernel = 128;
   const auto bytes_of = [](const auto& list) { return std::span(list).size_bytes(); };
-  return sizeof(Stage) + bytes_of(guards.values) + guards.expected.size() + bytes_of(instructions) +
-         instructions.size() * bytes_of_a_bound_kernel + bytes_of(operands) + bytes_of(shapes) +
-         literals.size() + bytes_of(arena_buffers) + bytes_of(segments);
+  uint64_t programs = 0;
+  for (const Instruction& instruction : instructions) {
+    const auto* launch = std::get_if<Instruction::Launch>(&instruction.action);
+    programs += launch != nullptr && launch->program ? launch->program->footprint_bytes() : 0;
+  }
+  return sizeof(Stage) + programs + bytes_of(guards.values) + guards.expected.size() +
+         bytes_of(instructions) + instructions.size() * bytes_of_a_bound_kernel +
+         bytes_of(operands) + bytes_of(shapes) + literals.size() + bytes_of(arena_buffers) +
+         bytes_of(segments);
 }
 
 void OperandTensors::share(const Stage& stage, const OperandList& list, const RunValues& values) {

@@ -88,6 +88,8 @@ struct Instruction {
     std::span<const Step> chain;
     /// May be null.
     std::shared_ptr<const JoinedChain> joined;
+    /// If not null, the kernel runs this on a delegate, and `operation` is its last step's.
+    std::shared_ptr<const DelegatedProgram> program;
   };
   /// A launch whose kernel makes its own outputs, since data decides their shapes, and which may
   /// run the step's nested graphs.

@@ -126,6 +126,11 @@ class InstructionPrinter {
     if (!launch.chain.empty()) {
       return fmt::format("{} (chain of {}): {}", node_.name, operators_of(launch.chain), inputs);
     }
+    if (launch.program) {
+      const size_t count = launch.program->node_count();
+      return fmt::format("{} (program of {} node{}, {}): {}", node_.name, count,
+                         count == 1 ? "" : "s", node_.engine->name, inputs);
+    }
     const bool is_twin =
         node_.engine->device != DeviceKind::cpu && !launch.operation->is_on_device();
     return fmt::format("{} ({}, {}): {}", node_.name, node_.op,

@@ -7,6 +7,12 @@ Tensor placeholder_on(Device device, DataType type, const Shape& shape) {
   return {type, shape, nullptr, {}, device};
 }
 
+Tensor with_charge(const Tensor& tensor, const std::shared_ptr<void>& charge) {
+  using Owners = std::pair<std::shared_ptr<void>, std::shared_ptr<void>>;
+  return {tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()),
+          std::make_shared<Owners>(tensor.owner(), charge), tensor.device()};
+}
+
 /// Small weights lie between the large ones, and would each keep a page once those have gone.
 void move_small_weights_together(Executable& executable, DeviceQueue& queue) {
   const uint64_t alignment = traits_of(executable.device.kind).alignment;
@@ -110,6 +116,10 @@ Tensor LoadingStore::shared_or_own(Tensor weight) {
 }
 
 Tensor LoadingStore::uploaded(const Tensor& tensor) {
+  if (const std::shared_ptr<const Delegate> target = delegate()) {
+    const std::shared_ptr<void> charge = target->charge(tensor.byte_count(), Purpose::weights);
+    return with_charge(target->upload(tensor), charge);
+  }
   Tensor on_device = queue_->upload(tensor);
   if (tensor.element_count() > small_elements) {
     queue_->wait();  // So that the host's copy can go.
@@ -118,10 +128,8 @@ Tensor LoadingStore::uploaded(const Tensor& tensor) {
 }
 
 Tensor LoadingStore::counted(const Tensor& tensor) const {
-  using Owners = std::pair<std::shared_ptr<void>, std::shared_ptr<void>>;
-  return {tensor.type(), tensor.shape(), const_cast<void*>(tensor.data()),
-          std::make_shared<Owners>(tensor.owner(), memory_.charge_for_weights(tensor.byte_count())),
-          tensor.device()};
+  // A delegate's budget leaves out the host's weights.
+  return delegate() ? tensor : with_charge(tensor, memory_.charge_for_weights(tensor.byte_count()));
 }
 
 void LoadingStore::finish(Executable& executable) {

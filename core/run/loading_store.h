@@ -17,6 +17,7 @@ class LoadingStore final : public WeightStore {
 
   Tensor load(ValueId id, const Constant& constant, Side side) override;
   ReadPart leave_in_file(ValueId id, const Constant& constant) override;
+  std::shared_ptr<const Delegate> delegate() const override { return memory_.delegate(); }
   /// Call it after the last weight.
   void finish(Executable& executable);
 

@@ -158,20 +158,13 @@ void Program::trim() const {
   memory_.trim();
 }
 
-std::vector<std::string> Program::cpu_fallbacks() const {
-  std::vector<std::string> names;
-  for_each_node(model().graph, [&](const Node& node) {
-    if (node.engine && node.engine->device != device_.kind && !node.engine->works_anywhere) {
-      names.push_back(node.name);
-    }
-  });
-  return names;
-}
+std::vector<std::string> Program::cpu_fallbacks() const { return executable_->cpu_fallbacks; }
 
 std::vector<Tensor> Program::arrange_inputs(const TensorMap& inputs) const {
   for_each_given(model(), inputs, [&](const Port& port, const Tensor& tensor) {
     check_input(port, tensor.type(), tensor.shape());
-    check_placement(port.name, tensor, device_, tensor.layout() == Layout::tokens_first);
+    check_placement(port.name, tensor, executable_->device,
+                    tensor.layout() == Layout::tokens_first);
   });
   std::vector<Tensor> arranged = executable_->defaults;
   for (size_t index = 0; index < arranged.size(); ++index) {
@@ -213,7 +206,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
   std::vector<Tensor> tensors = arrange_inputs(inputs);
   for (const auto& [name, buffer] : options.output_buffers) {
     output_named(model(), name);
-    check_placement(name, buffer, device_);
+    check_placement(name, buffer, executable_->device);
   }
   const auto charge = memory_.charge(inputs);
 
@@ -259,7 +252,7 @@ std::vector<Tensor> Program::perform(const TensorMap& inputs, const RunOptions& 
                  caches, wants_outputs_on_host(options, queue), queue, probes.observer, stopper,
                  fit_, *weight_file_, draws},
                 values);
-  if (memory_.usage().limit_bytes && !schedule.steps.empty()) {
+  if (memory_.usage().limit_bytes && !executable_->delegate && !schedule.steps.empty()) {
     memory_.expect_room(replay.stage_at(schedule, 0)->peak_bytes);
   }
   tensors = replay.run();

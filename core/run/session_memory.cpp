@@ -1,6 +1,7 @@
 #include "core/run/session_memory.h"
 
 #include "core/device/allocator_registry.h"
+#include "core/device/delegate_limit.h"
 #include "core/memory/pool.h"
 #include "core/memory/process_heap.h"
 #include "core/run/cache_memory.h"
@@ -10,7 +11,8 @@ namespace tare::internal {
 SessionMemory::SessionMemory(const SessionOptions& options)
     : source_(host_memory(options.device, options.allocator)),
       unbudgeted_(process_heap()),
-      host_(source_.allocator) {
+      host_(source_.allocator),
+      delegate_(open_delegate(options.device)) {
   const bool on_cpu = options.device.kind == DeviceKind::cpu;
   uint64_t device_limit = 0;
   if (on_cpu) {
@@ -18,6 +20,8 @@ SessionMemory::SessionMemory(const SessionOptions& options)
     const uint64_t capacity = host_->traits().capacity_bytes;
     device_limit = cpu_limit_->limit_bytes().value();
     device_limit = capacity != 0 ? std::min(device_limit, capacity) : device_limit;
+  } else if (delegate_) {
+    device_limit = delegate_limit(options.device)->limit_bytes().value();
   } else {
     const std::string forced(forced_for(MemoryKind::device, options.device, options.allocator));
     device_ = {.device = open_device(options.device, {.allocator = forced}),
@@ -31,6 +35,8 @@ SessionMemory::SessionMemory(const SessionOptions& options)
       options.memory_limit ? std::optional(limit_bytes_) : std::nullopt, "the session's budget");
   if (on_cpu) {
     host_ = within_budget(host_);
+  } else if (delegate_) {
+    delegate_->draw_on({budget_, delegate_limit(options.device)});
   } else {
     device_.budgeted = within_budget(device_.device->allocator());
   }
@@ -58,6 +64,7 @@ SessionMemory::~SessionMemory() {
   if (charged_) {
     pool_->stop_caching();  // Outputs may keep it alive, but nothing will ask it again.
   }
+  delegate_.reset();  // Other sessions may share the programs that it has compiled.
   try {
     trim();
   } catch (const std::exception&) {
@@ -73,7 +80,8 @@ uint64_t SessionMemory::room_for_runs() const {
   if (budget_->limit_bytes()) {
     return limit_bytes_;
   }
-  const Device device = device_.device ? device_.device->device() : Device();
+  Device device = device_.device ? device_.device->device() : Device();
+  device = delegate_ ? delegate_->device() : device;
   return std::min(limit_bytes_, device_info(device).free_bytes + usage().used_bytes);
 }
 
@@ -95,6 +103,9 @@ void SessionMemory::trim() const {
     if (allocator) {
       allocator->trim();
     }
+  }
+  if (delegate_) {
+    delegate_->trim();
   }
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/device/host_memory.h"
+#include "core/op/delegate.h"
 #include "core/op/device_queue.h"
 #include "tare/session.h"
 
@@ -25,8 +26,10 @@ class SessionMemory {
   /// For the few bytes that planning computes with. It has to work when the budget is spent or the
   /// allocator is full, if only to say what would be enough.
   const std::shared_ptr<Allocator>& unbudgeted() const { return unbudgeted_; }
-  /// Null on the CPU.
+  /// Null if the session's tensors lie on the host.
   const DeviceMemory* device() const { return device_.device ? &device_ : nullptr; }
+  /// May be null. It draws on the budget.
+  const std::shared_ptr<Delegate>& delegate() const { return delegate_; }
 
   /// False if the allocator wants a call for each tensor.
   bool allows_arenas() const;
@@ -70,6 +73,7 @@ class SessionMemory {
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<Allocator> host_;
   DeviceMemory device_;
+  std::shared_ptr<Delegate> delegate_;
 };
 
 }  // namespace tare::internal

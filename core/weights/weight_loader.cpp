@@ -159,6 +159,14 @@ void WeightLoader::load(ValueId id, bool for_device) {
   }
   try {
     Tensor& tensor = constants_.tensors[id];
+    if (for_device && !has_device_) {
+      if (constant->shape.element_count() <= most_embedded_elements) {
+        load(id, false);
+      } else if (!constants_.delegated.contains(id)) {
+        constants_.delegated.emplace(id, put(no_value, *constant, Side::device));
+      }
+      return;
+    }
     if (!is_loaded_[id]) {
       const bool is_large = constant->shape.element_count() > small_elements;
       tensor = put(id, *constant, for_device && is_large ? Side::device : Side::host);

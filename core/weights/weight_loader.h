@@ -15,6 +15,9 @@ struct ValueTable {
   std::vector<Tensor> tensors;
   /// On an accelerator: a copy on the other side, for a value that both sides read.
   std::vector<Tensor> mirrors;
+  /// The weights that a delegate holds. Each is among `tensors` too, with no elements unless the
+  /// host also reads it.
+  std::map<ValueId, Tensor> delegated;
 
   ValueTable() = default;
   ValueTable(size_t values, bool has_device) : tensors(values), mirrors(has_device ? values : 0) {}

@@ -1,6 +1,7 @@
 // Where a model's constants go as it loads: into memory, or for a plan nowhere.
 #pragma once
 
+#include "core/op/delegate.h"
 #include "core/op/device_queue.h"
 #include "core/op/kernel.h"
 
@@ -19,6 +20,8 @@ class WeightStore {
   virtual Tensor load(ValueId id, const Constant& constant, Side side) = 0;
   /// See Preparation::leave_in_file.
   virtual ReadPart leave_in_file(ValueId id, const Constant& constant) = 0;
+  /// Null unless the device's side is a delegate's.
+  virtual std::shared_ptr<const Delegate> delegate() const = 0;
 };
 
 /// Gives placeholders, except for the small host tensors that shapes may be computed from.
@@ -40,6 +43,7 @@ class PlaceholderStore final : public WeightStore {
     return {constant.type, constant.shape, nullptr, {}, side == Side::device ? device_ : Device()};
   }
   ReadPart leave_in_file(ValueId /*id*/, const Constant& /*constant*/) override { return {}; }
+  std::shared_ptr<const Delegate> delegate() const override { return open_delegate(device_); }
 
  private:
   TensorFactory host_memory_;

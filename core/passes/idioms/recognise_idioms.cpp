@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "core/device/device_traits.h"
 #include "core/passes/check.h"
 #include "core/passes/idioms/idiom.h"
 #include "core/passes/legalise.h"
@@ -160,13 +161,13 @@ class Recogniser {
   std::map<const Node*, std::vector<Node>> replacements_;
 };
 
-constexpr std::array all_idioms{
-    Idiom{"Transpose", attention},
-    Idiom{"MatMul", attention},
-    Idiom{"tare.Attend", shared_heads},
-    Idiom{"Shape", shape_of_shared_heads},
-    Idiom{"Reshape", group_norm},
-    Idiom{"MatMul", one_hot_product},
+constexpr std::array dense_idioms{
+    Idiom{"Transpose", attention},      Idiom{"MatMul", attention},
+    Idiom{"tare.Attend", shared_heads}, Idiom{"Shape", shape_of_shared_heads},
+    Idiom{"Reshape", group_norm},       Idiom{"MatMul", one_hot_product},
+};
+
+constexpr std::array detection_idioms{
     Idiom{"Concat", grid_anchors},
     Idiom{"Concat", decode_boxes},
     Idiom{"Concat", clip_boxes},
@@ -199,7 +200,11 @@ void recognise(Model& model, std::span<const Idiom> idioms, const PassOptions& o
 namespace tare::internal {
 
 void recognise_idioms(Model& model, const PassOptions& options) {
-  idioms::recognise(model, idioms::all_idioms, options);
+  idioms::recognise(model, idioms::dense_idioms, options);
+  // Data gives these new shapes in most runs, so a delegate would always be compiling their nodes.
+  PassOptions where_tensors_lie = options;
+  where_tensors_lie.device = tensor_device({options.device}).kind;
+  idioms::recognise(model, idioms::detection_idioms, where_tensors_lie);
 }
 
 }  // namespace tare::internal
