@@ -46,7 +46,7 @@ void add_device_figures(const LoadedModel& loaded, bool profile, Json& figures) 
       figures[key] = nullptr;
     }
   }
-  if (device.kind == DeviceKind::cpu) {
+  if (tensor_device(device).kind == DeviceKind::cpu) {
     return;
   }
   StreamCounts counts;

@@ -87,8 +87,9 @@ void print_summary(const Summary& summary, Device device) {
 }  // namespace
 
 int info_command(const Arguments& arguments) {
-  const Device device =
+  Device device =
       arguments.num_gpus > 0 ? Device{DeviceKind::cuda} : Device::parse(arguments.device);
+  device = arguments.tpu.empty() ? device : Device{DeviceKind::tpu};
   load_backend(device.kind);  // Its list of kernels needs no device.
   Summary summary{import_model(arguments.model)};
   for_each_node(summary.model.graph, [&](const Node& node) { ++summary.operators[node.op]; });

@@ -88,8 +88,9 @@ ProgramOptions program_options(const Arguments& arguments) {
 
 ProgramOptions configure_one(const Arguments& arguments) {
   const std::vector<Device> devices = chosen_devices(arguments);
-  TARE_CHECK(devices.size() == 1, "this command runs on one device; name it with --device");
-  ProgramOptions options = configure_all(devices, arguments);
+  TARE_CHECK(devices.size() == 1 || !arguments.tpu.empty(),
+             "this command runs on one device; name it with --device");
+  ProgramOptions options = configure_all(std::span(devices).first(1), arguments);
   options.session.device = devices.front();
   options.session.seed = arguments.seed.value_or(0);
   return options;

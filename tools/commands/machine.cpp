@@ -17,6 +17,14 @@ void load_cuda_library_if_possible() {
   }
 }
 
+void enable_tpus_if_possible() {
+  try {
+    backend_for(DeviceKind::tpu);
+  } catch (const Error&) {
+    return;
+  }
+}
+
 }  // namespace
 
 int allocators_command(const Arguments& arguments) {
@@ -45,6 +53,7 @@ int allocators_command(const Arguments& arguments) {
 int devices_command(const Arguments& arguments) {
   device_info(chosen_devices(arguments).front());  // Asking for one that is not there is an error.
   set_log_handler([](std::string_view) {});        // The log would only repeat the table.
+  enable_tpus_if_possible();
   Json listed = Json::array();
   std::string table =
       fmt::format("{:<9}{:>11}{:>11}{:>11}  {}\n", "device", "total", "free", "allowed", "name");

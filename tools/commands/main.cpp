@@ -126,11 +126,12 @@ class CommandLine {
     app.callback([this, command] { command_ = command; });
     app.add_flag("--json", arguments_.json, "Print one JSON document and nothing else");
     CLI::Option* device =
-        app.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")->capture_default_str();
+        app.add_option("--device", arguments_.device, "cpu, cuda, cuda:N or tpu:N")
+            ->capture_default_str();
     app.add_option("--num-gpus", arguments_.num_gpus,
                    "0 for the CPU; more than 1 mirrors the model")
         ->excludes(device);
-    app.add_option("--tpu", arguments_.tpu, "Use the back end for the TPU at this address")
+    app.add_option("--tpu", arguments_.tpu, "`local` mirrors the model on this machine's TPUs")
         ->type_name("ADDRESS")
         ->excludes(device);
     app.add_option("--plugin", arguments_.plugins,

@@ -53,7 +53,7 @@ void measure(const Arguments& arguments, Device device, PlanFindings& findings) 
     loaded.run();
     findings.measured_bytes = loaded.memory().peak_bytes;
     findings.plan.total_bytes =
-        device.kind == DeviceKind::cpu
+        memory.device() == nullptr
             ? *findings.measured_bytes
             : in_whole_pages(memory.upstream_statistics().peak_bytes, device);
   }
@@ -126,7 +126,11 @@ void print_findings(const PlanFindings& findings, Device device) {
              format_bytes(plan.lower_bound_bytes));
   fmt::print("total        {} on {}{}\n", format_bytes(plan.total_bytes), device.name(),
              findings.measured_bytes ? ", measured on the sample" : "");
-  fmt::print("with --fit   {} at the least\n", format_bytes(plan.least_fit_bytes));
+  if (is_delegate(device)) {
+    fmt::print("the arena is the compiler's figure for the largest program, with its inputs\n");
+  } else {
+    fmt::print("with --fit   {} at the least\n", format_bytes(plan.least_fit_bytes));
+  }
   if (!plan.exact) {
     fmt::print(
         "\nnot exact, since data decides some sizes; any input of this shape takes at least {}\n",

@@ -328,7 +328,7 @@ Checker::Checker(const Arguments& arguments)
     const CaseWriter checks_the_place(arguments.reduce, CaseWriter::Kind::reduced, arguments.force);
   }
   // Each data set would otherwise open the device anew.
-  if (device.kind != DeviceKind::cpu) {
+  if (tensor_device(device).kind != DeviceKind::cpu) {
     open_ = open_device(device);
   }
 }
