@@ -15,6 +15,7 @@ include(cmake/dependencies.cmake)
 function(tare_find_sources result)
   list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "_stablehlo\\.cpp$") # Part of the TPU back end.
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
@@ -50,7 +51,7 @@ target_include_directories(tare_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 target_link_libraries(tare_import PUBLIC protobuf::libprotobuf-lite)
 
 file(GLOB op_families CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${PROJECT_SOURCE_DIR} ops/*)
-list(REMOVE_ITEM op_families ops/cuda) # Part of the CUDA back end.
+list(REMOVE_ITEM op_families ops/cuda ops/tpu) # Back ends, each a library of its own.
 tare_add_part(tare_ops ${op_families})
 target_link_libraries(tare_ops PUBLIC hwy::hwy)
 # The kernels keep vectors in arrays, which needs a size that is known when they are compiled.
@@ -69,6 +70,7 @@ set_target_properties(tare PROPERTIES SOVERSION 1)
 include(cmake/exports.cmake)
 
 include(cmake/cuda.cmake)
+include(cmake/tpu.cmake)
 add_subdirectory(tools)
 include(cmake/install.cmake)
 

@@ -9,7 +9,7 @@ RACE_TESTS := build/tsan/bin/tare_tests --gtest_filter='*Concurrent*:*Thread*'
 .PHONY: all command demo test test-races test-arm test-slow lint format docs models benchmark wheel gpu-bundle clean
 
 all:
-	@$(SETUP) build test python $(if $(filter asan%,$(PRESET)),clang)
+	@$(SETUP) build test python pjrt $(if $(filter asan%,$(PRESET)),clang)
 	cmake --preset $(PRESET) -DTARE_BUILD_TESTS=ON -DTARE_PYTHON=ON \
 	  -DPython_EXECUTABLE=$(CURDIR)/build/python/bin/python --log-level=NOTICE
 	cmake --build --preset $(PRESET)

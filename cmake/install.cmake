@@ -24,10 +24,12 @@ install(TARGETS tare EXPORT tare INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR
 install(DIRECTORY include/tare TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
 install(FILES LICENSE TYPE DOC)
 
-if(TARGET tare_cuda)
-  tare_search_for_libraries(tare_cuda $ORIGIN)
-  install(TARGETS tare_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+foreach(backend tare_cuda tare_tpu)
+  if(TARGET ${backend})
+    tare_search_for_libraries(${backend} $ORIGIN)
+    install(TARGETS ${backend} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tare)
 install(EXPORT tare NAMESPACE tare:: FILE tare-targets.cmake DESTINATION ${package_folder})

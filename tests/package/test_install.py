@@ -89,6 +89,13 @@ def test_the_library_exports_its_headers_and_one_private_namespace(tree, library
     assert {name for name in c_functions - public if not name.startswith("tare_plugin_")} == set()
 
 
+def test_the_tpu_back_end_lies_beside_the_library(tree, build):
+    if not (build / "lib" / "libtare_tpu.so").exists():
+        pytest.skip("tare was built without PJRT's header")
+    result = attempt(tree / "bin" / "tare", "devices", "--tpu", "elsewhere")
+    assert (result.returncode, "only this machine's chips" in result.stdout) == (4, True)
+
+
 def test_the_cuda_back_end_lies_beside_the_library(tree, library, build):
     if not (build / "lib" / "libtare_cuda.so").exists():
         pytest.skip("tare was built without the CUDA toolkit")

@@ -48,7 +48,9 @@ def test_the_wheel_carries_all_that_it_needs(example, build, tmp_path):
     assert {"tare/py.typed", "tare/_native.pyi"} <= set(names)
     assert [name for name in names if "libtare." in name] == ["tare/lib/libtare.so.1"]
     assert not any(re.search("libcuda|libcublas", name) for name in names)
-    assert ("tare/lib/libtare_cuda.so" in names) == (build / "lib" / "libtare_cuda.so").exists()
+    for backend in ("libtare_cuda.so", "libtare_tpu.so"):
+        assert (f"tare/lib/{backend}" in names) == (build / "lib" / backend).exists()
+    assert not any("pjrt" in name for name in names)
 
     [packages] = venv.glob("lib/*/site-packages")
     for name in ["tare/bin/tare", *(name for name in names if re.search(r"\.so[.\d]*$", name))]:

@@ -24,7 +24,9 @@ LAYERS = (
 FOLDERS = ("include", "core", "allocators", "backends", "ops", "tools", "python", "examples")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 CUDA = re.compile(r"cuda(\.h|_|Typedefs)|cublas|driver_types")
-VENDOR_WORD = re.compile(r"\w*(?:cuda|cublas|cudnn|nvidia|tf32)\w*", re.IGNORECASE)
+VENDOR_WORD = re.compile(
+    r"\w*(?:cuda|cublas|cudnn|nvidia|tf32|pjrt|stablehlo|libtpu)\w*", re.IGNORECASE
+)
 # The public headers have these, so the code that reads them must too.
 PUBLIC_NAMES = ("TARE_ON_CUDA", "allow_tf32", "cuda_enabled")
 NAMES_THE_KINDS = "core/base/device_kinds.h"
