@@ -22,6 +22,13 @@ add_library(wrong_kernel MODULE plugins/wrong_kernel.cpp)
 target_link_libraries(wrong_kernel PRIVATE tare tare_internals)
 set_target_properties(wrong_kernel PROPERTIES PREFIX "")
 
+if(TARGET tare_tpu)
+  add_library(mock_pjrt MODULE plugins/mock_pjrt.cpp)
+  target_include_directories(mock_pjrt SYSTEM PRIVATE ${pjrt_headers})
+  target_link_libraries(mock_pjrt PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+  set_target_properties(mock_pjrt PROPERTIES PREFIX "")
+endif()
+
 # tests/c/test_c_api.py runs its tests one by one.
 add_executable(tare_c_tests c/c_api_test.c)
 target_link_libraries(tare_c_tests PRIVATE tare Threads::Threads)

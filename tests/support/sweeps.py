@@ -34,7 +34,8 @@ def behind_convolution(model, channels):
 class Batch:
     """Nodes that run side by side in one model, since a process costs more than any of them."""
 
-    def __init__(self):
+    def __init__(self, in_both_layouts=True):
+        self.in_both_layouts = in_both_layouts
         self.label = ""
         self.models = defaultdict(lambda: model_of([], {}, ()))
         self.inputs = defaultdict(dict)
@@ -47,7 +48,7 @@ class Batch:
         expected = [(model.graph.node[0].name, x, atol) for x in peer_outputs(model, inputs)]
         self.add(model, inputs, expected, ())
         self.add(model, inputs, expected, ("--engine", "plain"))
-        if arrays[0].ndim == 4 and arrays[0].dtype == np.float32:
+        if self.in_both_layouts and arrays[0].ndim == 4 and arrays[0].dtype == np.float32:
             self.add(behind_convolution(model, arrays[0].shape[1]), inputs, expected, ())
 
     def add(self, model, inputs, expected, flags):
@@ -83,13 +84,17 @@ def sweep(**choices):
     """Makes a test, for each device, of a function that takes `Batch.check` and a combination."""
 
     def decorate(describe):
-        def test(each_device):
-            batch = Batch()
+        def fill(**options):
+            batch = Batch(**options)
             for case in combinations(choices):
                 batch.label = str(case)
                 describe(batch.check, case)
-            batch.run_on(each_device)
+            return batch
 
+        def test(each_device):
+            fill().run_on(each_device)
+
+        test.batch = fill  # For the TPU's tests.
         return test
 
     return decorate
