@@ -16,6 +16,7 @@ Array write_gather(FormContext& c) {
 Array write_gather_elements(FormContext& c) {
   const Shape column = concatenate(c[1].shape, {1});
   std::vector<Array> columns;
+  columns.reserve(c[0].rank());
   for (int axis = 0; axis < c[0].rank(); ++axis) {
     columns.push_back(axis == gathered_axis(c)
                           ? reshape(c.checked_indices(c[1], c[0].shape[axis]), column)

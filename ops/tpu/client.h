@@ -10,6 +10,7 @@
 #include "tare/devices.h"
 #include "tare/tensor.h"
 
+// NOLINTBEGIN(readability-identifier-naming)
 struct PJRT_Api;
 struct PJRT_Buffer;
 struct PJRT_Client;
@@ -17,6 +18,7 @@ struct PJRT_Device;
 struct PJRT_Error;
 struct PJRT_Event;
 struct PJRT_LoadedExecutable;
+// NOLINTEND(readability-identifier-naming)
 
 namespace tare::internal::tpu {
 

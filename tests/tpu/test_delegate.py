@@ -269,3 +269,17 @@ def test_weights_that_are_stored_in_8_bits_are_widened_once_and_multiplied_there
     outputs, fallbacks = on_tpu.computed(model, {"x": x})
     assert_same(outputs, [x @ (stored * np.float32(0.01))], atol=1e-4)
     assert (fallbacks, on_tpu.logged("upload")) == ([], [stored.size, x.size])
+
+
+def test_a_product_is_rounded_before_a_separate_bias(on_tpu):
+    model = parse("""g (float[1, 2] x) => (y)
+        <float[2, 1] w = {1, 1}, float[1] bias = {1}, float[1, 1] one = {1}> {
+        product = MatMul(x, w)
+        biased = Add(product, bias)
+        y = MatMul(biased, one)
+    }""")
+    inputs, flags = {"x": np.float32([[256, 1]])}, ("--precision", "bfloat16")
+    # bfloat16 has 256 and 258, and a tie goes to the first.
+    assert_same(on_tpu.computed(model, inputs, *flags)[0], [np.float32([[256]])])
+    on_the_cpu = on_tpu.with_flags("--no-optimize").compute(model, inputs, *flags)
+    assert_same(on_the_cpu, [np.float32([[256]])])
