@@ -13,8 +13,7 @@ namespace {
 
 /// From a wheel, libtare lies in tare/lib/ among the other packages.
 std::filesystem::path package_beside_tare() {
-  return libraries_for(DeviceKind::cpu).front().parent_path().parent_path().parent_path() /
-         "libtpu";
+  return libraries_for(DeviceKind::cpu).front().parent_path() / "../../libtpu";
 }
 
 /// Empty if there is no `python3`, or it lacks the package. Nothing of the package is imported, and

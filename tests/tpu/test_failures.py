@@ -1,5 +1,6 @@
 """Plug-ins that are missing, wrong or failing. The command's fixture checks each run for leaks."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -31,12 +32,23 @@ def test_with_no_plugin_it_says_what_to_do(on_all_chips, files, tmp_path):
     assert "tpu:0" not in bare.with_flags().succeeds("devices")
 
 
-def test_without_the_library_it_says_how_to_build_it(on_all_chips, files, build, tmp_path):
-    for name in ("bin/tare", "lib/libtare.so.1"):
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_bytes((build / name).read_bytes())
-        (tmp_path / name).chmod(0o755)
-    alone = Command(tmp_path / "bin" / "tare", tmp_path)
+def copied_command(build, folder, *more):
+    """As a wheel lays it out."""
+    for name in ("bin/tare", "lib/libtare.so.1", *more):
+        (folder / "tare" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(build / name, folder / "tare" / name)
+    return Command(folder / "tare" / "bin" / "tare", folder)
+
+
+def test_the_plugin_is_found_beside_the_wheel(files, build, tmp_path):
+    (tmp_path / "libtpu").mkdir()
+    (tmp_path / "libtpu" / "libtpu.so").symlink_to(PLUGIN)
+    command = copied_command(build, tmp_path, "lib/libtare_tpu.so")
+    assert "tpu:3" in with_environment(command, TPU_LIBRARY_PATH="", PATH="").succeeds("devices")
+
+
+def test_without_the_library_it_says_how_to_build_it(files, build, tmp_path):
+    alone = copied_command(build, tmp_path)
     alone.succeeds("run", *files)
     assert "setup pjrt" in alone.fails("run", *files, "--tpu", "local", status=4)
 
