@@ -5,6 +5,7 @@
 #include "core/device/backend.h"
 #include "core/import/import.h"
 #include "core/passes/check.h"
+#include "core/tensor/small_types.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/json_output.h"
 #include "tools/formats/markup.h"
@@ -94,7 +95,9 @@ int info_command(const Arguments& arguments) {
   Summary summary{import_model(arguments.model)};
   for_each_node(summary.model.graph, [&](const Node& node) { ++summary.operators[node.op]; });
   for (const Value& value : summary.model.values) {
-    summary.weight_bytes += value.constant ? value.constant->byte_count() : 0;
+    if (const ConstantPointer& constant = value.constant) {
+      summary.weight_bytes += stored_bytes(constant->type, constant->shape.element_count());
+    }
   }
   summary.missing = missing_operators(summary.model, device.kind);
   if (arguments.json) {
