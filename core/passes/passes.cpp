@@ -17,7 +17,7 @@ void simplify(Model& model, const PassOptions& options) {
     remove_dead_code(model);
     recognise_quantized(model, options);
     if (!is_delegate({options.device})) {  // It would leave their products to the CPU.
-      keep_weights_small(model, options.precision);
+      keep_weights_small(model, options);
     }
     fold_constants(model, options.memory);
     fold_into_convolutions(model, options.memory);

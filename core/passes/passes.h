@@ -78,7 +78,7 @@ void remove_identities(Model& model);
 void recognise_quantized(Model& model, const PassOptions& options);
 
 /// Lets products, convolutions and Gathers read weights of 16 bits or fewer as they are stored.
-void keep_weights_small(Model& model, const Precision& precision);
+void keep_weights_small(Model& model, const PassOptions& options);
 
 /// Replaces nodes whose inputs are all constant with their results, unless those are much larger.
 /// If `wanted` is given, it folds only the nodes that pass that test.

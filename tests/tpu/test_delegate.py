@@ -13,6 +13,7 @@ from support.graphs import floats, model_of, parse, peer_outputs
 from support.package import tare
 from support.pjrt import NOTHING
 from support.programs import shell
+from support.quantized import integers
 
 WEIGHTS = {"filters": floats(8, 3, 3, 3), "matrix": floats(8, 500)}
 WEIGHTS_BYTES = sum(array.nbytes for array in WEIGHTS.values())
@@ -45,6 +46,22 @@ def test_shape_arithmetic_and_views_do_not_end_a_program(on_tpu):
     assert (fallbacks, len(on_tpu.logged("compile")), len(on_tpu.logged("run"))) == ([], 1, 1)
     steps = on_tpu.json("plan", "model.onnx", "inputs.npz", "--steps")["steps"]
     assert ["y (program of 4 nodes, stablehlo)" in step for step in steps].count(True) == 1
+
+
+def test_quantized_weights_reach_the_chip_as_floats_once(on_tpu):
+    model = parse("""g (float[n, c, h, w] x) => (y) <float step = {0.01}> {
+        filters = DequantizeLinear(stored_filters, step)
+        matrix = DequantizeLinear(stored_matrix, step)
+        features = Conv(x, filters)
+        y = MatMul(features, matrix)
+    }""")
+    stored = {"stored_filters": integers(np.int8, 256, 256, 1, 1)}
+    stored["stored_matrix"] = integers(np.int8, 16, 20)
+    model.graph.initializer.extend(model_of([], {}, (), stored).graph.initializer)
+    inputs = {"x": floats(1, 256, 1, 16) / 100}
+    outputs, fallbacks = on_tpu.computed(model, inputs)
+    assert_same(outputs, peer_outputs(model, inputs), atol=1e-5)
+    assert (fallbacks, len(on_tpu.logged("run"))) == ([], 1)
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-optimize",)], ids=" ".join)

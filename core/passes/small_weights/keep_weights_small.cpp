@@ -2,6 +2,7 @@
 // unpack those would otherwise be folded into constants of float32.
 
 #include "core/graph/small_weights.h"
+#include "core/op/engine.h"
 #include "core/op/expander.h"
 #include "core/passes/check.h"
 #include "core/passes/passes.h"
@@ -189,8 +190,11 @@ class SmallWeightKeeper {
 
 }  // namespace
 
-void keep_weights_small(Model& model, const Precision& precision) {
-  SmallWeightKeeper keeper(model, precision);
+void keep_weights_small(Model& model, const PassOptions& options) {
+  if (engines_for(small_weights::product, options.device).empty()) {
+    return;  // The host would have to unpack them for the device, in every run.
+  }
+  SmallWeightKeeper keeper(model, options.precision);
   for_each_graph(model.graph, [&](Graph& graph) { keeper.rewrite(graph); });
   remove_dead_code(model);
 }
