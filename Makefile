@@ -70,6 +70,7 @@ benchmark: all models
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/python_call.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/overhead.py --tare $(BUILD)/bin/tare
 	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/programs.py
+	PYTHONPATH=$(BUILD)/package build/python/bin/python benchmarks/decoder.py
 
 wheel: all
 	rm -rf $(BUILD)/wheels
