@@ -63,28 +63,25 @@ class SimdDynamicQuantize final : public SimpleKernel {
   }
 };
 
-std::optional<std::string> unless_between_bytes_and_floats(const EngineRequest& request) {
-  const Node& node = request.node;
-  const auto type_of = [&](ValueId id) { return request.model.values[id].type; };
-  const bool quantizes = node.op == "QuantizeLinear";
-  if (std::ranges::count(ByteTypes::values, type_of(quantizes ? node.outputs[0] : node.inputs[0])) >
-          0 &&
-      type_of(quantizes ? node.inputs[0] : node.outputs[0]) == DataType::float32 &&
-      type_of(node.inputs[1]) == DataType::float32) {
+std::optional<std::string> unless_it_gives_bytes(const EngineRequest& request) {
+  const DataType type = request.model.values[request.node.outputs[0]].type;
+  if (std::ranges::count(ByteTypes::values, type) > 0) {
     return std::nullopt;
   }
-  return "takes only float32 and integers of 8 bits";
+  return "gives only integers of 8 bits";
 }
 
 EngineBuilder simd_rescaling(std::string op, decltype(Engine::create) create) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, std::move(create))
       .refines("one_scale", "simd")
-      .unless(unless_between_bytes_and_floats)
       .layouts(Reads::any, Writes::like_input);
 }
 
-TARE_ENGINE = simd_rescaling("QuantizeLinear", create_kernel<SimdQuantize>);
-TARE_ENGINE = simd_rescaling("DequantizeLinear", create_kernel<SimdDequantize>);
+TARE_ENGINE = simd_rescaling("QuantizeLinear", create_kernel<SimdQuantize>)
+                  .types(Float32Type::values)
+                  .unless(unless_it_gives_bytes);
+TARE_ENGINE =
+    simd_rescaling("DequantizeLinear", create_kernel<SimdDequantize>).types(ByteTypes::values);
 TARE_KERNEL(DynamicQuantizeLinear, cpu, SimdDynamicQuantize)
     .named("simd", lowest_priority)
     .types(Float32Type::values)

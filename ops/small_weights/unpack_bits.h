@@ -1,11 +1,10 @@
 // The kernel of tare.UnpackBits, for both devices.
 #pragma once
 
+#include "ops/quantized/bytes.h"
 #include "ops/small_weights/small_matrix.h"
 
 namespace tare::internal {
-
-using ByteTypes = TypeList<int8_t, uint8_t>;
 
 struct UnpackBits {
   int bits;
