@@ -50,7 +50,7 @@ void print_table() {
   load_backend(DeviceKind::cuda);
   std::map<std::string, std::vector<const Schema*>> by_op;
   for (const Schema* schema : all_schemas()) {
-    if (schema->op.find('.') == std::string::npos) {
+    if (schema->op.find('.') == std::string::npos || schema->op.starts_with("com.microsoft.")) {
       by_op[schema->op].push_back(schema);
     }
   }
