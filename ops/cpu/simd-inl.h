@@ -188,9 +188,13 @@ HWY_INLINE Vector tanh(Vector x) {
   return hn::IfThenElse(hn::Lt(size, splat(0.625F)), hn::Mul(x, series), hn::CopySign(quotient, x));
 }
 
+/// By a minimax fit to the logarithm of the normal distribution's tail. 1 + erf would cancel for
+/// negative x, where most of a network's inputs lie, and its error would add up over a layer.
 HWY_INLINE Vector gelu(Vector x) {
-  const Vector half = hn::Mul(x, splat(0.5F));
-  return hn::MulAdd(half, erf(hn::Mul(x, splat(0.707106781F))), half);
+  const Vector tail = exp_of_negative(polynomial(
+      hn::Abs(x), -1.494319918e-06F, 2.180354386e-05F, -1.038104165e-04F, -1.533272152e-04F,
+      4.968008958e-03F, -3.643346205e-02F, -3.182855844e-01F, -7.978865504e-01F, -0.693147181F));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(tag)), tail, hn::Sub(splat(1.0F), tail)));
 }
 
 HWY_INLINE Vector activate(Vector x, const Activation& activation) {

@@ -187,3 +187,10 @@ def test_a_refusal_names_the_node_and_the_cause(tare, message, op, arrays, attri
     error = tare.fails("run", *tare.save(*single_node(op, *arrays, **attributes)))
     assert f"node 'under_test' ({op})" in error
     assert message in error
+
+
+def test_gelu_does_not_cancel_in_its_negative_tail(tare):
+    x = np.linspace(-6, -2, 4001, dtype=np.float32)
+    exact = [value * math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()]
+    (ours,) = tare.compute(*single_node("Gelu", x))
+    np.testing.assert_allclose(ours, exact, rtol=0, atol=6e-8)
