@@ -89,18 +89,21 @@ def measure(command: list[str]) -> Figures | None:
     }
 
 
-def command_for(peer: str) -> list[str]:
+def command_for(peer: str, package: Path | None = None) -> list[str]:
     """Without the workload's arguments."""
     runtime, _, is_newest = peer.partition("-")
     if is_newest and not NEWEST_ONNXRUNTIME.exists():
         sys.exit("the newest ONNX Runtime is missing; run `tools/scripts/setup peers`")
-    path = [f"PYTHONPATH={NEWEST_ONNXRUNTIME}"] if is_newest else []
+    package = NEWEST_ONNXRUNTIME if is_newest else package
+    path = [f"PYTHONPATH={package}"] if package else []
     return ["env", "ORT_DISABLE_TELEMETRY=1", *path, sys.executable, str(HERE / "peer.py"), runtime]
 
 
 def compare(workload: Workload, options: argparse.Namespace) -> dict[str, Figures]:
     """Gives the best figures of each runtime that can run the workload."""
     commands = {"tare": [str(options.tare), "bench", "--json"]}
+    if options.from_python:
+        commands["tare"] = command_for("tare", options.tare.parents[1] / "package")
     commands |= {peer: command_for(peer) for peer in options.peers}
     best: dict[str, Figures] = {}
     for _ in range(options.rounds):
@@ -138,6 +141,7 @@ def main(workloads: dict[str, Workload], peers: Sequence[str]) -> None:
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(workloads)}")
     parser.add_argument("--tare", type=Path, default=HERE.parent / "build" / "bin" / "tare")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(peers))
+    parser.add_argument("--from-python", action="store_true", help="measure tare as its peers are")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()

@@ -31,6 +31,13 @@ def import_onnxruntime() -> Load:
     return load
 
 
+def import_tare() -> Load:
+    """Our own package, so that it can be measured just as a peer is."""
+    import tare  # noqa: PLC0415
+
+    return lambda model, threads, _: tare.Session(model, threads=threads).run
+
+
 def import_openvino() -> Load:
     """OpenVINO held to float32, and told the input shapes, as tare is."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It reports usage.
@@ -70,7 +77,11 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 def main() -> None:
     """Prints the figures as JSON."""
-    importers = {"onnxruntime": import_onnxruntime, "openvino": import_openvino}
+    importers = {
+        "onnxruntime": import_onnxruntime,
+        "openvino": import_openvino,
+        "tare": import_tare,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=importers)
     parser.add_argument("model")

@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--tare", type=Path, default=HERE.parent / "build" / "bin" / "tare")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
-    parser.set_defaults(peers=["onnxruntime"])
+    parser.set_defaults(peers=["onnxruntime"], from_python=False)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
