@@ -15,7 +15,8 @@ namespace tare::internal::HWY_NAMESPACE {
 // register of its own, and 5 x 16 is the most that does not spill.
 inline constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
 inline constexpr int tile_rows = HWY_ARCH_ARM_A64 ? 5 : 6;
-inline constexpr int tile_vectors = (registers - (HWY_ARCH_ARM_A64 ? tile_rows : 1)) / (tile_rows + 1);
+inline constexpr int tile_vectors =
+    (registers - (HWY_ARCH_ARM_A64 ? tile_rows : 1)) / (tile_rows + 1);
 inline constexpr int64_t tile_columns = tile_vectors * lanes;
 
 }  // namespace tare::internal::HWY_NAMESPACE
