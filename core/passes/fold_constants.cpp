@@ -107,19 +107,21 @@ Constants fold(const Model& model, const Node& node, bool is_nested, const Tenso
   return results;
 }
 
-bool has_constant_inputs(const Model& model, const Node& node) {
+/// `keep_weights_small` has put it there, so that the filters are floats only while they are used.
+bool unpacks_filters(const Node& node) {
+  return node.op == "DequantizeLinear" && node.part_of.find("Conv") != std::string::npos;
+}
+
+bool may_fold(const Model& model, const Node& node,
+              bool (*wanted)(const Model& model, const Node& node)) {
   // A sequence holds the memory of the run that makes it.
   const bool makes_a_sequence =
       node.has_output(0) && model.values[node.outputs[0]].container.is_sequence;
   return node.bodies.empty() && !makes_a_sequence && !node.is_overridden &&
-         !schema_of(node).is_random && std::ranges::all_of(node.inputs, [&](ValueId id) {
-           return id == no_value || model.constant(id);
-         });
-}
-
-/// `keep_weights_small` has put it there, so that the filters are floats only while they are used.
-bool unpacks_filters(const Node& node) {
-  return node.op == "DequantizeLinear" && node.part_of.find("Conv") != std::string::npos;
+         !schema_of(node).is_random && !unpacks_filters(node) &&
+         std::ranges::all_of(node.inputs,
+                             [&](ValueId id) { return id == no_value || model.constant(id); }) &&
+         (wanted == nullptr || wanted(model, node));
 }
 
 /// The 16-bit type that holds the node's result exactly, if it has only been widened from that.
@@ -140,10 +142,8 @@ void fold_constants(Model& model, const TensorFactory& memory,
     for (Node& node : graph.nodes) {
       Constants results;
       try {
-        results = has_constant_inputs(model, node) && !unpacks_filters(node) &&
-                          (wanted == nullptr || wanted(model, node))
-                      ? fold(model, node, &graph != &model.graph, memory)
-                      : Constants();
+        results = may_fold(model, node, wanted) ? fold(model, node, &graph != &model.graph, memory)
+                                                : Constants();
       } catch (const OutOfMemory&) {
         throw;
       } catch (const Error&) {

@@ -144,9 +144,8 @@ void multiply_with(const ByteWindows& left, const PackedBytes& right, const int8
 
 void multiply_bytes(const ByteWindows& left, const PackedBytes& right, const int8_t* panels,
                     const Finish& finish, const OutputBlock& block, std::byte* workspace) {
-  (right.dot == DotProduct::quads ? multiply_with<Quads> : multiply_with<Pairs>)(left, right,
-                                                                                 panels, finish,
-                                                                                 block, workspace);
+  static constexpr std::array functions{multiply_with<Pairs>, multiply_with<Quads>};
+  functions[right.dot == DotProduct::quads ? 1 : 0](left, right, panels, finish, block, workspace);
 }
 
 }  // namespace

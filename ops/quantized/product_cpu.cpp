@@ -150,18 +150,18 @@ class PackedIntegerMatMul final : public Kernel {
     const Window line{.width = {.input = rows, .output = rows}};
     const Bytes w = Bytes::of(&context.input(1));
     int64_t matrix_in_hand = -1;
-    for (int64_t first = 0; first < walk.element_count() * sizes.rows; first += rows) {
-      const int64_t matrix = first / sizes.rows;
+    for (int64_t first_row = 0; first_row < walk.element_count() * sizes.rows; first_row += rows) {
+      const int64_t matrix = first_row / sizes.rows;
       walk.for_each_element(matrix, matrix + 1, [&](const auto& places) {
         if (!right_.is_packed() && std::exchange(matrix_in_hand, places[2]) != places[2]) {
           right_.pack({w.data + places[2] * sizes.depth * sizes.columns, w.shift},
                       {sizes.depth, sizes.columns}, fresh, context.threads());
         }
-        const int64_t row = first % sizes.rows;
+        const int64_t row = first_row % sizes.rows;
         ByteWindows left = windows_over(context, line, sizes.depth, sizes.depth, 0);
         left.images.data += (places[1] * sizes.rows + row) * sizes.depth;
         product.run(context, left, right_.is_packed() ? right_.packed(context) : fresh, terms,
-                    workspace, first, row);
+                    workspace, first_row, row);
       });
     }
   }

@@ -94,8 +94,8 @@ SchemaBuilder of_one(std::string_view name) {
 }
 
 SchemaBuilder of_two(SchemaBuilder schema, Expansion expansion = expand_binary) {
-  return with_quantized_result(with_quantized_input(with_quantized_input(schema, "A"), "B"),
-                               expansion);
+  return with_quantized_result(
+      with_quantized_input(with_quantized_input(std::move(schema), "A"), "B"), expansion);
 }
 
 TARE_SCHEMA = rescaling_as_in_onnx("QuantizeLinear");
