@@ -1,6 +1,7 @@
 // The pools of lines and images in float32, with SIMD along the channels or else along a row.
 #include "core/op/engine.h"
 #include "ops/cpu/folds.h"
+#include "ops/pool/flat_pool.h"
 #include "ops/pool/pool.h"
 
 namespace tare::internal {
@@ -98,13 +99,6 @@ class SimdPool final : public Kernel {
   WindowAttributes attributes_;
   std::optional<PoolDivisor> divisor_;
 };
-
-std::optional<std::string> unless_flat_and_without_indices(const EngineRequest& request) {
-  if (request.node.integers("kernel_shape").size() > 2 || request.node.has_output(1)) {
-    return "takes only one or two axes, and gives no indices";
-  }
-  return std::nullopt;
-}
 
 EngineBuilder simd_pool(std::string op) {
   return EngineBuilder(std::move(op), DeviceKind::cpu, create_kernel<SimdPool>)

@@ -3,6 +3,7 @@
 
 #include "core/op/engine.h"
 #include "ops/conv/window.h"
+#include "ops/pool/flat_pool.h"
 #include "ops/quantized/byte_loops.h"
 
 namespace tare::internal {
@@ -50,17 +51,10 @@ class ByteMaxPool final : public Kernel {
   WindowAttributes attributes_;
 };
 
-std::optional<std::string> unless_flat_pool(const EngineRequest& request) {
-  if (request.node.integers("kernel_shape").size() > 2 || request.node.has_output(1)) {
-    return "takes only one or two axes, and gives no indices";
-  }
-  return std::nullopt;
-}
-
 TARE_KERNEL(MaxPool, cpu, ByteMaxPool)
     .refines(plain_engine, "bytes")
     .types(ByteTypes::values)
-    .unless(unless_flat_pool)
+    .unless(unless_flat_and_without_indices)
     .layouts(Reads::channels_last, Writes::like_input);
 
 }  // namespace
