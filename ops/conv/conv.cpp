@@ -1,6 +1,7 @@
 // What Conv and ConvTranspose mean, and the operators that a Conv is merged into.
 #include "core/graph/separable_inputs.h"
 #include "ops/conv/as_planar.h"
+#include "ops/conv/conv_attributes.h"
 
 namespace tare::internal {
 namespace {
@@ -95,13 +96,10 @@ std::optional<Reach> conv_transpose_reach(const Node& node, Inputs inputs, const
 }
 
 SchemaBuilder convolution(std::string op) {
-  return SchemaBuilder(std::move(op))
+  return with_conv_attributes(SchemaBuilder(std::move(op)))
       .input("X")
       .input("W")
       .input("B", is::optional)
-      .attributes<std::string>({"auto_pad"})
-      .attributes<int64_t>({"group"})
-      .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"})
       .canonicalises(expand_as_planar);
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/op/expander.h"
 #include "core/tensor/axes.h"
+#include "ops/conv/conv_attributes.h"
 
 namespace tare::internal {
 namespace {
@@ -135,16 +136,14 @@ TARE_OP(com.microsoft.FusedGemm)
     .attributes<int64_t>({"transA", "transB"})
     .attributes<std::string>({"activation"})
     .expands(expand_fused_gemm);
-TARE_OP(com.microsoft.FusedConv)
-    .input("X")
-    .input("W")
-    .input("B", is::optional)
-    .input("Z", is::optional)
-    .attributes<std::string>({"activation", "auto_pad"})
-    .attributes<int64_t>({"group"})
-    .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"})
-    .attributes<Floats>({"activation_params"})
-    .expands(expand_fused_conv);
+TARE_SCHEMA = with_conv_attributes(SchemaBuilder("com.microsoft.FusedConv"))
+                  .input("X")
+                  .input("W")
+                  .input("B", is::optional)
+                  .input("Z", is::optional)
+                  .attributes<std::string>({"activation"})
+                  .attributes<Floats>({"activation_params"})
+                  .expands(expand_fused_conv);
 
 }  // namespace
 }  // namespace tare::internal

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/op/engine.h"
+#include "ops/conv/conv_attributes.h"
 
 namespace tare::internal {
 
@@ -138,10 +139,7 @@ SchemaBuilder integer_product(std::string op) {
 }
 
 TARE_SCHEMA = integer_product("tare.IntegerMatMul").attributes<int64_t>({"only_matrices"});
-TARE_SCHEMA = integer_product("tare.IntegerConv")
-                  .attributes<std::string>({"auto_pad"})
-                  .attributes<int64_t>({"group"})
-                  .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"});
+TARE_SCHEMA = with_conv_attributes(integer_product("tare.IntegerConv"));
 
 struct MultiplyPlainly {
   template <typename Factors>

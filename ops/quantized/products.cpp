@@ -1,5 +1,6 @@
 // The operators that multiply integers, each as a tare.IntegerConv or a tare.IntegerMatMul.
 #include "core/op/expander.h"
+#include "ops/conv/conv_attributes.h"
 
 namespace tare::internal {
 namespace {
@@ -98,16 +99,10 @@ SchemaBuilder of_quantized(std::string op) {
       .expands(expand_qlinear);
 }
 
-SchemaBuilder with_a_window(SchemaBuilder schema) {
-  return schema.attributes<std::string>({"auto_pad"})
-      .attributes<int64_t>({"group"})
-      .attributes<Integers>({"dilations", "kernel_shape", "pads", "strides"});
-}
-
 TARE_SCHEMA = of_integers("MatMulInteger");
-TARE_SCHEMA = with_a_window(of_integers("ConvInteger"));
+TARE_SCHEMA = with_conv_attributes(of_integers("ConvInteger"));
 TARE_SCHEMA = of_quantized("QLinearMatMul");
-TARE_SCHEMA = with_a_window(of_quantized("QLinearConv").input("B", parameter));
+TARE_SCHEMA = with_conv_attributes(of_quantized("QLinearConv").input("B", parameter));
 
 TARE_OP(com.microsoft.QGemm)
     .input("A")
