@@ -23,7 +23,6 @@ CONSTANTS = {
     "filters": np.ones((64, 1, 1, 1), np.float32),
     "two": np.array(2, np.float32),
     "twice": np.array([1, 1, 2, 2], np.float32),
-    "pixels": np.array([2, 3]),
     "second": np.array([1]),
     "last": np.array([3]),
     "border": np.array([0, 0, 1, 1] * 2),
